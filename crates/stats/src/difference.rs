@@ -1,0 +1,190 @@
+//! The difference between two scores, and whether it is larger than the noise.
+
+use serde::{Deserialize, Serialize};
+
+use crate::basics::{ALPHA, square, variance};
+use crate::error::{check_count, check_length};
+use crate::noise::{Noise, SeedVariance};
+use crate::sample::Scale;
+use crate::{Error, Items, Sample, SeedNoise};
+
+const MOST_COMPARISONS: usize = 1_000_000;
+
+/// Smaller p-values are reported as this, before the correction for several comparisons.
+const LEAST_P_VALUE: f64 = 1e-9;
+
+/// One score minus another.
+///
+/// The interval, the p-value and the verdict are all corrected for `comparisons` (Bonferroni), and
+/// always agree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    pub difference: f64,
+    pub low: f64,
+    pub high: f64,
+    /// Two-sided; below 0.05 exactly when the interval excludes zero.
+    pub p_value: f64,
+    /// Whether the interval excludes zero.
+    pub distinguishable: bool,
+    /// False if either side has seed noise that the interval leaves out.
+    pub covers_seeds: bool,
+    /// The part of the variance that only more items would shrink.
+    pub item_variance: f64,
+    /// The part that more seeds would shrink.
+    pub seed_variance: f64,
+    pub comparisons: usize,
+    pub(crate) noise: Noise,
+}
+
+/// A difference and its noise, before a level is chosen to judge it at.
+pub(crate) struct Contrast {
+    pub difference: f64,
+    pub noise: Noise,
+    covers_seeds: bool,
+    scale: Scale,
+}
+
+impl Items {
+    /// `a` minus `b`, for scores from 0 to 100 on these same items, as one of `comparisons` pairs.
+    ///
+    /// Items are paired and seeds are not, so the samples may have different seeds. Noise that
+    /// they share through a common seed only makes the interval safer.
+    pub fn difference(
+        &self,
+        a: &Sample,
+        b: &Sample,
+        comparisons: usize,
+    ) -> Result<Difference, Error> {
+        self.paired(a, b, Scale::Bounded)?.judge(comparisons)
+    }
+
+    /// As [`Items::difference`], for unbounded scores.
+    pub fn soft_difference(
+        &self,
+        a: &Sample,
+        b: &Sample,
+        comparisons: usize,
+    ) -> Result<Difference, Error> {
+        self.paired(a, b, Scale::Soft)?.judge(comparisons)
+    }
+
+    /// `a` on these items minus `b` on the disjoint `b_items`, for scores from 0 to 100.
+    ///
+    /// Both samples come from the same checkpoints, in the same order. With one checkpoint, the
+    /// interval holds for that checkpoint; a calibrated deviation is not used, since a lucky seed
+    /// lifts both splits.
+    pub fn gap(&self, a: &Sample, b_items: &Items, b: &Sample) -> Result<Difference, Error> {
+        self.unpaired(a, b_items, b)?.judge(1)
+    }
+
+    pub(crate) fn paired(&self, a: &Sample, b: &Sample, scale: Scale) -> Result<Contrast, Error> {
+        let (a, b) = (a.average(self, scale)?, b.average(self, scale)?);
+        let difference = a.score - b.score;
+        let changes = subtract(&a.values, &b.values);
+        let seeds = a.seeds.into_iter().chain(b.seeds);
+        let mut noise = Noise::new(self.variance(&changes), self.count(), self.freedom, seeds);
+
+        // A few changes that all point one way have too small a variance. So imagine two more
+        // clusters, one that gained and one that lost; it then takes six to reach 5%, as it does in
+        // the exact sign test.
+        let least_change = match scale {
+            Scale::Bounded => 100.0 / self.effective_items,
+            // No natural unit, but rounding errors must never be told apart.
+            Scale::Soft => 1e-12 * a.values.iter().fold(0.0, |most, value| value.abs().max(most)),
+        };
+        let change = typical_size(&self.contributions(&changes)).max(least_change);
+        let centre = difference / self.effective_clusters;
+        noise.guard = square(change - centre) + square(-change - centre);
+
+        Ok(Contrast { difference, noise, covers_seeds: a.covers_seeds && b.covers_seeds, scale })
+    }
+
+    pub(crate) fn unpaired(
+        &self,
+        a: &Sample,
+        b_items: &Items,
+        b: &Sample,
+    ) -> Result<Contrast, Error> {
+        check_length("seeds on the second split", a.seeds.len(), b.seeds.len())?;
+        let untrained = a.noise == SeedNoise::Absent && a.noise == b.noise;
+        let (a, b) = (a.average(self, Scale::Bounded)?, b.average(b_items, Scale::Bounded)?);
+        let gaps = subtract(&a.scores, &b.scores);
+        let seeds =
+            variance(&gaps).zip(a.seeds.zip(b.seeds)).map(|(variance, (a, b))| SeedVariance {
+                total: variance / gaps.len() as f64,
+                interaction: a.interaction + b.interaction,
+                ..a
+            });
+        let mut noise = Noise::new(
+            self.variance(&a.values) + b_items.variance(&b.values),
+            self.count() + b_items.count(),
+            self.freedom.min(b_items.freedom),
+            seeds,
+        );
+
+        // Each split gets an imagined pass and an imagined failure, after Agresti and Caffo.
+        let guard = |items: &Items, score: f64| {
+            (square(100.0 - score) + square(score))
+                / (items.effective_items * items.effective_clusters)
+        };
+        noise.guard = guard(self, a.score) + guard(b_items, b.score);
+
+        let covers_seeds = untrained || seeds.is_some();
+        Ok(Contrast { difference: a.score - b.score, noise, covers_seeds, scale: Scale::Bounded })
+    }
+}
+
+impl Contrast {
+    fn judge(self, comparisons: usize) -> Result<Difference, Error> {
+        check_count("comparisons", 1, MOST_COMPARISONS, comparisons)?;
+        let alpha = ALPHA / comparisons as f64;
+        let margin = self.noise.margin(alpha);
+        let distinguishable = self.difference.abs() > margin;
+        // Searching on the verdict's side of `alpha` keeps rounding from setting the two at odds.
+        let p_value = if distinguishable {
+            self.p_value_between(LEAST_P_VALUE, alpha)
+        } else {
+            self.p_value_between(alpha, 1.0)
+        };
+        let bound = if self.scale == Scale::Bounded { 100.0 } else { f64::MAX };
+        let within_bounds = |value: f64| value.clamp(-bound, bound);
+        Ok(Difference {
+            difference: within_bounds(self.difference),
+            low: within_bounds(self.difference - margin),
+            high: within_bounds(self.difference + margin),
+            p_value: (p_value * comparisons as f64).min(1.0),
+            distinguishable,
+            covers_seeds: self.covers_seeds,
+            item_variance: self.noise.items + self.noise.guard,
+            seed_variance: self.noise.seed_variance(),
+            comparisons,
+            noise: self.noise,
+        })
+    }
+
+    /// The level at which the interval just reaches zero, by bisection to seven digits.
+    fn p_value_between(&self, mut low: f64, mut high: f64) -> f64 {
+        if self.difference == 0.0 {
+            return 1.0;
+        }
+        for _ in 0..28 {
+            let level = (low * high).sqrt();
+            if self.difference.abs() > self.noise.margin(level) {
+                high = level;
+            } else {
+                low = level;
+            }
+        }
+        (low * high).sqrt()
+    }
+}
+
+fn subtract(a: &[f64], b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a - b).collect()
+}
+
+/// The mean size of the changes, each weighted by its size so that the zeros do not count.
+fn typical_size(changes: &[f64]) -> f64 {
+    let total: f64 = changes.iter().copied().map(f64::abs).sum();
+    if total > 0.0 { changes.iter().copied().map(square).sum::<f64>() / total } else { 0.0 }
+}
