@@ -1,0 +1,65 @@
+//! Finds models and data sets on disk or on the Hugging Face Hub.
+//!
+//! Downloads go to the standard Hugging Face cache, which is shared with the Python libraries. A
+//! cached model is used as it is, without asking whether its branch has moved, so that a result
+//! does not change with the day. The free functions use [`Hub::from_env`].
+
+mod dataset;
+mod error;
+mod model;
+mod repo;
+
+use std::env;
+use std::path::PathBuf;
+
+pub use error::Error;
+
+/// Where files come from and where they are kept.
+#[derive(Clone, Debug)]
+pub struct Hub {
+    pub endpoint: String,
+    pub cache: PathBuf,
+    /// Use only what is cached.
+    pub offline: bool,
+}
+
+impl Hub {
+    /// Follows `HF_ENDPOINT`, `HF_HOME`, `HF_HUB_CACHE` and `HF_HUB_OFFLINE`.
+    pub fn from_env() -> Self {
+        let offline = env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
+        let endpoint = env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
+        Self {
+            endpoint: endpoint.unwrap_or_else(|| "https://huggingface.co".into()),
+            cache: hf_hub::resolve_cache_dir(),
+            offline: matches!(offline.as_str(), "1" | "true" | "yes" | "on"),
+        }
+    }
+}
+
+/// See [`Hub::model_dir`].
+pub fn model_dir(
+    id_or_folder: &str,
+    revision: Option<&str>,
+    on_download: &dyn Fn(&str),
+) -> Result<PathBuf, Error> {
+    Hub::from_env().model_dir(id_or_folder, revision, on_download)
+}
+
+/// See [`Hub::model_file`].
+pub fn model_file(
+    id_or_folder: &str,
+    revision: Option<&str>,
+    name: &str,
+) -> Result<PathBuf, Error> {
+    Hub::from_env().model_file(id_or_folder, revision, name)
+}
+
+/// See [`Hub::tokenizer_dir`].
+pub fn tokenizer_dir(id_or_folder: &str, revision: Option<&str>) -> Result<PathBuf, Error> {
+    Hub::from_env().tokenizer_dir(id_or_folder, revision)
+}
+
+/// See [`Hub::dataset_files`].
+pub fn dataset_files(url: &str) -> Result<Vec<PathBuf>, Error> {
+    Hub::from_env().dataset_files(url)
+}

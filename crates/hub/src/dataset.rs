@@ -1,0 +1,93 @@
+//! The files that an `hf://datasets/…` address names.
+
+use std::path::PathBuf;
+
+use glob::{MatchOptions, Pattern};
+use hf_hub::RepoTypeAny;
+
+use crate::repo::{Repo, is_id};
+use crate::{Error, Hub};
+
+const DATA_EXTENSIONS: [&str; 6] = ["jsonl", "ndjson", "json", "parquet", "csv", "tsv"];
+const DESCRIPTIONS: [&str; 2] = ["dataset_info.json", "dataset_infos.json"];
+const AS_IN_A_SHELL: MatchOptions = MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
+
+impl Hub {
+    /// The cached copies, sorted by path, of what `hf://datasets/OWNER/NAME[@REVISION]/PATH` names:
+    /// one file, the files that match a glob, or the data files anywhere under a folder.
+    ///
+    /// Folders and globs need the network: the cache cannot tell whether it holds every shard.
+    pub fn dataset_files(&self, url: &str) -> Result<Vec<PathBuf>, Error> {
+        let bad_url = |cause: &str| Error::BadUrl { url: url.into(), cause: cause.into() };
+        let Address { id, revision, path } = Address::parse(url).map_err(bad_url)?;
+        let mut repo = Repo::new(self, RepoTypeAny::Dataset, &id, revision.as_deref(), &|_| {});
+        let is_glob = path.contains(['*', '?', '[']);
+        if !is_glob && is_data(&path) {
+            // Spark and others write folders with names like `train.parquet`.
+            match repo.file(&path) {
+                Err(Error::NoFile { .. }) => {}
+                other => return other.map(|file| vec![file]),
+            }
+        }
+
+        let pattern = Pattern::new(&path).map_err(|error| bad_url(error.msg))?;
+        let folder = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let mut names = repo.list()?;
+        names.retain(|name| {
+            pattern.matches_with(name, AS_IN_A_SHELL)
+                || name.strip_prefix(&folder).is_some_and(is_data)
+        });
+        let (first, rest) = names
+            .split_first()
+            .ok_or_else(|| repo.no_file(if path.is_empty() { "data files" } else { &path }))?;
+        // The list is of the newest commit, which the cache may not know yet.
+        let mut files = vec![repo.download(first)?];
+        for name in rest {
+            files.push(repo.file(name)?);
+        }
+        Ok(files)
+    }
+}
+
+fn is_data(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let plain = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    plain.rsplit_once('.').is_some_and(|(_, extension)| DATA_EXTENSIONS.contains(&extension))
+        && !DESCRIPTIONS.contains(&plain)
+        && !path.split('/').any(|part| part.starts_with('.'))
+}
+
+struct Address {
+    id: String,
+    revision: Option<String>,
+    path: String,
+}
+
+impl Address {
+    fn parse(url: &str) -> Result<Self, &'static str> {
+        let rest = url.strip_prefix("hf://datasets/").ok_or("it does not name a data set")?;
+        let parts: Vec<_> = rest.split('/').filter(|part| !part.is_empty()).collect();
+        let [owner, name, path @ ..] = parts.as_slice() else {
+            return Err("the owner or the name is missing");
+        };
+        let (name, revision) =
+            name.split_once('@').map_or((*name, None), |(name, at)| (name, Some(at)));
+        let (revision, path) = match (revision, path) {
+            (Some(""), _) => return Err("the revision is empty"),
+            (Some("~parquet"), _) => (Some("refs/convert/parquet".into()), path),
+            (Some("refs"), [kind @ ("convert" | "pr"), which, path @ ..]) => {
+                (Some(format!("refs/{kind}/{which}")), path)
+            }
+            _ => (revision.map(|text| text.replace("%2F", "/").replace("%2f", "/")), path),
+        };
+        let id = format!("{owner}/{name}");
+        if !is_id(&id) {
+            return Err("the owner and the name may hold only letters, digits, `-`, `_` and `.`");
+        }
+        Ok(Self { id, revision, path: path.join("/") })
+    }
+}

@@ -1,0 +1,138 @@
+//! The files that make up a model.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use hf_hub::RepoTypeAny;
+
+use crate::repo::{Repo, is_id};
+use crate::{Error, Hub};
+
+const CONFIG: &str = "config.json";
+const TOKENIZER: &str = "tokenizer.json";
+const OPTIONAL: [&str; 4] = [
+    "tokenizer_config.json",
+    "generation_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+];
+const WEIGHTS: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
+
+enum Source<'a> {
+    Folder(PathBuf),
+    Hub(Repo<'a>),
+}
+
+impl Hub {
+    /// A folder with the model's configuration, tokenizer and safetensors weights: a local folder
+    /// as it is, or a snapshot in the cache. `on_download` hears each file's name as it starts.
+    pub fn model_dir(
+        &self,
+        id_or_folder: &str,
+        revision: Option<&str>,
+        on_download: &dyn Fn(&str),
+    ) -> Result<PathBuf, Error> {
+        match self.source(id_or_folder, revision, on_download)? {
+            Source::Folder(folder)
+                if folder.join(WEIGHTS).is_file() || folder.join(INDEX).is_file() =>
+            {
+                Ok(folder)
+            }
+            Source::Folder(_) => Err(Error::NoWeights { repo: folder_label(id_or_folder) }),
+            Source::Hub(mut repo) => {
+                fetch_tokenizer(&mut repo)?;
+                fetch_weights(&mut repo)?;
+                Ok(repo.snapshot())
+            }
+        }
+    }
+
+    /// As [`Self::model_dir`], without the weights.
+    pub fn tokenizer_dir(
+        &self,
+        id_or_folder: &str,
+        revision: Option<&str>,
+    ) -> Result<PathBuf, Error> {
+        match self.source(id_or_folder, revision, &|_| {})? {
+            Source::Folder(folder) => Ok(folder),
+            Source::Hub(mut repo) => fetch_tokenizer(&mut repo).map(|()| repo.snapshot()),
+        }
+    }
+
+    /// One file of a model.
+    pub fn model_file(
+        &self,
+        id_or_folder: &str,
+        revision: Option<&str>,
+        name: &str,
+    ) -> Result<PathBuf, Error> {
+        match self.source(id_or_folder, revision, &|_| {})? {
+            Source::Folder(folder) if folder.join(name).is_file() => Ok(folder.join(name)),
+            Source::Folder(_) => {
+                Err(Error::NoFile { repo: folder_label(id_or_folder), name: name.into() })
+            }
+            Source::Hub(mut repo) => repo.file(name),
+        }
+    }
+
+    fn source<'a>(
+        &'a self,
+        id_or_folder: &'a str,
+        revision: Option<&str>,
+        on_download: &'a dyn Fn(&str),
+    ) -> Result<Source<'a>, Error> {
+        if Path::new(id_or_folder).is_dir() {
+            Ok(Source::Folder(id_or_folder.into()))
+        } else if is_id(id_or_folder) {
+            Ok(Source::Hub(Repo::new(
+                self,
+                RepoTypeAny::Model,
+                id_or_folder,
+                revision,
+                on_download,
+            )))
+        } else {
+            Err(Error::NoFolder(id_or_folder.into()))
+        }
+    }
+}
+
+fn folder_label(folder: &str) -> String {
+    format!("model folder {folder}")
+}
+
+fn fetch_tokenizer(repo: &mut Repo) -> Result<(), Error> {
+    // A cache filled by another program does not always say which files the model lacks, and must
+    // still work with no network. One that we left half filled lacks the tokenizer, which comes last.
+    let filled = repo.cached(CONFIG).is_some() && repo.cached(TOKENIZER).is_some();
+    repo.file(CONFIG)?;
+    for name in OPTIONAL {
+        match repo.optional_file(name) {
+            Err(Error::Offline { .. } | Error::Network { .. }) if filled => break,
+            other => other?,
+        };
+    }
+    repo.file(TOKENIZER).map(drop)
+}
+
+fn fetch_weights(repo: &mut Repo) -> Result<(), Error> {
+    let sharded = repo.cached(WEIGHTS).is_none() && repo.cached(INDEX).is_some();
+    if !sharded && repo.optional_file(WEIGHTS)?.is_some() {
+        return Ok(());
+    }
+    let index =
+        repo.optional_file(INDEX)?.ok_or_else(|| Error::NoWeights { repo: repo.label() })?;
+    let index = fs_err::read(index).map_err(|cause| Error::Disk { repo: repo.label(), cause })?;
+    let shards = shard_names(&index)
+        .map_err(|cause| Error::BadIndex { repo: repo.label(), cause: cause.to_string() })?;
+    shards.iter().try_for_each(|shard| repo.file(shard).map(drop))
+}
+
+fn shard_names(index: &[u8]) -> serde_json::Result<BTreeSet<String>> {
+    #[derive(serde::Deserialize)]
+    struct Index {
+        weight_map: BTreeMap<String, String>,
+    }
+    Ok(serde_json::from_slice::<Index>(index)?.weight_map.into_values().collect())
+}
