@@ -1,0 +1,102 @@
+//! A model's tokenizer and template, loaded under a recipe's settings.
+
+use std::path::Path;
+
+use datapalate_data::{Call, Conversation};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::chat::Chat;
+use crate::files::ModelFiles;
+use crate::probe::{Habits, check_tool_support};
+use crate::shield::{Shield, unshield};
+use crate::template::Template;
+use crate::vocabulary::Vocabulary;
+use crate::{Error, Settings, ToolStyle};
+
+/// Raise this whenever some conversation comes to give other tokens or masks.
+const RENDERING: u32 = 1;
+
+pub struct Renderer {
+    pub(crate) settings: Settings,
+    pub(crate) template: Template,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) shield: Shield,
+    pub(crate) habits: Habits,
+    fingerprint: String,
+}
+
+impl Renderer {
+    /// Reads the tokenizer and the chat template in `model_dir`, and checks that they suit `settings`.
+    pub fn load(model_dir: &Path, settings: Settings) -> Result<Self, Error> {
+        let files = ModelFiles::read(model_dir)?;
+        let template = Template::new(&files)?;
+        let mut vocabulary =
+            Vocabulary::new(&files.tokenizer, files.named_tokens.values()).map_err(|error| {
+                Error::File { path: model_dir.join("tokenizer.json"), cause: error.to_string() }
+            })?;
+        let mut eos_ids = files.eos_ids.clone();
+        eos_ids.extend(files.named_tokens.get("eos_token").and_then(|token| vocabulary.id(token)));
+        let habits = Habits::probe(&template, &vocabulary, &eos_ids)?;
+        vocabulary.treat_as_special(habits.frame.clone());
+
+        let parts = json!([
+            RENDERING,
+            hex::encode(Sha256::digest(&files.tokenizer)),
+            files.template,
+            files.tool_template,
+            files.named_tokens,
+            habits.stop_tokens,
+            settings,
+        ]);
+        let fingerprint = hex::encode(Sha256::digest(parts.to_string()));
+        let renderer = Self {
+            settings,
+            template,
+            shield: vocabulary.shield()?,
+            vocabulary,
+            habits,
+            fingerprint,
+        };
+        if settings.tools == ToolStyle::Template {
+            check_tool_support(&renderer)?;
+        }
+        Ok(renderer)
+    }
+
+    /// A SHA-256, in hex, of everything that decides the tokens and masks.
+    pub fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
+    }
+
+    /// The tokens that end a reply: the template's end-of-turn token, then the model's own.
+    pub fn stop_tokens(&self) -> &[u32] {
+        &self.habits.stop_tokens
+    }
+
+    /// The conversation as the template writes it, with no generation prompt.
+    pub fn text(&self, conversation: &Conversation) -> Result<String, Error> {
+        Ok(unshield(&Chat::new(self, conversation)?.text()?))
+    }
+
+    /// The tokens of plain text; none of them is special.
+    pub fn encode_text(&self, text: &str) -> Result<Vec<u32>, Error> {
+        Ok(self.vocabulary.encode(&self.shield.text(text)?, &[])?.ids)
+    }
+
+    /// The text of `tokens`, special ones included.
+    pub fn decode(&self, tokens: &[u32]) -> Result<String, Error> {
+        self.vocabulary.decode(tokens)
+    }
+
+    /// See [`crate::parse_calls`].
+    pub fn parse_calls(&self, reply: &str) -> Result<Vec<Call>, String> {
+        crate::parse_calls(self.settings.tools, reply)
+    }
+}
+
+impl std::fmt::Debug for Renderer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Renderer").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}
