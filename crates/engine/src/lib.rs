@@ -1,0 +1,18 @@
+//! Trains, scores and samples language models. It sees token ids and nothing else.
+//!
+//! An [`Engine`] is bound to one base model and one [`Tuning`]. It trains a [`Job`] into a
+//! checkpoint folder, and opens a checkpoint, or the base, as a [`Model`]. Every request and reply
+//! is plain serialisable data and checkpoints are folders, so an engine may live in another
+//! process or on another machine. [`Native`] is the one that runs in this process, on the CPU.
+
+mod error;
+mod interface;
+mod native;
+mod settings;
+
+pub use error::Error;
+pub use interface::{
+    Completion, Engine, Example, Job, Model, Objective, OnProgress, Request, TrainingLog,
+};
+pub use native::{Architecture, CacheSettings, Native, weights_sha256};
+pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Schedule, Tuning};

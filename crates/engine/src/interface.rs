@@ -1,0 +1,100 @@
+//! What every engine does, and the data that crosses to it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Decoding, Error, Optimizer};
+
+/// Called with the share of the work that is done, from 0 to 1.
+pub type OnProgress<'a> = &'a dyn Fn(f64);
+
+pub trait Engine {
+    /// Trains a fresh copy of the model and writes its checkpoint into the folder `out`.
+    fn train(&self, job: &Job, out: &Path, progress: OnProgress) -> Result<TrainingLog, Error>;
+
+    /// Opens a checkpoint that [`Engine::train`] wrote or, without one, the base model.
+    fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error>;
+}
+
+pub trait Model {
+    /// The log-probability of each supervised token of each example.
+    fn log_probs(
+        &mut self,
+        examples: &[Example],
+        progress: OnProgress,
+    ) -> Result<Vec<Vec<f32>>, Error>;
+
+    /// One completion for each request, in order. None depends on the other requests.
+    fn generate(
+        &mut self,
+        requests: &[Request],
+        decoding: &Decoding,
+        stop_tokens: &[u32],
+        progress: OnProgress,
+    ) -> Result<Vec<Completion>, Error>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Example {
+    pub tokens: Vec<u32>,
+    /// Whether each token is a target. The first has nothing to be predicted from, and never is.
+    pub supervised: Vec<bool>,
+}
+
+impl Example {
+    /// Each position whose next token is supervised, with that token.
+    pub fn targets(&self) -> impl Iterator<Item = (usize, u32)> {
+        let next = self.tokens.iter().zip(&self.supervised).skip(1);
+        next.enumerate().filter(|(_, (_, supervised))| **supervised).map(|(at, (id, _))| (at, *id))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub objective: Objective,
+    pub optimizer: Optimizer,
+    /// Seeds the adapter's first values.
+    pub seed: u64,
+    /// A checkpoint to start from instead.
+    pub start: Option<PathBuf>,
+}
+
+/// A loss, with the examples of each optimiser step in the form that this loss needs.
+///
+/// The caller fixes order and batches, so that all engines train on the same steps.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Objective {
+    /// The mean over a step's supervised tokens.
+    CrossEntropy(Vec<Vec<Example>>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TrainingLog {
+    /// The loss of each step, before its update.
+    pub losses: Vec<f32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub prompt: Vec<u32>,
+    /// A continuation to score, such as the gold answer. It never changes the output, but as far
+    /// as the model agrees with it, its tokens are checked in one pass and not one by one.
+    pub draft: Vec<u32>,
+    /// Seeds sampling.
+    pub seed: u64,
+    /// Names a dialogue that will go on. The model keeps its state until the next call, where a
+    /// request of the same name pays only for the tokens that are new.
+    pub dialogue: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Completion {
+    /// Without the stop token.
+    pub tokens: Vec<u32>,
+    /// False if the length limit cut it off.
+    pub stopped: bool,
+    /// The log-probability of each token of the request's draft.
+    pub draft_log_probs: Vec<f32>,
+}

@@ -1,0 +1,197 @@
+//! Causal grouped-query attention over packed sequences.
+//!
+//! `qkv` holds a row for each token: its query heads, then its key heads, then its value heads.
+//! Queries go in blocks, and the backward pass computes their weights again, so memory grows
+//! linearly with a sequence's length. D is a head's width and L the number of keys in sight.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use rten_simd::SimdOp;
+use rten_vecmath::Softmax;
+
+use super::batch::{Batch, Span};
+use super::config::Architecture;
+use super::kernels::{Matrix, Thin, View, dot, vectorised};
+
+const QUERIES_PER_BLOCK: usize = 32;
+
+/// The keys and values of one sequence in one layer.
+#[derive(Clone, Default)]
+pub struct Past {
+    /// A column for each position, so that scores are a product with contiguous rows.
+    keys: Matrix,
+    /// A row for each position.
+    values: Matrix,
+}
+
+impl Past {
+    /// Takes what [`Past::write_to`] wrote for `positions` positions.
+    pub fn read_from(saved: &[f32], positions: usize) -> Self {
+        let (keys, values) = saved.split_at(saved.len() / 2);
+        let keys = Matrix::new(keys.to_vec(), positions);
+        Self { values: Matrix::new(values.to_vec(), keys.rows), keys }
+    }
+
+    pub fn write_to(&self, out: &mut Vec<f32>, positions: usize) {
+        (0..self.keys.rows).for_each(|row| out.extend(&self.keys.row(row)[..positions]));
+        out.extend(self.values.slice(0..positions));
+    }
+
+    pub fn bytes(&self) -> usize {
+        2 * size_of_val(self.keys.data.as_slice())
+    }
+
+    /// Records a span's keys and values, in place of any from its first position on.
+    fn record(&mut self, shape: &Architecture, qkv: &Matrix, span: &Span) {
+        let (width, end) = (shape.kv_width(), span.start + span.rows.len());
+        if end > self.keys.cols {
+            // Spare room makes growing one token at a time cheap.
+            let capacity = (end + end / 8).next_multiple_of(16);
+            let old = std::mem::replace(&mut self.keys, Matrix::zeros(width, capacity));
+            for row in 0..old.rows {
+                self.keys.row_mut(row)[..span.start].copy_from_slice(&old.row(row)[..span.start]);
+            }
+            let mut values = Matrix::zeros(capacity, width);
+            values.data[..span.start * width].copy_from_slice(self.values.slice(0..span.start));
+            self.values = values;
+        }
+        for (position, row) in (span.start..).zip(span.rows.clone()) {
+            let (keys, values) = qkv.row(row)[shape.q_width()..].split_at(width);
+            let column = self.keys.data[position..].iter_mut().step_by(self.keys.cols);
+            column.zip(keys).for_each(|(slot, key)| *slot = *key);
+            self.values.row_mut(position).copy_from_slice(values);
+        }
+    }
+}
+
+/// Mixes the values for each token, after recording the batch in each sequence's past.
+pub fn forward(
+    shape: &Architecture,
+    qkv: &Matrix,
+    batch: &Batch,
+    pasts: &mut [&mut Past],
+) -> Matrix {
+    pasts.par_iter_mut().zip(&batch.spans).for_each(|(past, span)| past.record(shape, qkv, span));
+
+    let sequences = batch.spans.iter().zip(pasts.iter());
+    let tasks: Vec<_> =
+        sequences.flat_map(|(span, past)| blocks(span).map(move |block| (block, past))).collect();
+    let mut mixed = Matrix::zeros(qkv.rows, shape.q_width());
+    let outputs = mixed.blocks_mut(tasks.iter().map(|(block, _)| block.rows.len()));
+    tasks.par_iter().zip(outputs).for_each(|((block, past), out)| {
+        let mut weights = Matrix::zeros(block.rows.len(), block.start + block.rows.len());
+        for head in 0..shape.heads {
+            let (own, shared) = (columns(shape, head), columns(shape, kv_head(shape, head)));
+            let queries = qkv.view().rows(block.rows.clone()).cols(own.clone());
+            attention_weights(queries, past.keys.view().rows(shared.clone()), &mut weights);
+            Thin::new(weights.view(), past.values.view().rows(0..weights.cols).cols(shared))
+                .write(&mut out[own.start..], shape.q_width());
+        }
+    });
+    mixed
+}
+
+/// The gradient of `qkv`, for sequences that start at position 0.
+pub fn backward(shape: &Architecture, qkv: &Matrix, batch: &Batch, d_mixed: &Matrix) -> Matrix {
+    let mut d_qkv = Matrix::zeros(qkv.rows, qkv.cols);
+    let outputs = d_qkv.blocks_mut(batch.spans.iter().map(|span| span.rows.len()));
+    batch.spans.par_iter().zip(outputs).for_each(|(span, out)| {
+        let (qkv, d_mixed) =
+            (qkv.view().rows(span.rows.clone()), d_mixed.view().rows(span.rows.clone()));
+        let groups: Vec<Matrix> = (0..shape.kv_heads)
+            .into_par_iter()
+            .map(|group| group_backward(shape, group, qkv, d_mixed))
+            .collect();
+        let (d, queries) = (shape.head_width, shape.q_width() / shape.kv_heads);
+        for (row, out) in out.chunks_exact_mut(qkv.cols).enumerate() {
+            for (group, gradients) in groups.iter().enumerate() {
+                let (d_q, d_kv) = gradients.row(row).split_at(queries);
+                out[group * queries..][..queries].copy_from_slice(d_q);
+                out[columns(shape, shape.heads + group)].copy_from_slice(&d_kv[..d]);
+                out[columns(shape, shape.heads + shape.kv_heads + group)]
+                    .copy_from_slice(&d_kv[d..]);
+            }
+        }
+    });
+    d_qkv
+}
+
+/// For the heads that share one key and value head: a row of their dq, then dk, then dv.
+fn group_backward(shape: &Architecture, group: usize, qkv: View, d_mixed: View) -> Matrix {
+    let (d, heads) = (shape.head_width, shape.heads / shape.kv_heads);
+    let keys = qkv.cols(columns(shape, shape.heads + group));
+    let values = qkv.cols(columns(shape, shape.heads + shape.kv_heads + group));
+    let (keys_t, values_t) = (keys.t().to_matrix(), values.t().to_matrix());
+    let (stride, d_keys, d_values) = ((heads + 2) * d, heads * d, (heads + 1) * d);
+    let mut out = Matrix::zeros(qkv.rows, stride);
+
+    for Span { rows, .. } in blocks(&Span { rows: 0..qkv.rows, start: 0 }) {
+        let seen = rows.end;
+        let mut weights = Matrix::zeros(rows.len(), seen);
+        let mut d_scores = weights.clone();
+        for member in 0..heads {
+            let own = columns(shape, group * heads + member);
+            let queries = qkv.rows(rows.clone()).cols(own.clone());
+            let d_mixed = d_mixed.rows(rows.clone()).cols(own);
+            attention_weights(queries, keys_t.view(), &mut weights);
+            Thin::new(weights.view().t(), d_mixed).add_to(&mut out.data[d_values..], stride);
+
+            Thin::new(d_mixed, values_t.view().cols(0..seen)).write(&mut d_scores.data, seen);
+            softmax_backward(&weights, &mut d_scores);
+            Thin::new(d_scores.view(), keys.rows(0..seen))
+                .scaled(scale(d))
+                .write(&mut out.data[rows.start * stride + member * d..], stride);
+            Thin::new(d_scores.view().t(), queries)
+                .scaled(scale(d))
+                .add_to(&mut out.data[d_keys..], stride);
+        }
+    }
+    out
+}
+
+/// Fills `weights` (queries × L) for the last queries among L positions. `keys_t` is D × positions.
+fn attention_weights(queries: View, keys_t: View, weights: &mut Matrix) {
+    let seen = weights.cols;
+    Thin::new(queries, keys_t.cols(0..seen))
+        .scaled(scale(queries.cols))
+        .write(&mut weights.data, seen);
+    for (query, row) in weights.data.chunks_exact_mut(seen).enumerate() {
+        let (visible, future) = row.split_at_mut(seen - queries.rows + query + 1);
+        Softmax::new_mut(visible).dispatch();
+        future.fill(0.0);
+    }
+}
+
+fn softmax_backward(weights: &Matrix, d: &mut Matrix) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for row in 0..weights.rows {
+                let (weights, d) = (weights.row(row), d.row_mut(row));
+                let mean = dot(weights, d);
+                d.iter_mut().zip(weights).for_each(|(d, weight)| *d = weight * (*d - mean));
+            }
+        },
+    );
+}
+
+fn blocks(span: &Span) -> impl Iterator<Item = Span> + use<> {
+    let (Range { start: first, end }, start) = (span.rows.clone(), span.start);
+    (first..end).step_by(QUERIES_PER_BLOCK).map(move |row| Span {
+        rows: row..end.min(row + QUERIES_PER_BLOCK),
+        start: start + row - first,
+    })
+}
+
+fn columns(shape: &Architecture, head: usize) -> Range<usize> {
+    head * shape.head_width..(head + 1) * shape.head_width
+}
+
+fn kv_head(shape: &Architecture, head: usize) -> usize {
+    head / (shape.heads / shape.kv_heads)
+}
+
+fn scale(head_width: usize) -> f32 {
+    1.0 / (head_width as f32).sqrt()
+}

@@ -1,0 +1,102 @@
+//! A bounded folder of activations, one file for each sequence.
+//!
+//! It only saves time: an entry that is missing, damaged or cannot be written is computed again.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+
+#[derive(Clone, Debug)]
+pub struct CacheSettings {
+    pub folder: PathBuf,
+    pub max_bytes: u64,
+}
+
+pub struct Cache {
+    settings: CacheSettings,
+    /// A hash of all that an entry depends on, apart from its tokens.
+    identity: Sha256,
+    opened: SystemTime,
+    space: Mutex<Space>,
+}
+
+struct Space {
+    used: u64,
+    /// The entries found at opening, the least recently used last.
+    older: Vec<PathBuf>,
+}
+
+impl Cache {
+    pub fn open(settings: CacheSettings, identity: &str) -> std::io::Result<Self> {
+        fs_err::create_dir_all(&settings.folder)?;
+        let mut entries: Vec<_> = fs_err::read_dir(&settings.folder)?
+            .filter_map(|entry| entry.ok().map(|entry| entry.path()))
+            .filter_map(|path| Some((size_and_use(&path)?, path)))
+            .collect();
+        entries.sort_by_key(|((_, used), _)| std::cmp::Reverse(*used));
+        let space = Space {
+            used: entries.iter().map(|((bytes, _), _)| bytes).sum(),
+            older: entries.into_iter().map(|(_, path)| path).collect(),
+        };
+        let (identity, opened) = (Sha256::new_with_prefix(identity), SystemTime::now());
+        Ok(Self { settings, identity, opened, space: Mutex::new(space) })
+    }
+
+    pub fn get(&self, tokens: &[u32], per_token: usize) -> Option<Vec<f32>> {
+        let mut file = std::fs::File::open(self.path(tokens, per_token)).ok()?;
+        let (mut values, mut checksum) = (vec![0.0; tokens.len() * per_token], [0; 4]);
+        file.read_exact(bytemuck::cast_slice_mut(&mut values)).ok()?;
+        file.read_exact(&mut checksum).ok()?;
+        // A cache that is read-only still serves.
+        let _ = file.set_modified(SystemTime::now());
+        (checksum == checksum_of(&values)).then_some(values)
+    }
+
+    pub fn put(&self, tokens: &[u32], values: &[f32]) {
+        let write = || -> std::io::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.settings.folder)?;
+            file.write_all(bytemuck::cast_slice(values))?;
+            file.write_all(&checksum_of(values))?;
+            file.persist(self.path(tokens, values.len() / tokens.len()))?;
+            Ok(())
+        };
+        if self.make_room((size_of_val(values) + size_of::<u32>()) as u64) {
+            let _ = write();
+        }
+    }
+
+    /// Never evicts what was used since opening. Trials read the same sequences in a cycle, so
+    /// that would drop each entry just before its next use.
+    fn make_room(&self, bytes: u64) -> bool {
+        let Ok(mut space) = self.space.lock() else { return false };
+        while space.used + bytes > self.settings.max_bytes {
+            let Some(path) = space.older.pop() else { return false };
+            if let Some((size, used)) = size_and_use(&path)
+                && used < self.opened
+                && fs_err::remove_file(&path).is_ok()
+            {
+                space.used = space.used.saturating_sub(size);
+            }
+        }
+        space.used += bytes;
+        true
+    }
+
+    fn path(&self, tokens: &[u32], per_token: usize) -> PathBuf {
+        let hash = self.identity.clone().chain_update(per_token.to_le_bytes());
+        let key = hash.chain_update(bytemuck::cast_slice::<u32, u8>(tokens)).finalize();
+        self.settings.folder.join(hex::encode(key))
+    }
+}
+
+fn checksum_of(values: &[f32]) -> [u8; 4] {
+    crc32fast::hash(bytemuck::cast_slice(values)).to_le_bytes()
+}
+
+fn size_and_use(path: &Path) -> Option<(u64, SystemTime)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}

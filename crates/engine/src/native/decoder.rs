@@ -1,0 +1,151 @@
+//! A whole decoder: embedding, layers, final norm and vocabulary head.
+//!
+//! Cloning one is cheap while its projections are frozen, since those are shared.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::attention::Past;
+use super::batch::Batch;
+use super::config::Architecture;
+use super::kernels::Matrix;
+use super::layer::{Layer, Tape};
+use super::linear::Linear;
+use super::lora::Start;
+use super::norm::Norm;
+use super::parameter::Parameter;
+use super::weights::Weights;
+use crate::{Error, Lora};
+
+/// Bounds the logits that are in memory at once.
+pub const ROWS_PER_HEAD_PASS: usize = 256;
+
+/// A sequence's KV cache: its past in each layer.
+pub type Memory = Vec<Past>;
+
+#[derive(Clone)]
+pub struct Decoder {
+    pub shape: Architecture,
+    pub embedding: Linear,
+    pub layers: Vec<Layer>,
+    pub norm: Norm,
+    /// Absent where the embedding serves as the head.
+    own_head: Option<Linear>,
+}
+
+impl Decoder {
+    pub fn load(folder: &Path) -> Result<Self, Error> {
+        let shape = Architecture::read(&folder.join("config.json"))?;
+        let weights = Weights::of_model(folder)?;
+        let table =
+            |name: &str| Linear::load(&weights, vec![(name.into(), shape.vocabulary)], shape.width);
+        Ok(Self {
+            embedding: table("model.embed_tokens")?,
+            layers: (0..shape.layers)
+                .map(|index| Layer::load(&weights, &shape, index))
+                .collect::<Result<_, _>>()?,
+            norm: Norm::load(&weights, "model.norm", shape.width, shape.norm_epsilon)?,
+            own_head: (!shape.tied_head).then(|| table("lm_head")).transpose()?,
+            shape,
+        })
+    }
+
+    pub fn adapt(&mut self, lora: &Lora, mut start: Start) -> Result<(), Error> {
+        for index in lora.layers.among(self.shape.layers)? {
+            for projection in self.layers[index].projections() {
+                projection.adapt(lora, &mut start)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn merge(&mut self) {
+        self.layers.iter_mut().flat_map(Layer::projections).for_each(Linear::merge);
+    }
+
+    pub fn unfreeze(&mut self) {
+        let tables = [&mut self.embedding].into_iter().chain(&mut self.own_head);
+        tables
+            .chain(self.layers.iter_mut().flat_map(Layer::projections))
+            .for_each(Linear::unfreeze);
+        self.parameters().filter(|frozen| frozen.gradient.is_none()).for_each(Parameter::unfreeze);
+    }
+
+    fn parameters(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        let tables = [&mut self.embedding].into_iter().chain(&mut self.own_head);
+        let layers = self.layers.iter_mut().flat_map(Layer::parameters);
+        tables.flat_map(Linear::parameters).chain(layers).chain([&mut self.norm.gain])
+    }
+
+    pub fn trained_parameters(&mut self) -> Vec<&mut Parameter> {
+        self.parameters().filter(|parameter| parameter.gradient.is_some()).collect()
+    }
+
+    pub fn head(&self) -> &Linear {
+        self.own_head.as_ref().unwrap_or(&self.embedding)
+    }
+
+    pub fn head_mut(&mut self) -> &mut Linear {
+        self.own_head.as_mut().unwrap_or(&mut self.embedding)
+    }
+
+    pub fn empty_memory(&self) -> Memory {
+        vec![Past::default(); self.shape.layers]
+    }
+
+    /// Runs a range of layers. The model's last layer returns only the rows in `pass.wanted`.
+    pub fn forward(&self, layers: Range<usize>, mut x: Matrix, mut pass: Pass) -> Matrix {
+        for index in layers {
+            let mut forgotten = Vec::new();
+            let mut pasts: Vec<&mut Past> = match &mut pass.memories {
+                Some(memories) => memories.iter_mut().map(|memory| &mut memory[index]).collect(),
+                None => {
+                    forgotten.resize(pass.batch.spans.len(), Past::default());
+                    forgotten.iter_mut().collect()
+                }
+            };
+            let wanted = pass.wanted.filter(|_| index + 1 == self.layers.len());
+            let tape;
+            (x, tape) = self.layers[index].forward(&self.shape, x, pass.batch, &mut pasts, wanted);
+            if let Some(tapes) = &mut pass.tapes {
+                tapes.push(tape);
+            }
+        }
+        x
+    }
+
+    /// Calls `read` with each run of the last layer's output rows and their logits.
+    pub fn for_logits(
+        &self,
+        output: &Matrix,
+        mut read: impl FnMut(Range<usize>, &mut Matrix) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let normed = self.norm.forward(output);
+        for rows in head_passes(normed.rows) {
+            let part = Matrix::new(normed.slice(rows.clone()).to_vec(), normed.cols);
+            read(rows, &mut self.head().forward(&part).0)?;
+        }
+        Ok(())
+    }
+}
+
+/// Splits rows evenly, since a short last pass would read the whole head for little work.
+pub fn head_passes(rows: usize) -> impl Iterator<Item = Range<usize>> {
+    let passes = rows.div_ceil(ROWS_PER_HEAD_PASS);
+    (0..passes).map(move |pass| pass * rows / passes..(pass + 1) * rows / passes)
+}
+
+/// What a forward pass works on, and what it keeps.
+pub struct Pass<'a> {
+    pub batch: &'a Batch,
+    pub wanted: Option<&'a [usize]>,
+    /// One for each sequence, where its keys and values are needed later.
+    pub memories: Option<Vec<&'a mut Memory>>,
+    pub tapes: Option<&'a mut Vec<Tape>>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn over(batch: &'a Batch) -> Self {
+        Self { batch, wanted: None, memories: None, tapes: None }
+    }
+}

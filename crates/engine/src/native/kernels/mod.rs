@@ -1,0 +1,46 @@
+//! The arithmetic under the layers.
+//!
+//! Each output element is computed in an order that depends on neither its neighbours nor the
+//! threads. So batching, caching and drafting cannot change a result, not even in the last bit.
+
+mod gemm;
+mod matrix;
+mod thin;
+
+pub use gemm::{Packed, add_product, kernel_name, product};
+pub use matrix::{Matrix, View};
+use rten_simd::{Isa, SimdOp};
+pub use thin::Thin;
+
+/// Runs `work` compiled for the widest vectors of this CPU. Mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    struct Op<F>(F);
+    impl<R, F: FnOnce() -> R> SimdOp for Op<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn eval<I: Isa>(self, _: I) -> R {
+            (self.0)()
+        }
+    }
+    Op(work).dispatch()
+}
+
+/// Keeps sixteen running sums, since the compiler may not reorder a single one into vectors.
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..16 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f32>()
+}
+
+#[inline(always)]
+pub fn add(sum: &mut [f32], term: &[f32]) {
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
+}

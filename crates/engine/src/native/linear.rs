@@ -1,0 +1,186 @@
+//! A projection `y = x · Wᵀ + b`, frozen or trained, with any adapters.
+//!
+//! Projections that share an input (q, k and v; gate and up) are stacked into one product.
+
+use std::sync::{Arc, OnceLock};
+
+use super::kernels::{Matrix, Packed, add, add_product, product};
+use super::lora::{Adapter, Start};
+use super::parameter::{Form, Parameter};
+use super::weights::{Tensor, Weights};
+use crate::{Error, Lora};
+
+#[derive(Clone)]
+pub struct Linear {
+    /// The name and output width of each stacked projection.
+    modules: Vec<(String, usize)>,
+    inputs: usize,
+    weight: Weight,
+    bias: Option<Parameter>,
+    adapters: Vec<Adapter>,
+}
+
+#[derive(Clone)]
+enum Weight {
+    Frozen(Arc<Frozen>),
+    Trained(Parameter),
+}
+
+/// Shared by every copy of the model, and packed for each direction when first used in it.
+#[derive(Default)]
+struct Frozen {
+    tensors: Vec<Tensor>,
+    merged: Vec<Adapter>,
+    forward: OnceLock<Packed>,
+    backward: OnceLock<Packed>,
+}
+
+impl Frozen {
+    fn matrix(&self, inputs: usize) -> Matrix {
+        let outputs: usize = self.tensors.iter().map(|tensor| tensor.shape[0]).sum();
+        let mut values = Vec::with_capacity(outputs * inputs);
+        self.tensors.iter().for_each(|tensor| tensor.append_all(&mut values));
+        let mut matrix = Matrix::new(values, inputs);
+        self.merged.iter().for_each(|adapter| adapter.merge_into(&mut matrix));
+        matrix
+    }
+}
+
+impl Linear {
+    pub fn load(
+        weights: &Weights,
+        modules: Vec<(String, usize)>,
+        inputs: usize,
+    ) -> Result<Self, Error> {
+        let tensors = tensor_names(&modules, "weight")
+            .iter()
+            .map(|(name, outputs)| weights.get(name, &[*outputs, inputs]))
+            .collect::<Result<_, _>>()?;
+        let biases = tensor_names(&modules, "bias");
+        let biased = biases.iter().any(|(name, _)| weights.has(name));
+        Ok(Self {
+            weight: Weight::Frozen(Arc::new(Frozen { tensors, ..Frozen::default() })),
+            bias: biased.then(|| Parameter::vectors(weights, biases)).transpose()?,
+            adapters: Vec::new(),
+            modules,
+            inputs,
+        })
+    }
+
+    /// Puts an adapter on each stacked projection that `lora` names.
+    pub fn adapt(&mut self, lora: &Lora, start: &mut Start) -> Result<(), Error> {
+        let mut column = 0;
+        for (name, outputs) in &self.modules {
+            if lora.modules.iter().any(|module| name.ends_with(module.path().1)) {
+                let columns = column..column + outputs;
+                self.adapters.push(Adapter::new(name, self.inputs, columns, lora, start)?);
+            }
+            column += outputs;
+        }
+        Ok(())
+    }
+
+    /// Folds the adapters into the weights, so that inference does not pay for them.
+    pub fn merge(&mut self) {
+        if let (Weight::Frozen(base), false) = (&self.weight, self.adapters.is_empty()) {
+            let (tensors, merged) = (base.tensors.clone(), std::mem::take(&mut self.adapters));
+            self.weight = Weight::Frozen(Arc::new(Frozen { tensors, merged, ..Frozen::default() }));
+        }
+    }
+
+    pub fn unfreeze(&mut self) {
+        if let Weight::Frozen(frozen) = &self.weight {
+            let (value, parts) =
+                (frozen.matrix(self.inputs), tensor_names(&self.modules, "weight"));
+            self.weight = Weight::Trained(Parameter::trained(value, Form::Stacked, parts));
+        }
+        self.bias.iter_mut().for_each(Parameter::unfreeze);
+    }
+
+    pub fn parameters(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        let weight = match &mut self.weight {
+            Weight::Trained(weight) => Some(weight),
+            Weight::Frozen(_) => None,
+        };
+        let adapters = self.adapters.iter_mut().flat_map(|Adapter { a, b, .. }| [a, b]);
+        weight.into_iter().chain(&mut self.bias).chain(adapters)
+    }
+
+    /// Returns `y`, and what each adapter needs for the backward pass.
+    pub fn forward(&self, x: &Matrix) -> (Matrix, Vec<Matrix>) {
+        let mut y = match &self.weight {
+            Weight::Trained(weight) => product(x.view(), weight.value.view().t()),
+            Weight::Frozen(frozen) => {
+                let pack = || Packed::new(frozen.matrix(self.inputs).view().t());
+                frozen.forward.get_or_init(pack).applied_to(x.view())
+            }
+        };
+        if let Some(bias) = &self.bias {
+            y.for_rows(
+                #[inline(always)]
+                |_, y| add(y, &bias.value.data),
+            );
+        }
+        let lows = self.adapters.iter().map(|adapter| adapter.forward(x, &mut y)).collect();
+        (y, lows)
+    }
+
+    /// Adds to the gradients, and returns that of `x`.
+    pub fn backward(&mut self, x: &Matrix, lows: &[Matrix], dy: &Matrix) -> Matrix {
+        let mut dx = match &self.weight {
+            Weight::Trained(weight) => product(dy.view(), weight.value.view()),
+            Weight::Frozen(frozen) => {
+                let pack = || Packed::new(frozen.matrix(self.inputs).view());
+                frozen.backward.get_or_init(pack).applied_to(dy.view())
+            }
+        };
+        self.add_gradients(x, lows, dy, Some(&mut dx));
+        dx
+    }
+
+    /// The backward pass without its largest product, for when nothing below is trained.
+    pub fn add_gradients(
+        &mut self,
+        x: &Matrix,
+        lows: &[Matrix],
+        dy: &Matrix,
+        mut dx: Option<&mut Matrix>,
+    ) {
+        if let Weight::Trained(Parameter { gradient: Some(gradient), .. }) = &mut self.weight {
+            add_product(gradient, dy.view().t(), x.view());
+        }
+        if let Some(Parameter { gradient: Some(gradient), .. }) = &mut self.bias {
+            (0..dy.rows).for_each(|row| add(&mut gradient.data, dy.row(row)));
+        }
+        for (adapter, low) in self.adapters.iter_mut().zip(lows) {
+            adapter.backward(x, low, dy, dx.as_deref_mut());
+        }
+    }
+
+    /// The rows of W that `ids` name: an embedding is a projection read the other way.
+    pub fn look_up(&self, ids: &[u32]) -> Matrix {
+        let mut values = Vec::with_capacity(ids.len() * self.inputs);
+        for row in ids.iter().map(|id| *id as usize) {
+            match &self.weight {
+                Weight::Trained(weight) => values.extend(weight.value.row(row)),
+                Weight::Frozen(frozen) => {
+                    frozen.tensors[0]
+                        .append(row * self.inputs..(row + 1) * self.inputs, &mut values);
+                }
+            }
+        }
+        Matrix::new(values, self.inputs)
+    }
+
+    pub fn look_up_backward(&mut self, ids: &[u32], d_rows: &Matrix) {
+        if let Weight::Trained(Parameter { gradient: Some(gradient), .. }) = &mut self.weight {
+            for (index, id) in ids.iter().enumerate() {
+                add(gradient.row_mut(*id as usize), d_rows.row(index));
+            }
+        }
+    }
+}
+
+fn tensor_names(modules: &[(String, usize)], suffix: &str) -> Vec<(String, usize)> {
+    modules.iter().map(|(name, outputs)| (format!("{name}.{suffix}"), *outputs)).collect()
+}

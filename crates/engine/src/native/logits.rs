@@ -1,0 +1,103 @@
+//! What is read from one position's logits: a log-probability, a gradient or a next token.
+
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+use rten_simd::SimdOp;
+use rten_vecmath::{MaxNum, Softmax, SumExpSub};
+
+use super::kernels::vectorised;
+use crate::{Decoding, Error};
+
+/// Smaller gradients would be subnormal within the next product, which some CPUs compute slowly.
+const NEGLIGIBLE: f32 = 1e-25;
+
+pub fn log_prob(logits: &[f32], token: u32) -> f32 {
+    let max = MaxNum::new(logits).dispatch();
+    logits[token as usize] - max - SumExpSub::new(logits, max).dispatch().ln()
+}
+
+/// Returns the cross-entropy, and replaces the logits with `weight` times its gradient.
+pub fn cross_entropy(logits: &mut [f32], target: u32, weight: f32) -> f32 {
+    let loss = -log_prob(logits, target);
+    Softmax::new_mut(logits).dispatch();
+    logits[target as usize] -= 1.0;
+    vectorised(
+        #[inline(always)]
+        || {
+            logits
+                .iter_mut()
+                .for_each(|d| *d = if d.abs() < NEGLIGIBLE { 0.0 } else { *d * weight })
+        },
+    );
+    loss
+}
+
+/// The next token. Ties go to the lowest id.
+pub fn choose(logits: &[f32], decoding: &Decoding, rng: &mut ChaCha8Rng) -> Result<u32, Error> {
+    let max = MaxNum::new(logits).dispatch();
+    let best = logits.iter().position(|logit| *logit == max).filter(|_| max.is_finite());
+    let best = best.ok_or(Error::NotFinite)? as u32;
+    if decoding.temperature == 0.0 {
+        return Ok(best);
+    }
+    let weight = |logit: &f32| f64::from(((logit - max) / decoding.temperature).exp());
+    let mut candidates: Vec<(f64, u32)> = logits.iter().map(weight).zip(0..).collect();
+    let likeliest_first = |a: &(f64, u32), b: &(f64, u32)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+    if (1..candidates.len()).contains(&decoding.top_k) {
+        candidates.select_nth_unstable_by(decoding.top_k, likeliest_first);
+        candidates.truncate(decoding.top_k);
+    }
+    if decoding.top_p < 1.0 {
+        candidates.sort_unstable_by(likeliest_first);
+        candidates.truncate(reach(&candidates, f64::from(decoding.top_p)) + 1);
+    }
+    Ok(candidates[reach(&candidates, rng.random())].1)
+}
+
+/// The index at which the running weight first exceeds `share` of the total.
+fn reach(candidates: &[(f64, u32)], share: f64) -> usize {
+    let mut left = share * candidates.iter().map(|(weight, _)| weight).sum::<f64>();
+    let reached = candidates.iter().position(|(weight, _)| {
+        left -= weight;
+        left < 0.0
+    });
+    reached.unwrap_or(candidates.len() - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    fn frequencies(decoding: &Decoding) -> [f32; 4] {
+        let logits = [0.1_f32, 0.4, 0.2, 0.3].map(f32::ln);
+        let (mut rng, mut shares) = (ChaCha8Rng::seed_from_u64(1), [0.0; 4]);
+        for _ in 0..20_000 {
+            shares[choose(&logits, decoding, &mut rng).unwrap() as usize] += 1.0 / 20_000.0;
+        }
+        shares
+    }
+
+    #[test]
+    fn samples_follow_temperature_top_k_and_top_p() {
+        let plain = Decoding { temperature: 1.0, ..Decoding::default() };
+        for (decoding, expected) in [
+            (Decoding::default(), [0.0, 1.0, 0.0, 0.0]),
+            (plain.clone(), [0.1, 0.4, 0.2, 0.3]),
+            (Decoding { temperature: 0.5, ..plain }, [1.0, 16.0, 4.0, 9.0].map(|x| x / 30.0)),
+            (Decoding { top_k: 2, ..plain }, [0.0, 4.0 / 7.0, 0.0, 3.0 / 7.0]),
+            (Decoding { top_p: 0.8, ..plain }, [0.0, 4.0 / 9.0, 2.0 / 9.0, 3.0 / 9.0]),
+        ] {
+            for (found, expected) in frequencies(&decoding).into_iter().zip(expected) {
+                assert!((found - expected).abs() < 0.012, "{decoding:?}: {found} for {expected}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_nan_logit_is_an_error_and_not_a_token() {
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        assert!(choose(&[1.0, f32::NAN, 0.0], &Decoding::default(), &mut rng).is_err());
+    }
+}
