@@ -1,7 +1,29 @@
 //! Reads users' files into typed rows.
+//!
+//! A source names files; a container ([`records`]) cuts each into [`Record`]s; a [`Layout`] reads a
+//! record's columns into a [`Row`] ([`rows`]). Both steps stream, and go on after a bad row.
+//!
+//! What could be read in two ways is refused with a [`Problem`], never guessed. Whether a row suits a
+//! task, and how it becomes tokens, is decided elsewhere.
 
+mod body;
+mod columns;
+mod container;
 mod conversation;
+mod field;
+mod json;
+mod layout;
+mod limits;
+mod map;
 mod problem;
+mod row;
+mod source;
 
+pub use body::{Body, Choice, Knowledge, Passage, Qrel, Retrieval};
+pub use container::{Record, Records, records};
 pub use conversation::{AcceptedCall, Call, Conversation, Message, Parameter, Role, Tool, Type};
+pub use layout::{Layout, paper_tool_json};
+pub use limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_NESTING, MAX_ROW_BYTES};
+pub use map::ColumnMap;
 pub use problem::Problem;
+pub use row::{Row, Rows, rows};

@@ -24,6 +24,10 @@ impl Problem {
         Self { field: Some(field.into()), ..Self::new(message) }
     }
 
+    pub fn in_file(file: &str, message: impl Into<String>) -> Self {
+        Self { file: Some(file.to_owned()), ..Self::new(message) }
+    }
+
     #[must_use]
     pub fn at(self, file: &str, line: usize) -> Self {
         Self { file: Some(file.to_owned()), line: Some(line), ..self }

@@ -1,0 +1,71 @@
+//! Opens a file as a stream of UTF-8: decompressed, within limits, without a byte-order mark.
+
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::name::Compression;
+use crate::limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_ROW_BYTES};
+
+pub(super) type Text = BufReader<Box<dyn Read + Send>>;
+
+pub(super) fn open(path: &Path, compression: Option<Compression>) -> io::Result<Text> {
+    let file = fs_err::File::open(path)?;
+    let left = decompressed_limit(file.metadata()?.len());
+    let bytes: Box<dyn Read + Send> = match compression {
+        None => Box::new(file),
+        Some(Compression::Gzip) => {
+            Box::new(Expanding { inner: flate2::read::MultiGzDecoder::new(file), left })
+        }
+        Some(Compression::Zstd) => Box::new(Expanding { inner: zstd::Decoder::new(file)?, left }),
+    };
+    // Passing UTF-8 through keeps invalid bytes, so that they are refused and not replaced.
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok(BufReader::with_capacity(64 << 10, Box::new(text)))
+}
+
+pub(super) fn utf8(bytes: &[u8]) -> Result<&str, String> {
+    let fix = "save the file as UTF-8, or if it is compressed, end its name in .gz or .zst";
+    match std::str::from_utf8(bytes) {
+        Ok(text) if text.contains('\0') => Err(format!("the text holds NUL bytes; {fix}")),
+        Ok(text) => Ok(text),
+        Err(error) => {
+            Err(format!("the byte {:#04X} is not valid UTF-8; {fix}", bytes[error.valid_up_to()]))
+        }
+    }
+}
+
+pub(super) fn decompressed_limit(compressed_bytes: u64) -> u64 {
+    compressed_bytes
+        .saturating_mul(MAX_EXPANSION)
+        .clamp(MAX_ROW_BYTES as u64, MAX_DECOMPRESSED_BYTES)
+}
+
+pub(super) fn expands_too_far() -> String {
+    format!(
+        "the file expands beyond the limit of {MAX_EXPANSION} times its size or {} GiB; \
+         save it uncompressed, or as smaller shards",
+        MAX_DECOMPRESSED_BYTES >> 30
+    )
+}
+
+struct Expanding<R> {
+    inner: R,
+    left: u64,
+}
+
+impl<R: Read> Read for Expanding<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer).map_err(|error| {
+            io::Error::other(format!(
+                "cannot decompress the file ({error}); check that it is whole and that its name fits it"
+            ))
+        })?;
+        self.left = self
+            .left
+            .checked_sub(count as u64)
+            .ok_or_else(|| io::Error::other(expands_too_far()))?;
+        Ok(count)
+    }
+}

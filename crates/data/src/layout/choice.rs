@@ -1,0 +1,200 @@
+//! Multiple-choice questions, whose answer may be an index, a letter or an option's text.
+
+use super::{Layout, chat};
+use crate::columns::Columns;
+use crate::field::Field;
+use crate::{Body, Choice, Problem};
+
+const LETTERS: [&str; 10] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Index,
+    Letter,
+    Text,
+}
+
+#[derive(Default)]
+struct Options {
+    texts: Vec<String>,
+    /// The row's own letters or numbers for them. Empty if it has none.
+    labels: Vec<String>,
+}
+
+pub(super) fn recognises(columns: Columns) -> bool {
+    let is_filled = |name| {
+        columns.is_mapped(name) || columns.get(name).is_ok_and(|f| f.is_some_and(|f| !f.is_empty()))
+    };
+    is_filled("options") || is_filled("distractors") || lettered_columns(columns).len() >= 2
+}
+
+pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
+    let question = chat::prompt_text(columns)?;
+    let answers = answer_fields(columns)?;
+    if !columns.has("options") && (columns.has("distractors") || columns.is_mapped("distractors")) {
+        let right = answers[0].0.filled_text()?;
+        let mut options = read_options(columns.require("distractors")?, 1)?.texts;
+        // Sorted, so that the answer's place does not give it away.
+        options.retain(|option| *option != right);
+        options.sort();
+        let answer = options.partition_point(|option| *option < right);
+        options.insert(answer, right);
+        return choice(question, options, answer);
+    }
+    let options = match lettered_columns(columns) {
+        lettered if lettered.len() >= 2 && !columns.has("options") => Options {
+            texts: lettered.iter().map(Field::text).collect::<Result<_, _>>()?,
+            labels: Vec::new(),
+        },
+        _ => read_options(columns.require("options")?, 2)?,
+    };
+    let answer = agreed_answer(&answers, &options)?;
+    choice(question, options.texts, answer)
+}
+
+/// AutoDataBench's `probe_mc`.
+pub(super) fn read_probe(probe: Field) -> Result<(Layout, Body), Problem> {
+    let probe = probe.decoded()?;
+    let options = read_options(probe.require(&["options"])?, 2)?;
+    let answer = find_answer(&probe.require(&["answer_index"])?, Some(Reading::Index), &options)?;
+    choice(probe.require(&["stem"])?.filled_text()?, options.texts, answer)
+}
+
+fn choice(
+    question: String,
+    options: Vec<String>,
+    answer: usize,
+) -> Result<(Layout, Body), Problem> {
+    if options.len() < 2 {
+        return Err(Problem::new(
+            "expected at least two different options; add some, or remove the row",
+        ));
+    }
+    Ok((Layout::MultipleChoice, Body::Choice(Choice { question, options, answer })))
+}
+
+/// Options in columns of their own: `A`, `B`, … or `option_a`, `option_b`, …, as in a spreadsheet.
+fn lettered_columns(columns: Columns<'_>) -> Vec<Field<'_>> {
+    let is_used = |field: &Field| !columns.claims(&field.path);
+    let column = |letter: &&str| {
+        ["", "option_", "choice_"]
+            .iter()
+            .find_map(|prefix| columns.column(&format!("{prefix}{letter}")))
+    };
+    let mut fields: Vec<_> =
+        LETTERS.iter().map_while(|letter| column(letter).filter(is_used)).collect();
+    while fields.pop_if(|field| field.is_blank()).is_some() {}
+    fields
+}
+
+fn read_options(field: Field, at_least: usize) -> Result<Options, Problem> {
+    let field = field.decoded()?;
+    let texts =
+        |list: Field| list.items("a list")?.iter().map(Field::text).collect::<Result<Vec<_>, _>>();
+    let mut options = Options::default();
+    if let (Some(text), Some(label)) = (field.get(&["text"]), field.get(&["label"])) {
+        options = Options { texts: texts(text)?, labels: texts(label)? };
+    } else if field.value.is_object() {
+        for (label, text) in field.members("a list of options")? {
+            options.labels.push(label.to_owned());
+            options.texts.push(text.text()?);
+        }
+    } else {
+        for item in field.items("a list of options")? {
+            options.labels.extend(item.get(&["label"]).map(|label| label.text()).transpose()?);
+            options.texts.push(item.get(&["text"]).as_ref().unwrap_or(&item).text()?);
+        }
+    }
+    if options.texts.len() < at_least || ![0, options.texts.len()].contains(&options.labels.len()) {
+        return Err(field.problem(
+            "expected at least two options, with a label for each or for none; add them",
+        ));
+    }
+    Ok(options)
+}
+
+/// The columns that give the answer, each with the reading that its name implies. Never empty.
+fn answer_fields(columns: Columns<'_>) -> Result<Vec<(Field<'_>, Option<Reading>)>, Problem> {
+    let stated = [
+        ("answer_index", Some(Reading::Index)),
+        ("answer_letter", Some(Reading::Letter)),
+        ("answer_text", Some(Reading::Text)),
+    ];
+    let open = [("answer", None), ("completion", None)];
+    if let Some((name, reading)) =
+        stated.iter().chain(&open).find(|(name, _)| columns.is_mapped(name))
+    {
+        return Ok(vec![(columns.require(name)?, *reading)]);
+    }
+    let mut fields = Vec::new();
+    for (name, reading) in stated {
+        fields.extend(columns.optional(name)?.map(|field| (field, reading)));
+    }
+    if fields.is_empty() {
+        let field = columns
+            .get("answer")?
+            .map_or_else(|| columns.get("completion"), |field| Ok(Some(field)))?;
+        fields.push((field.ok_or_else(|| columns.missing("answer"))?, None));
+    }
+    Ok(fields)
+}
+
+fn agreed_answer(
+    answers: &[(Field, Option<Reading>)],
+    options: &Options,
+) -> Result<usize, Problem> {
+    let (first, reading) = &answers[0];
+    let answer = find_answer(first, *reading, options)?;
+    for (other, reading) in &answers[1..] {
+        if options.texts[find_answer(other, *reading, options)?] != options.texts[answer] {
+            return Err(other.problem(format!(
+                "this and `{}` name different options; correct one",
+                first.path
+            )));
+        }
+    }
+    Ok(answer)
+}
+
+/// The option that `answer` names. Unless its reading is stated, all readings that fit must agree.
+fn find_answer(
+    answer: &Field,
+    stated: Option<Reading>,
+    options: &Options,
+) -> Result<usize, Problem> {
+    let text = answer.filled_text()?;
+    let text = text.trim();
+    let count = options.texts.len();
+    let letter = text.trim_matches(['(', ')', '.']);
+    let by_letter = match options.labels.is_empty() {
+        true => ('A'..='Z')
+            .take(count)
+            .position(|known| letter.eq_ignore_ascii_case(&known.to_string())),
+        false => options.labels.iter().position(|label| label.eq_ignore_ascii_case(letter)),
+    };
+    let by_text = options.texts.iter().position(|option| option.trim() == text);
+    let by_index =
+        answer.number().and_then(|number| (0..count).find(|&index| index as f64 == number));
+    // A JSON number is never an option's text: MMLU's options are often digits, and its answers indices.
+    let stated =
+        stated.or((answer.value.is_number() && by_letter.is_none()).then_some(Reading::Index));
+    let by_index = by_index.filter(|_| by_letter.is_none() || stated == Some(Reading::Index));
+    let readings =
+        [(Reading::Index, by_index), (Reading::Letter, by_letter), (Reading::Text, by_text)];
+    let mut fits = readings
+        .into_iter()
+        .filter(|(reading, _)| stated.is_none_or(|stated| stated == *reading))
+        .filter_map(|(_, index)| index);
+    let column = &answer.path;
+    match fits.next() {
+        Some(index) if fits.all(|other| other == index) => Ok(index),
+        Some(_) => Err(answer.problem(format!(
+            "`{text:.40}` is the text of one option and the index or letter of another; say which with \
+             --map answer_text={column}, answer_index={column} or answer_letter={column}"
+        ))),
+        None => Err(answer.problem(format!(
+            "`{text:.40}` names none of the {count} options; write an index from 0 or a letter, or for \
+             an option's text, add --map answer_text={column}"
+        ))),
+    }
+}

@@ -1,0 +1,125 @@
+//! The names that layouts look for, and `--map`, which points them at other columns.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Problem;
+
+/// Each name that can be mapped, and the columns that stand for it without a map.
+pub(crate) const NAMES: [(&str, &[&str]); 28] = [
+    ("messages", &["conversations", "conversation", "traj"]),
+    ("prompt", &["instruction", "question", "query", "problem"]),
+    ("input", &[]),
+    ("context", &[]),
+    ("completion", &["output", "response", "answer", "answers", "target", "solution", "ideal"]),
+    ("alternatives", &[]),
+    ("system", &["system_prompt"]),
+    ("history", &[]),
+    ("reasoning", &["reasoning_content"]),
+    ("tools", &["functions"]),
+    ("calls", &["gold_calls", "tool_calls"]),
+    ("accepted", &["gold_bfcl"]),
+    ("options", &["choices", "possible_choices"]),
+    ("distractors", &["incorrect_answers", "wrong_answers"]),
+    ("answer", &["gold", "label", "target", "correct_answer"]),
+    ("answer_index", &["answer_idx", "gold_index"]),
+    ("answer_letter", &["answerkey", "answer_key"]),
+    ("answer_text", &[]),
+    ("query", &["anchor", "question"]),
+    ("positive", &["positive_doc", "pos", "positives", "positive_passages"]),
+    ("negatives", &["hard_negative_docs", "negative", "neg", "negative_passages"]),
+    ("text", &["summary_extract"]),
+    ("title", &["wikipedia_title"]),
+    ("query_id", &["qid"]),
+    ("document_id", &["corpus_id", "doc_id", "docid"]),
+    ("relevance", &["score", "rel"]),
+    ("id", &["_id"]),
+    ("category", &["subset"]),
+];
+
+/// Which column holds what, where a file's own names are not recognised.
+///
+/// A column is a top-level name or a dotted path such as `data.turns.0.text`. An empty column makes
+/// the reader ignore that name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "BTreeMap<String, String>")]
+pub struct ColumnMap(BTreeMap<String, String>);
+
+impl ColumnMap {
+    /// Reads `name=column` pairs.
+    pub fn parse(pairs: &[String]) -> Result<Self, Problem> {
+        let mut map = BTreeMap::new();
+        for pair in pairs {
+            let (name, column) = pair.split_once('=').ok_or_else(|| {
+                Problem::new(format!("--map {pair}: expected NAME=COLUMN, such as prompt=question"))
+            })?;
+            let (name, column) = (name.trim().to_owned(), column.trim().to_owned());
+            if map.insert(name.clone(), column.clone()).is_some_and(|earlier| earlier != column) {
+                return Err(Problem::new(format!("--map gives `{name}` two columns; keep one")));
+            }
+        }
+        map.try_into()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// The names that point at a column, each with its column.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .map(|(name, column)| (&**name, &**column))
+            .filter(|(_, column)| !column.is_empty())
+    }
+}
+
+impl TryFrom<BTreeMap<String, String>> for ColumnMap {
+    type Error = Problem;
+
+    fn try_from(map: BTreeMap<String, String>) -> Result<Self, Problem> {
+        let names = NAMES.map(|(name, _)| name);
+        let Some((unknown, column)) = map.iter().find(|(name, _)| !names.contains(&name.as_str()))
+        else {
+            return Ok(Self(map));
+        };
+        let alias_of = NAMES.iter().find(|(_, aliases)| aliases.contains(&unknown.as_str()));
+        let fix = if names.contains(&column.as_str()) {
+            format!("the name comes first, so did you mean {column}={unknown}?")
+        } else if let Some(name) =
+            alias_of.map(|(name, _)| *name).or_else(|| closest(unknown, names))
+        {
+            format!("did you mean {name}={column}?")
+        } else {
+            format!("use one of {}", names.join(", "))
+        };
+        Err(Problem::new(format!("--map does not know the name `{unknown}`; {fix}")))
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn closest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let likeness = |candidate: &str| {
+        strsim::normalized_damerau_levenshtein(&word.to_lowercase(), &candidate.to_lowercase())
+    };
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    scored
+        .filter(|(score, _)| *score >= 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, best)| best)
+}
+
+/// Whether two column names differ only in letter case, or in `_` for `-` or a space.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    let fold =
+        |byte: u8| if matches!(byte, b'-' | b' ') { b'_' } else { byte.to_ascii_lowercase() };
+    a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
+}
