@@ -8,7 +8,7 @@ pub enum Error {
     )]
     NoFolder(String),
     #[error(
-        "{repo} was not found on the Hub; check the spelling, and set HF_TOKEN if it is private"
+        "{repo} was not found on the Hub; check the spelling (or the path, if you meant a folder), and set HF_TOKEN if it is private"
     )]
     NotFound { repo: String },
     #[error(
@@ -21,7 +21,7 @@ pub enum Error {
     Refused { repo: String },
     #[error("{repo} has no revision `{revision}`; name a branch, a tag or a full commit hash")]
     NoRevision { repo: String, revision: String },
-    #[error("{repo} has no `{name}`; check the name against the files that it holds")]
+    #[error("{repo} has no `{name}`; check the spelling of both, and which files it holds")]
     NoFile { repo: String, name: String },
     #[error(
         "{repo} has no safetensors weights; choose a model that has, or load it in transformers, call `save_pretrained`, and give that folder"

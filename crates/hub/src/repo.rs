@@ -175,7 +175,8 @@ impl<'a> Repo<'a> {
     fn explain(&self, error: HFError) -> Error {
         let repo = self.label();
         let code = match &error {
-            HFError::AuthRequired { context }
+            HFError::Http { context }
+            | HFError::AuthRequired { context }
             | HFError::Forbidden { context }
             | HFError::EntryNotFound { context: Some(context), .. }
             | HFError::RepoNotFound { context: Some(context), .. } => context.error_code.clone(),

@@ -1,0 +1,284 @@
+//! Downloads, the cache and each failure, against a mock hub on loopback.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use datapalate_hub::{Error, Hub};
+use serde_json::json;
+use tempfile::TempDir;
+
+const MODEL: [(&str, &str); 5] = [
+    ("config.json", "config"),
+    ("tokenizer.json", "tokenizer"),
+    ("chat_template.jinja", "template"),
+    ("model.safetensors", "weights"),
+    ("pytorch_model.bin", "other weights"),
+];
+
+/// One repository, served as the model and as the data set `us/it`.
+#[derive(Default)]
+struct State {
+    files: BTreeMap<String, String>,
+    requests: Vec<String>,
+    /// A file whose download, though not its description, ends in an error page.
+    failing: Option<&'static str>,
+}
+
+struct Mock {
+    hub: Hub,
+    state: Arc<Mutex<State>>,
+    _cache: TempDir,
+}
+
+impl Mock {
+    fn new(files: &[(&str, &str)]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let cache = TempDir::new().unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let files = files.iter().map(|&(name, text)| (name.into(), text.into())).collect();
+        let state = Arc::new(Mutex::new(State { files, ..State::default() }));
+        let served = Arc::clone(&state);
+        std::thread::spawn(move || {
+            listener.incoming().flatten().for_each(|stream| serve(stream, &served))
+        });
+        Self {
+            hub: Hub { endpoint, cache: cache.path().into(), offline: false },
+            state,
+            _cache: cache,
+        }
+    }
+
+    fn model(&self, id: &str) -> Result<PathBuf, Error> {
+        self.hub.model_dir(id, None, &|_| {})
+    }
+
+    fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.state.lock().unwrap().requests)
+    }
+
+    fn dataset(&self, address: &str) -> Result<Vec<String>, Error> {
+        let paths = self.hub.dataset_files(&format!("hf://datasets/{address}"))?;
+        Ok(paths.iter().map(|path| fs_err::read_to_string(path).unwrap()).collect())
+    }
+}
+
+fn hash(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:040x}", hasher.finish())
+}
+
+fn serve(mut stream: TcpStream, state: &Mutex<State>) {
+    let head: Vec<_> = BufReader::new(&stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let Some(request) = head.first() else { return };
+    let mut state = state.lock().unwrap();
+    state.requests.push(request.clone());
+    let (status, headers, body) = answer(&state, request);
+    let length = body.len();
+    let body = if request.starts_with("HEAD") { "" } else { &body };
+    let _ = write!(
+        stream,
+        "HTTP/1.1 {status} -\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n{body}"
+    );
+}
+
+fn answer(state: &State, request: &str) -> (u16, String, String) {
+    let error =
+        |status, code: &str| (status, format!("X-Error-Code: {code}\r\n"), "error page".to_owned());
+    let commit = hash(&state.files);
+    let path = request.split([' ', '?']).nth(1).unwrap();
+    let parts: Vec<_> = path.split('/').skip_while(|part| *part != "us").collect();
+    match parts[1..] {
+        ["gated", ..] => error(401, "GatedRepo"),
+        ["blocked", ..] => (403, String::new(), String::new()),
+        [name, ..] if name != "it" => error(401, "RepoNotFound"),
+        [_, _, revision, ..]
+            if !["main", "refs%2Fconvert%2Fparquet", &commit].contains(&revision) =>
+        {
+            error(404, "RevisionNotFound")
+        }
+        [_, "tree", ..] => {
+            let entries = state
+                .files
+                .keys()
+                .rev()
+                .map(|path| json!({"type": "file", "oid": "", "size": 0, "path": path}));
+            (200, String::new(), serde_json::Value::from_iter(entries).to_string())
+        }
+        _ => match state.files.get_key_value(&parts[4..].join("/")) {
+            None => error(404, "EntryNotFound"),
+            Some((name, _)) if state.failing == Some(name) && request.starts_with("GET") => {
+                error(500, "Internal")
+            }
+            Some((_, text)) => (
+                200,
+                format!("ETag: \"{}\"\r\nX-Repo-Commit: {commit}\r\n", hash(text)),
+                text.clone(),
+            ),
+        },
+    }
+}
+
+fn names(folder: &Path) -> Vec<String> {
+    let entries = fs_err::read_dir(folder).unwrap();
+    let mut names: Vec<_> =
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, is_input: bool, words: &str) {
+    let error = result.unwrap_err();
+    assert!(error.to_string().contains(words), "{error}");
+    assert_eq!(error.is_input(), is_input, "{error}");
+}
+
+#[test]
+fn a_model_is_downloaded_once_and_then_needs_no_network() {
+    let mock = Mock::new(&MODEL);
+    let heard = RefCell::new(Vec::new());
+    let folder = mock
+        .hub
+        .model_dir("us/it", None, &|name| heard.borrow_mut().push(name.to_owned()))
+        .unwrap();
+    let wanted = ["chat_template.jinja", "config.json", "model.safetensors", "tokenizer.json"];
+    assert_eq!(names(&folder), wanted);
+    heard.borrow_mut().sort();
+    assert_eq!(*heard.borrow(), wanted);
+    let commit = hash(&mock.state.lock().unwrap().files);
+    assert_eq!(folder, mock.hub.cache.join("models--us--it/snapshots").join(&commit));
+    assert_eq!(fs_err::read_to_string(folder.join("model.safetensors")).unwrap(), "weights");
+
+    mock.take_requests();
+    assert_eq!(mock.model("us/it").unwrap(), folder);
+    assert_eq!(mock.hub.tokenizer_dir("us/it", Some(&commit)).unwrap(), folder);
+    assert_eq!(mock.take_requests(), [""; 0]);
+}
+
+#[test]
+fn the_configuration_and_tokenizer_come_without_the_weights() {
+    let mock = Mock::new(&MODEL);
+    let config = mock.hub.model_file("us/it", None, "config.json").unwrap();
+    assert_eq!(names(config.parent().unwrap()), ["config.json"]);
+    let folder = mock.hub.tokenizer_dir("us/it", None).unwrap();
+    assert_eq!(names(&folder), ["chat_template.jinja", "config.json", "tokenizer.json"]);
+}
+
+#[test]
+fn shards_follow_the_index_but_not_out_of_the_snapshot() {
+    let sharded = |second: &str| {
+        let index =
+            json!({"weight_map": {"a": "1.safetensors", "b": second, "c": second}}).to_string();
+        let shards =
+            [("1.safetensors", "one"), ("2.safetensors", "two"), ("3.safetensors", "unused")];
+        Mock::new(&[&MODEL[..2], &shards, &[("model.safetensors.index.json", &index)]].concat())
+    };
+    let mock = sharded("2.safetensors");
+    assert_eq!(
+        names(&mock.model("us/it").unwrap())[..3],
+        ["1.safetensors", "2.safetensors", "config.json"]
+    );
+    assert_fails(sharded("../../refs/main").model("us/it"), true, "has no `../../refs/main`");
+}
+
+#[test]
+fn offline_uses_a_cache_that_does_not_record_absent_files() {
+    let mut mock = Mock::new(&MODEL);
+    mock.hub.offline = true;
+    assert_fails(mock.model("us/it"), false, "HF_HUB_OFFLINE");
+    assert_eq!(mock.take_requests(), [""; 0]);
+
+    mock.hub.offline = false;
+    let folder = mock.model("us/it").unwrap();
+    fs_err::remove_dir_all(mock.hub.cache.join("models--us--it/.no_exist")).unwrap();
+    mock.hub.offline = true;
+    assert_eq!(mock.model("us/it").unwrap(), folder);
+}
+
+#[test]
+fn an_error_page_is_not_kept_as_the_file() {
+    let mock = Mock::new(&MODEL);
+    mock.state.lock().unwrap().failing = Some("model.safetensors");
+    assert_fails(mock.model("us/it"), false, "cannot download");
+    mock.state.lock().unwrap().failing = None;
+    assert_eq!(
+        fs_err::read_to_string(mock.model("us/it").unwrap().join("model.safetensors")).unwrap(),
+        "weights"
+    );
+}
+
+#[test]
+fn each_failure_has_its_own_message() {
+    let mut mock = Mock::new(&MODEL[..3]);
+    assert_fails(mock.model("us/typo"), true, "us/typo was not found");
+    assert_fails(mock.model("us/gated"), true, "accept its terms");
+    assert_fails(mock.model("us/blocked"), true, "refuses access");
+    assert_fails(mock.model("./us/it"), true, "no model folder");
+    assert_fails(mock.hub.model_dir("us/it", Some("v9"), &|_| {}), true, "no revision `v9`");
+    assert_fails(mock.model("us/it"), true, "no safetensors weights");
+
+    let hangs_up = TcpListener::bind("127.0.0.1:0").unwrap();
+    mock.hub.endpoint = format!("http://{}", hangs_up.local_addr().unwrap());
+    std::thread::spawn(move || hangs_up.incoming().for_each(drop));
+    assert_fails(mock.model("us/other"), false, "check the network");
+}
+
+#[test]
+fn a_local_folder_is_used_as_it_is() {
+    let (mock, folder) = (Mock::new(&[]), TempDir::new().unwrap());
+    let name = folder.path().to_str().unwrap();
+    assert_fails(mock.model(name), true, "no safetensors weights");
+    assert_fails(mock.hub.model_file(name, None, "config.json"), true, "has no `config.json`");
+    fs_err::write(folder.path().join("model.safetensors"), "").unwrap();
+    assert_eq!(mock.model(name).unwrap(), folder.path());
+    assert_eq!(mock.take_requests(), [""; 0]);
+}
+
+#[test]
+fn a_data_set_is_named_by_file_folder_or_glob() {
+    let mock = Mock::new(&[
+        ("README.md", "about"),
+        ("dataset_infos.json", "sizes"),
+        ("data/test.jsonl", "test"),
+        ("data/train-0.jsonl", "zero"),
+        ("data/train-1.jsonl", "one"),
+        ("database/more.csv.gz", "more"),
+    ]);
+    assert_eq!(mock.dataset("us/it/data/test.jsonl").unwrap(), ["test"]);
+    assert_eq!(mock.dataset("us/it/data/").unwrap(), ["test", "zero", "one"]);
+    assert_eq!(mock.dataset("us/it@main/data/train-*").unwrap(), ["zero", "one"]);
+    assert_eq!(mock.dataset("us/it@refs/convert/parquet/**/*.gz").unwrap(), ["more"]);
+    assert_eq!(mock.dataset("us/it").unwrap(), ["test", "zero", "one", "more"]);
+    assert_fails(mock.dataset("us/it/*.jsonl"), true, "has no `*.jsonl`");
+    assert_fails(mock.dataset("us/it/data/dev.jsonl"), true, "has no `data/dev.jsonl`");
+    assert_fails(mock.dataset("us/typo/data"), true, "us/typo was not found");
+    assert_fails(mock.dataset("us"), true, "OWNER/NAME");
+}
+
+#[test]
+fn shards_never_come_from_a_stale_or_partial_cache() {
+    let mut mock = Mock::new(&[("a.jsonl", "old a"), ("b.jsonl", "old b")]);
+    mock.dataset("us/it/a.jsonl").unwrap();
+    mock.hub.offline = true;
+    assert_eq!(mock.dataset("us/it/a.jsonl").unwrap(), ["old a"]);
+    assert_fails(mock.dataset("us/it/*.jsonl"), false, "HF_HUB_OFFLINE");
+
+    mock.hub.offline = false;
+    mock.state
+        .lock()
+        .unwrap()
+        .files
+        .values_mut()
+        .for_each(|text| *text = text.replace("old", "new"));
+    assert_eq!(mock.dataset("us/it/*.jsonl").unwrap(), ["new a", "new b"]);
+}
