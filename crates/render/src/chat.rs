@@ -9,8 +9,9 @@ use minijinja::Value;
 use minijinja::value::Serde;
 use serde_json::json;
 
+use crate::literal::Format;
 use crate::template::Request;
-use crate::{Error, PastReasoning, Renderer, literal, style};
+use crate::{Error, PastReasoning, Renderer, style};
 
 pub struct Chat<'a> {
     renderer: &'a Renderer,
@@ -157,10 +158,12 @@ impl<'a> Chat<'a> {
     /// Where `part` first ends in `text`. Templates may trim it or write it as a JSON string.
     fn find(&self, text: &str, part: &str) -> Result<Option<usize>, Error> {
         let part = self.renderer.shield.text(part.trim())?;
-        let end_of = |part: &str| text.find(part).map(|at| at + part.len());
-        Ok(end_of(&part).or_else(|| {
-            let quoted = literal::json(&part.as_str().into());
-            end_of(&quoted[1..quoted.len() - 1])
+        let escaped = [false, true]
+            .map(|ascii| Format { ascii, ..Format::default() }.write(&part.as_str().into()));
+        let forms = std::iter::once(part.as_str())
+            .chain(escaped.iter().map(|quoted| &quoted[1..quoted.len() - 1]));
+        Ok(forms.fold(None, |end, form| {
+            text[..end.unwrap_or(text.len())].find(form).map(|at| at + form.len()).or(end)
         }))
     }
 

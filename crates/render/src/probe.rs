@@ -60,7 +60,9 @@ impl Habits {
         let needs_thinking_off = match (gap(false)?, gap(true)?) {
             (Some(usual), Some(off)) => off < usual,
             (None, None) => {
-                return Err(unusable("its generation prompt does not lead to the assistant's text"));
+                return Err(unusable(
+                    "its generation prompt does not lead to the assistant's text",
+                ));
             }
             (usual, _) => usual.is_none(),
         };

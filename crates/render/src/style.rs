@@ -171,7 +171,12 @@ fn summary(description: &str) -> String {
 fn flat_schema(tool: &Tool) -> Value {
     let parameters = tool.parameters.iter().map(|parameter| {
         let mut schema = property(parameter);
-        schema.insert("required".into(), parameter.required.into());
+        // An object's own schema uses the same word for the keys that it must have.
+        if let Some(keys @ Value::Array(_)) =
+            schema.insert("required".into(), parameter.required.into())
+        {
+            schema.insert("required_keys".into(), keys);
+        }
         (parameter.name.clone(), schema)
     });
     json!({"name": tool.name, "description": tool.description, "parameters": parameters.collect::<Value>()})
