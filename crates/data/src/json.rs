@@ -8,7 +8,7 @@ use serde_json::error::Category;
 use serde_json::map::Entry;
 use serde_json::{Deserializer, Map, Value};
 
-use crate::limits::MAX_NESTING;
+use crate::limits::{MAX_NESTING, too_deep};
 
 /// Parses `text`, which starts on line `first_line`. The error is a message for the user.
 pub(crate) fn parse(text: &str, first_line: usize) -> Result<Value, String> {
@@ -95,9 +95,7 @@ struct Strict<'a> {
 impl Strict<'_> {
     fn deeper<E: Error>(self) -> Result<Self, E> {
         if self.depth == MAX_NESTING {
-            return Err(E::custom(format!(
-                "lists and objects nest deeper than the limit of {MAX_NESTING} levels; flatten them"
-            )));
+            return Err(E::custom(too_deep()));
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }

@@ -20,3 +20,7 @@ pub(crate) fn row_too_large() -> String {
         MAX_ROW_BYTES >> 20
     )
 }
+
+pub(crate) fn too_deep() -> String {
+    format!("lists and objects nest deeper than the limit of {MAX_NESTING} levels; flatten them")
+}

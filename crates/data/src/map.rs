@@ -66,6 +66,12 @@ impl ColumnMap {
         self.0.is_empty()
     }
 
+    /// Every column name that means something to a layout or to this map.
+    pub(crate) fn expected_columns(&self) -> Vec<String> {
+        let known = NAMES.iter().flat_map(|(name, aliases)| aliases.iter().chain([name]).copied());
+        known.chain(self.pairs().map(|(_, column)| column)).map(String::from).collect()
+    }
+
     pub(crate) fn column(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

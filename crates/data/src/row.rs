@@ -1,12 +1,13 @@
 //! Typed rows: records whose layout has been recognised and read.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use crate::columns::Columns;
+use crate::container::FileName;
 use crate::layout::{self, AnswerFiles};
-use crate::map::NAMES;
 use crate::{Body, ColumnMap, Layout, Problem, Record, Records, source};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +29,12 @@ impl Row {
         let Record { file, line, fields } = record;
         let columns = Columns::new(&fields, map);
         let read = || {
-            let (layout, body) = layout::read(columns, &file)?;
+            let (layout, mut body) = layout::read(columns, &file)?;
+            if let Body::Chat { conversation, .. } = &mut body
+                && FileName::of(Path::new(&*file)).is_ok_and(|name| name.is_parquet())
+            {
+                layout::restore_integers(conversation);
+            }
             Ok((layout, body, layout.id(columns)?, layout.category(columns)?))
         };
         let (layout, body, id, category) =
@@ -39,12 +45,9 @@ impl Row {
 
 /// Streams the typed rows of a file, a folder, a glob or an `hf://datasets/…` address.
 pub fn rows(source: &str, map: &ColumnMap) -> Result<Rows, Problem> {
-    let known = NAMES.iter().flat_map(|(name, aliases)| aliases.iter().chain([name]).copied());
-    let expected_columns =
-        known.chain(map.pairs().map(|(_, column)| column)).map(String::from).collect();
     Ok(Rows {
         source: source.to_owned(),
-        records: Records::new(source::files(source)?, expected_columns)?,
+        records: Records::new(source::files(source)?, map)?,
         map: map.clone(),
         answers: AnswerFiles::default(),
         unseen: None,

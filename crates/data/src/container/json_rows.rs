@@ -7,7 +7,7 @@ use std::io::BufRead;
 
 use serde_json::Value;
 
-use super::text::{Text, utf8};
+use super::text::{Text, line_breaks, utf8};
 use super::{Container, Fault, NextRow};
 use crate::field::describe;
 use crate::json;
@@ -131,10 +131,6 @@ impl Container for JsonRows {
             Err(message) => Err(fault(line, message)),
         }
     }
-}
-
-fn line_breaks(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|&&byte| byte == b'\n').count()
 }
 
 /// Follows quotes and brackets to the end of a row. It always takes the first byte.

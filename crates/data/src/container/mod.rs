@@ -1,8 +1,12 @@
 //! Containers: from files to untyped records, one at a time.
 
+mod cells;
 mod json_rows;
 mod name;
+mod parquet_rows;
+mod table;
 mod text;
+mod trec;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +15,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::name::FileName;
 use self::name::Format;
-use crate::{Problem, source};
+use crate::{ColumnMap, Problem, source};
 
 /// One row of a file, before its layout is known.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +28,7 @@ pub struct Record {
 
 /// Streams the records of a file, a folder, a glob or an `hf://datasets/…` address.
 pub fn records(source: &str) -> Result<Records, Problem> {
-    Records::new(source::files(source)?, Vec::new())
+    Records::new(source::files(source)?, &ColumnMap::default())
 }
 
 /// The records of a source, in order. It goes on after a bad row, or failing that, with the next file.
@@ -35,8 +39,9 @@ pub struct Records {
 }
 
 impl Records {
-    /// `expected_columns` help to find a table's header among the rows above it.
-    pub(crate) fn new(files: Vec<PathBuf>, expected_columns: Vec<String>) -> Result<Self, Problem> {
+    /// `map` only helps to tell a table's header from the titles above it.
+    pub(crate) fn new(files: Vec<PathBuf>, map: &ColumnMap) -> Result<Self, Problem> {
+        let expected_columns = map.expected_columns();
         let mut records = Self { waiting: files.into_iter(), expected_columns, current: None };
         records.open_next()?;
         Ok(records)
@@ -115,11 +120,14 @@ impl Fault {
     }
 }
 
-fn open(path: &Path, _expected_columns: &[String]) -> Result<Box<dyn Container>, Fault> {
+fn open(path: &Path, expected_columns: &[String]) -> Result<Box<dyn Container>, Fault> {
     let name = FileName::of(path).map_err(Fault::whole_file)?;
     let text = || text::open(path, name.compression).map_err(Fault::whole_file);
     Ok(match name.format {
         Format::Json => Box::new(json_rows::JsonRows::new(text()?)),
-        _ => return Err(Fault::whole_file("save the rows as JSON Lines")),
+        Format::Table => Box::new(table::Table::open(text()?, expected_columns)?),
+        Format::Trec => Box::new(trec::Trec::new(text()?)),
+        // In a name such as `rows.parquet.gzip`, the ending is that of the compression inside.
+        Format::Parquet => Box::new(parquet_rows::ParquetRows::open(path)?),
     })
 }

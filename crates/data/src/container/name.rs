@@ -51,6 +51,10 @@ impl FileName {
         };
         Ok(Self { stem: stem.to_owned(), format, compression })
     }
+
+    pub(crate) fn is_parquet(&self) -> bool {
+        self.format == Format::Parquet
+    }
 }
 
 fn split_ending(name: &str) -> (&str, String) {

@@ -36,6 +36,10 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str, String> {
     }
 }
 
+pub(super) fn line_breaks(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == b'\n').count()
+}
+
 pub(super) fn decompressed_limit(compressed_bytes: u64) -> u64 {
     compressed_bytes
         .saturating_mul(MAX_EXPANSION)

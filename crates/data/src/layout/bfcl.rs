@@ -185,7 +185,7 @@ fn load(path: &Path) -> Answers {
     }
     let read = || {
         let mut answers = HashMap::new();
-        for record in Records::new(vec![path.to_owned()], Vec::new())? {
+        for record in Records::new(vec![path.to_owned()], &ColumnMap::default())? {
             let Record { file, line, mut fields } = record?;
             let fault = |message| Problem::new(message).at(&file, line);
             let (Some(id), Some(answer)) = (fields.remove("id"), fields.remove(ANSWERS)) else {

@@ -5,7 +5,7 @@ use serde_json::Map;
 use super::{Layout, bfcl, chat, tools};
 use crate::columns::Columns;
 use crate::field::Field;
-use crate::{Body, Call, Conversation, Message, Problem, Role, Tool};
+use crate::{Body, Call, Conversation, Message, Problem, Role, Tool, Type};
 
 const NAME_KEYS: [&str; 2] = ["name", "function_name"];
 const ARGUMENT_KEYS: [&str; 4] = ["arguments", "args", "parameters", "input"];
@@ -44,6 +44,22 @@ fn refuse_stray_arguments(call: &Field) -> Result<(), Problem> {
             Err(stray.problem("a call has `name` and `arguments`; put this under `arguments`"))
         }
         None => Ok(()),
+    }
+}
+
+/// Undoes what Parquet does to an integer argument when another row has a fraction under that name.
+pub(crate) fn restore_integers(Conversation { tools, messages }: &mut Conversation) {
+    for call in messages.iter_mut().flat_map(|message| &mut message.calls) {
+        let parameters =
+            tools.iter().filter(|tool| tool.name == call.name).flat_map(|tool| &tool.parameters);
+        for parameter in parameters.filter(|parameter| parameter.kind == Type::Integer) {
+            if let Some(value) =
+                call.arguments.get_mut(&parameter.name).filter(|value| value.is_f64())
+                && let Some(whole) = value.as_f64().filter(|&number| number as i64 as f64 == number)
+            {
+                *value = (whole as i64).into();
+            }
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bfcl::AnswerFiles;
+pub(crate) use self::calls::restore_integers;
 pub use self::tools::paper_tool_json;
 use crate::columns::Columns;
 use crate::{Body, Problem};

@@ -1,0 +1,95 @@
+//! Delimited text as rows of cells: the `csv` crate, made strict about quotes and size.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use super::Fault;
+use super::text::{line_breaks, utf8};
+use crate::limits::{MAX_ROW_BYTES, row_too_large};
+
+pub(super) struct Cells<R> {
+    reader: csv::Reader<Recorded<R>>,
+    delimiter: char,
+    /// The line on which the text that has not been read yet starts.
+    line: usize,
+}
+
+impl<R: Read> Cells<R> {
+    pub fn new(text: R, delimiter: u8) -> Self {
+        let reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(Recorded { text, unclaimed: VecDeque::new() });
+        Self { reader, delimiter: delimiter.into(), line: 1 }
+    }
+
+    /// The next row that has something in it, with its line.
+    pub fn next_row(&mut self) -> Result<Option<(usize, Vec<String>)>, Fault> {
+        let mut record = csv::ByteRecord::new();
+        loop {
+            let start = self.reader.position().byte();
+            if !self
+                .reader
+                .read_byte_record(&mut record)
+                .map_err(|error| Fault::ending_at(self.line, error))?
+            {
+                return Ok(None);
+            }
+            let length = (self.reader.position().byte() - start) as usize;
+            let written: Vec<u8> = self.reader.get_mut().unclaimed.drain(..length).collect();
+            let blank = written.iter().take_while(|byte| b"\r\n".contains(byte)).count();
+            let line = self.line + line_breaks(&written[..blank]);
+            self.line += line_breaks(&written);
+            let cells = self
+                .check(&written[blank..], &record)
+                .map_err(|message| Fault::in_row(line, message))?;
+            if cells.iter().any(|cell| !cell.trim().is_empty()) {
+                return Ok(Some((line, cells)));
+            }
+        }
+    }
+
+    /// The crate never refuses: it drops stray quotes, and lets an unclosed one swallow the rows
+    /// below. So each cell is written out again and compared with the file.
+    fn check(&self, written: &[u8], record: &csv::ByteRecord) -> Result<Vec<String>, String> {
+        let mut rest = utf8(written)?;
+        let mut cells = Vec::with_capacity(record.len());
+        for cell in record {
+            let cell = utf8(cell)?;
+            let after = match rest.strip_prefix('"') {
+                Some(quoted) => quoted
+                    .strip_prefix(&cell.replace('"', "\"\""))
+                    .and_then(|r| r.strip_prefix('"')),
+                None => rest.strip_prefix(cell),
+            };
+            let after = after.ok_or_else(|| {
+                format!(
+                    "cell {} opens a quote that does not close at its end; put the whole cell in \
+                     quotes and double each quote inside it",
+                    cells.len() + 1
+                )
+            })?;
+            rest = after.strip_prefix(self.delimiter).unwrap_or(after);
+            cells.push(cell.replace("\r\n", "\n"));
+        }
+        Ok(cells)
+    }
+}
+
+/// Keeps what the crate has read until a row claims it.
+struct Recorded<R> {
+    text: R,
+    unclaimed: VecDeque<u8>,
+}
+
+impl<R: Read> Read for Recorded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unclaimed.len() > MAX_ROW_BYTES {
+            return Err(io::Error::other(row_too_large()));
+        }
+        let count = self.text.read(buffer)?;
+        self.unclaimed.extend(&buffer[..count]);
+        Ok(count)
+    }
+}
