@@ -40,3 +40,21 @@ pub(crate) fn wilson(share: f64, count: f64, quantile: f64) -> (f64, f64) {
     let margin = (pull * share * (1.0 - share) + square(pull / 2.0)).sqrt() / (1.0 + pull);
     ((centre - margin).clamp(0.0, share), (centre + margin).clamp(share, 1.0))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn t_inverts_the_distribution_far_into_its_tail() {
+        for freedom in (0..=40).map(|step| 10_f64.powf(f64::from(step) / 10.0)) {
+            let student = StudentsT::new(0.0, 1.0, freedom).unwrap();
+            // With under two degrees of freedom, the smallest levels need a t in the millions.
+            let least = if freedom < 2.0 { 5e-7 } else { 1e-9_f64 };
+            for alpha in (1..=40).map(|step| least.powf(f64::from(step) / 40.0)) {
+                let error = 2.0 * student.sf(t(alpha, freedom)) / alpha - 1.0;
+                assert!(error.abs() < 1e-5, "{error} at {alpha} with freedom {freedom}");
+            }
+        }
+    }
+}

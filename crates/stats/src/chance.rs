@@ -11,7 +11,7 @@ use crate::ranks::Ranks;
 
 const MOST_COMBINATIONS: f64 = 2e6;
 
-/// Grid points per deviation of the sum, which puts a p-value within 0.0002 of the exact one.
+/// Grid points per deviation of the sum, which puts a p-value within 0.001 of the exact one.
 const GRID: f64 = 500.0;
 
 /// Sums closer than this are equal but for rounding.
@@ -122,4 +122,35 @@ fn convolve(dense: &[f64], sparse: &[f64]) -> Vec<f64> {
 
 fn possible(chance: &[f64]) -> impl Iterator<Item = (usize, f64)> {
     chance.iter().copied().enumerate().filter(|&(_, p)| p > 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The grid is reached only where listing is too slow, so compare the two where it is not.
+    #[test]
+    fn the_grid_is_close_to_the_exact_sum() {
+        let patterns = [
+            [4., 3., 2., 1., 0.],
+            [3., 3., 2., 1., 0.],
+            [2., 2., 1., 1., 0.],
+            [2., 2., 2., 1., 0.],
+            [1., 1., 1., 0., 0.],
+        ];
+        let mut worst: f64 = 0.0;
+        for turn in 0..25 {
+            let families = Vec::from_iter(patterns.iter().enumerate().map(|(index, pattern)| {
+                let mut scores = *pattern;
+                scores.rotate_left((turn / 5 + index * turn) % 5);
+                let ranks = Ranks::of(&scores);
+                family(ranks.spread(), &vec![&ranks; if index == 0 { 4 } else { 1 }])
+            }));
+            let (largest, rest) = families.split_first().unwrap();
+            let error =
+                upper_tail(largest, &add_on_grid(rest)) - upper_tail(largest, &add_exactly(rest));
+            worst = worst.max(error.abs());
+        }
+        assert!(worst < 1e-3, "{worst}");
+    }
 }

@@ -8,7 +8,8 @@ use crate::noise::{Noise, SeedVariance};
 use crate::sample::Scale;
 use crate::{Error, Items, Sample, SeedNoise};
 
-const MOST_COMPARISONS: usize = 1_000_000;
+/// Beyond this, the t quantile for two seeds lies too far out to be computed accurately.
+const MOST_COMPARISONS: usize = 100_000;
 
 /// Smaller p-values are reported as this, before the correction for several comparisons.
 const LEAST_P_VALUE: f64 = 1e-9;

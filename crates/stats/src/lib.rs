@@ -38,6 +38,8 @@ mod power;
 mod ranking;
 mod ranks;
 mod sample;
+#[cfg(test)]
+mod simulation;
 mod summary;
 
 pub use difference::Difference;
