@@ -146,8 +146,8 @@ impl<'a> Chat<'a> {
             // Reasoning stands before its message's text, and may recur in later messages.
             let end =
                 content.filter(|_| !message.content.trim().is_empty()).unwrap_or(context.len());
-            let shown = self.find(&context[done..end], &message.reasoning)?.is_some();
-            if !message.reasoning.is_empty() && !(kept && shown) {
+            let shown = kept && self.find(&context[done..end], &message.reasoning)?.is_some();
+            if !message.reasoning.is_empty() && !shown {
                 removed.push(message.reasoning.as_str());
             }
             done = content.unwrap_or(done);

@@ -82,8 +82,8 @@ fn as_jinja_reads(source: &str) -> String {
 /// Python's `json.dumps`, where the built-in filter would escape HTML and leave out spaces.
 fn tojson(value: Value, options: Kwargs) -> Result<String, minijinja::Error> {
     let mut value = serde_json::to_value(value).map_err(|error| invalid(error.to_string()))?;
-    let mut format = Format::default();
-    format.ascii = options.get::<Option<bool>>("ensure_ascii")?.unwrap_or(false);
+    let ascii = options.get::<Option<bool>>("ensure_ascii")?.unwrap_or(false);
+    let mut format = Format { ascii, ..Format::default() };
     if let Some(width) = options.get::<Option<u8>>("indent")? {
         (format.indent, format.comma) = (Some(" ".repeat(width.into())), ",".into());
     }
