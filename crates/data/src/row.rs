@@ -51,10 +51,11 @@ pub fn rows(source: &str, map: &ColumnMap) -> Result<Rows, Problem> {
         map: map.clone(),
         answers: AnswerFiles::default(),
         unseen: None,
+        is_empty: true,
     })
 }
 
-/// The rows of a source, in order. It goes on after a bad row where it can.
+/// The rows of a source, in order. It goes on after a bad row where it can. Having none is a problem.
 pub struct Rows {
     source: String,
     records: Records,
@@ -62,6 +63,8 @@ pub struct Rows {
     answers: AnswerFiles,
     /// The mapped columns that no row has had so far; `None` until a row is read with the map.
     unseen: Option<Vec<String>>,
+    /// Whether neither a row nor a problem has been given out.
+    is_empty: bool,
 }
 
 impl Rows {
@@ -85,7 +88,16 @@ impl Iterator for Rows {
     type Item = Result<Row, Problem>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let Some(record) = self.records.next() else { return self.unseen_column().map(Err) };
+        let was_empty = std::mem::take(&mut self.is_empty);
+        let Some(record) = self.records.next() else {
+            let no_rows = || {
+                Problem::in_file(
+                    &self.source,
+                    "there are no rows in it; check the export that wrote it",
+                )
+            };
+            return was_empty.then(no_rows).or_else(|| self.unseen_column()).map(Err);
+        };
         let row = record.and_then(|record| Row::from_record(self.answers.join(record)?, &self.map));
         Some(row.inspect(|row| self.note_mapped_columns(row)))
     }

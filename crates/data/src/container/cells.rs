@@ -4,14 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 
 use super::Fault;
-use super::text::{line_breaks, utf8};
+use super::text::{Lines, utf8};
 use crate::limits::{MAX_ROW_BYTES, row_too_large};
 
 pub(super) struct Cells<R> {
     reader: csv::Reader<Recorded<R>>,
     delimiter: char,
-    /// The line on which the text that has not been read yet starts.
-    line: usize,
+    lines: Lines,
 }
 
 impl<R: Read> Cells<R> {
@@ -21,7 +20,7 @@ impl<R: Read> Cells<R> {
             .has_headers(false)
             .flexible(true)
             .from_reader(Recorded { text, unclaimed: VecDeque::new() });
-        Self { reader, delimiter: delimiter.into(), line: 1 }
+        Self { reader, delimiter: delimiter.into(), lines: Lines::default() }
     }
 
     /// The next row that has something in it, with its line.
@@ -32,15 +31,16 @@ impl<R: Read> Cells<R> {
             if !self
                 .reader
                 .read_byte_record(&mut record)
-                .map_err(|error| Fault::ending_at(self.line, error))?
+                .map_err(|error| Fault::ending_at(self.lines.current(), error))?
             {
                 return Ok(None);
             }
             let length = (self.reader.position().byte() - start) as usize;
             let written: Vec<u8> = self.reader.get_mut().unclaimed.drain(..length).collect();
             let blank = written.iter().take_while(|byte| b"\r\n".contains(byte)).count();
-            let line = self.line + line_breaks(&written[..blank]);
-            self.line += line_breaks(&written);
+            self.lines.pass(&written[..blank]);
+            let line = self.lines.current();
+            self.lines.pass(&written[blank..]);
             let cells = self
                 .check(&written[blank..], &record)
                 .map_err(|message| Fault::in_row(line, message))?;
@@ -71,7 +71,7 @@ impl<R: Read> Cells<R> {
                 )
             })?;
             rest = after.strip_prefix(self.delimiter).unwrap_or(after);
-            cells.push(cell.replace("\r\n", "\n"));
+            cells.push(cell.replace("\r\n", "\n").replace('\r', "\n"));
         }
         Ok(cells)
     }

@@ -7,7 +7,7 @@ use std::io::BufRead;
 
 use serde_json::Value;
 
-use super::text::{Text, line_breaks, utf8};
+use super::text::{Lines, Text, utf8};
 use super::{Container, Fault, NextRow};
 use crate::field::describe;
 use crate::json;
@@ -26,22 +26,24 @@ enum Place {
 pub(super) struct JsonRows {
     text: Text,
     place: Place,
-    line: usize,
+    lines: Lines,
     row: Vec<u8>,
 }
 
 impl JsonRows {
     pub(super) fn new(text: Text) -> Self {
-        Self { text, place: Place::Start, line: 1, row: Vec::new() }
+        Self { text, place: Place::Start, lines: Lines::default(), row: Vec::new() }
     }
 
     /// Skips white space, and returns the byte after it without consuming it.
     fn peek(&mut self) -> Result<Option<u8>, Fault> {
         loop {
-            let buffer =
-                self.text.fill_buf().map_err(|error| Fault::ending_at(self.line, error))?;
+            let buffer = self
+                .text
+                .fill_buf()
+                .map_err(|error| Fault::ending_at(self.lines.current(), error))?;
             let blank = buffer.iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-            self.line += line_breaks(&buffer[..blank]);
+            self.lines.pass(&buffer[..blank]);
             let next = buffer.get(blank).copied();
             self.text.consume(blank);
             if next.is_some() || blank == 0 {
@@ -78,7 +80,7 @@ impl JsonRows {
             }
             self.text.consume(1);
         };
-        Err(Fault::ending_at(self.line, fault))
+        Err(Fault::ending_at(self.lines.current(), fault))
     }
 
     /// Moves one row's bytes into `self.row`, and says whether its quotes and brackets were closed.
@@ -86,17 +88,19 @@ impl JsonRows {
         let mut scan = Scan { in_array: self.place != Place::Sequence, ..Scan::default() };
         self.row.clear();
         loop {
-            let buffer =
-                self.text.fill_buf().map_err(|error| Fault::ending_at(self.line, error))?;
+            let buffer = self
+                .text
+                .fill_buf()
+                .map_err(|error| Fault::ending_at(self.lines.current(), error))?;
             let end = buffer.iter().position(|&byte| scan.ends_before(byte));
             let taken = end.unwrap_or(buffer.len());
             self.row.extend_from_slice(&buffer[..taken]);
             self.text.consume(taken);
             if self.row.len() > MAX_ROW_BYTES {
-                return Err(Fault::ending_at(self.line, row_too_large()));
+                return Err(Fault::ending_at(self.lines.current(), row_too_large()));
             }
             if end.is_some() || taken == 0 {
-                self.line += line_breaks(&self.row);
+                self.lines.pass(&self.row);
                 return Ok(scan.depth == 0 && !scan.in_string);
             }
         }
@@ -108,10 +112,10 @@ impl Container for JsonRows {
         if !self.seek_row()? {
             return Ok(None);
         }
-        let line = self.line;
+        let line = self.lines.current();
         let closed = self.cut_row()?;
         // Only a line break marks the next row for certain once the brackets are out of step.
-        let lost = !closed && (self.place != Place::Sequence || self.line > line + 1);
+        let lost = !closed && (self.place != Place::Sequence || self.lines.current() > line + 1);
         let fault = |line, message| Fault { ends_file: lost, ..Fault::in_row(line, message) };
         let text = utf8(&self.row).map_err(|message| {
             let good_lines =

@@ -51,8 +51,12 @@ impl Container for Table {
     fn next_row(&mut self) -> NextRow {
         loop {
             match self.cells.next_row() {
-                // Titles above the header, and the header again where files were joined.
-                Err(fault) if !fault.ends_file && fault.line < Some(self.header.line) => {}
+                // A title need not be sound CSV. Above an unknown header, it may be the real one.
+                Err(fault)
+                    if !fault.ends_file
+                        && self.header.known > 0
+                        && fault.line < Some(self.header.line) => {}
+                // Titles, the header, and the header again where files were joined.
                 Ok(Some((line, cells)))
                     if line <= self.header.line || self.header.is_repeated_in(&cells) => {}
                 row => {
@@ -156,16 +160,17 @@ fn header_with(sample: &[u8], delimiter: u8, expected_columns: &[String]) -> Opt
         .collect();
 
     // A title is narrower than the table under it, or is only padded to its width.
-    let is_as_wide_as_next =
-        |index: usize| rows.get(index + 1).is_none_or(|next| rows[index].width() >= next.width());
-    let first = |test: &dyn Fn(&Header) -> bool, wide: bool| {
-        (0..rows.len()).find(|&index| test(&rows[index]) && (!wide || is_as_wide_as_next(index)))
+    let is_no_title = |index: usize| {
+        let width = rows[index].width();
+        width > 1 && rows.get(index + 1).is_none_or(|next| width >= next.width())
     };
-    let index = first(&|row| row.known > 0 && row.width() > 1, true)
-        .or_else(|| first(&|row| row.known > 0 && row.width() > 1, false))
-        .or_else(|| first(&|row| row.known > 0, false))
-        .or_else(|| first(&|row| row.width() > 1, true))
-        .or_else(|| first(&|_| true, false))?;
+    let first = |test: &dyn Fn(usize) -> bool| (0..rows.len()).find(|&index| test(index));
+    let index =
+        first(&|index| rows[index].known > 1 || (rows[index].known == 1 && is_no_title(index)))
+            .or_else(|| first(&|index| rows[index].known == 1 && rows[index].width() > 1))
+            .or_else(|| first(&|index| rows[index].known == 1))
+            .or_else(|| first(&is_no_title))
+            .or_else(|| first(&|_| true))?;
     let header = rows.swap_remove(index);
     // Relevance judgements often have no header, and then their first line is not to be lost.
     match trec::columns(&header.cells).filter(|_| index == 0 && header.known == 0) {

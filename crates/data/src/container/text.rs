@@ -36,8 +36,25 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str, String> {
     }
 }
 
-pub(super) fn line_breaks(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|&&byte| byte == b'\n').count()
+/// Counts lines that end in LF, CRLF or CR, in text that arrives in pieces.
+#[derive(Default)]
+pub(super) struct Lines {
+    ended: usize,
+    after_return: bool,
+}
+
+impl Lines {
+    /// The line that the next byte is on, from 1.
+    pub fn current(&self) -> usize {
+        self.ended + 1
+    }
+
+    pub fn pass(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.ended += usize::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
+            self.after_return = byte == b'\r';
+        }
+    }
 }
 
 pub(super) fn decompressed_limit(compressed_bytes: u64) -> u64 {

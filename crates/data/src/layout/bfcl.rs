@@ -15,7 +15,11 @@ const ANSWERS: &str = "ground_truth";
 
 pub(super) fn recognises(columns: Columns) -> bool {
     let has = |name| columns.column(name).is_some();
-    has("id") && has("question") && (has("function") || has("involved_classes"))
+    has("id")
+        && (has("function") || has("involved_classes"))
+        && columns
+            .column("question")
+            .is_some_and(|turns| turns.decoded().is_ok_and(|turns| turns.value.is_array()))
 }
 
 /// `live_parallel` for `live_parallel_3-0-3`.
@@ -67,19 +71,34 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
     ))
 }
 
-/// Reads a list of `{function: {argument: [values]}}`.
-pub(super) fn read_accepted(answers: Field) -> Result<Vec<AcceptedCall>, Problem> {
+/// The column of accepted values, which is not a plain yes or no that shares its name.
+pub(super) fn accepted_column(columns: Columns) -> Result<Option<Vec<AcceptedCall>>, Problem> {
+    let column = columns.optional("accepted")?;
+    column
+        .filter(|field| field.flag().is_none() && field.number().is_none())
+        .map(read_accepted)
+        .transpose()
+}
+
+/// Reads a list of BFCL's `{function: {argument: [values]}}`, or of AutoDataBench's
+/// `{name, arguments: {argument: [values]}}`.
+fn read_accepted(answers: Field) -> Result<Vec<AcceptedCall>, Problem> {
     const CALL: &str = "one call, as {function: {argument: [accepted values]}}";
     let read_call = |call: &Field| {
-        let members = call.members(CALL)?;
-        let [(name, arguments)] = members.as_slice() else { return Err(call.expected(CALL)) };
+        let no_arguments = || call.holding(serde_json::json!({}));
+        let (name, arguments) = match (call.value["name"].as_str(), &call.members(CALL)?[..]) {
+            (Some(name), _) => (name, call.get(&["arguments"]).unwrap_or_else(no_arguments)),
+            (None, [(name, arguments)]) => (*name, arguments.clone()),
+            _ => return Err(call.expected(CALL)),
+        };
+        let arguments = arguments.decoded()?;
         let arguments =
             arguments.members("an object of arguments")?.into_iter().map(|(name, values)| {
                 let values = values.items("a list of accepted values")?;
                 Ok((name.to_owned(), values.iter().map(|field| with_lists(&field.value)).collect()))
             });
         Ok(AcceptedCall {
-            name: (*name).to_owned(),
+            name: name.to_owned(),
             arguments: arguments.collect::<Result<_, Problem>>()?,
         })
     };

@@ -2,7 +2,7 @@
 
 use serde_json::Map;
 
-use super::{Layout, bfcl, chat, tools};
+use super::{Layout, bfcl, chat};
 use crate::columns::Columns;
 use crate::field::Field;
 use crate::{Body, Call, Conversation, Message, Problem, Role, Tool, Type};
@@ -68,9 +68,10 @@ pub(super) fn assistant_turn(calls: Vec<Call>) -> Message {
 }
 
 pub(super) fn recognises(columns: Columns) -> bool {
+    let has_other_answer = columns.has("completion") || columns.column("chosen").is_some();
     columns.has("calls")
-        || columns.has("accepted")
-        || (columns.has("tools") && (xlam_answers(columns).is_some() || !columns.has("completion")))
+        || !matches!(bfcl::accepted_column(columns), Ok(None))
+        || (columns.has("tools") && (xlam_answers(columns).is_some() || !has_other_answer))
 }
 
 fn xlam_answers(columns: Columns<'_>) -> Option<Field<'_>> {
@@ -80,9 +81,9 @@ fn xlam_answers(columns: Columns<'_>) -> Option<Field<'_>> {
 }
 
 pub(super) fn read_row(columns: Columns) -> Result<(Layout, Body), Problem> {
-    let mut messages = chat::opening_messages(columns)?;
-    let tools = tools::read_all(Some(columns.require("tools")?))?;
-    let accepted = columns.optional("accepted")?.map(bfcl::read_accepted).transpose()?;
+    columns.require("tools")?;
+    let (_, Conversation { tools, mut messages }) = chat::read_prompt(columns)?.finish();
+    let accepted = bfcl::accepted_column(columns)?;
     let gold = columns.get("calls")?.or_else(|| xlam_answers(columns));
     let layout = match gold.as_ref().map(|field| &*field.path) {
         Some("gold_calls") | None => Layout::PaperToolCalls,

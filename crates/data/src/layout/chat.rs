@@ -1,27 +1,42 @@
 //! Rows that hold a chat: a list of messages, or a prompt and its completion.
 
 use super::messages::Reader;
-use super::{Layout, tools};
+use super::{Layout, bfcl, tools};
 use crate::columns::Columns;
 use crate::field::Field;
-use crate::{Body, Conversation, Message, Problem, Role};
+use crate::{Body, Problem, Role};
 
 pub(super) fn read_messages(columns: Columns) -> Result<(Layout, Body), Problem> {
     let mut reader = start(columns)?;
     reader.extend(&columns.require("messages")?.decoded()?)?;
     // Evaluation rows often keep the answer apart from the messages that ask for it.
-    let awaits_answer = reader.last_role() != Some(Role::Assistant)
-        && (columns.optional("completion")?.is_some() || columns.column("chosen").is_some());
+    let awaits_answer = reader.last_role() != Some(Role::Assistant);
+    let has_completion = || {
+        columns.column("chosen").is_some() || !matches!(columns.optional("completion"), Ok(None))
+    };
     let mut alternatives = Vec::new();
-    if awaits_answer || columns.is_mapped("completion") {
+    if awaits_answer && let Some(calls) = columns.optional("calls")? {
+        reader.push_calls(calls)?;
+    } else if columns.is_mapped("completion") || (awaits_answer && has_completion()) {
         alternatives = push_completion(&mut reader, columns, require_completion(columns)?)?;
     }
     finish(reader, columns, alternatives)
 }
 
 pub(super) fn read_completion(columns: Columns) -> Result<(Layout, Body), Problem> {
+    let mut reader = read_prompt(columns)?;
+    let alternatives = push_completion(&mut reader, columns, require_completion(columns)?)?;
+    let layout = if is_instruction(&require_prompt(columns)?) {
+        Layout::Alpaca
+    } else {
+        Layout::PromptCompletion
+    };
+    Ok((layout, finish(reader, columns, alternatives)?.1))
+}
+
+/// Everything before the answer: tools, system prompt, history and the user's turn.
+pub(super) fn read_prompt(columns: Columns) -> Result<Reader, Problem> {
     let prompt = require_prompt(columns)?;
-    let completion = require_completion(columns)?;
     let mut reader = start(columns)?;
     if let Some(history) = columns.optional("history")? {
         push_history(&mut reader, &history.decoded()?)?;
@@ -32,15 +47,7 @@ pub(super) fn read_completion(columns: Columns) -> Result<(Layout, Body), Proble
             reader.push(Role::User, Some(prompt.holding(prompt_text(columns)?.into())), &prompt)?
         }
     }
-    let alternatives = push_completion(&mut reader, columns, completion)?;
-    let layout = if is_instruction(&prompt) { Layout::Alpaca } else { Layout::PromptCompletion };
-    Ok((layout, finish(reader, columns, alternatives)?.1))
-}
-
-/// The system prompt, if there is one, and the user's turn.
-pub(super) fn opening_messages(columns: Columns) -> Result<Vec<Message>, Problem> {
-    let system = columns.optional_text("system")?.map(|text| Message::new(Role::System, text));
-    Ok(system.into_iter().chain([Message::new(Role::User, prompt_text(columns)?)]).collect())
+    Ok(reader)
 }
 
 /// The prompt, after its `context` and before Alpaca's `input`, with blank lines between them.
@@ -101,7 +108,11 @@ fn start(columns: Columns) -> Result<Reader, Problem> {
             media.problem("only text can be trained on; remove the rows that need other media")
         );
     }
-    Ok(Reader::new(tools::read_all(columns.optional("tools")?)?))
+    let mut reader = Reader::new(tools::read_all(columns.optional("tools")?)?);
+    if let Some(system) = columns.optional("system")? {
+        reader.push_default_system(&system)?;
+    }
+    Ok(reader)
 }
 
 fn push_history(reader: &mut Reader, history: &Field) -> Result<(), Problem> {
@@ -124,12 +135,11 @@ fn push_completion(
     completion: Field,
 ) -> Result<Vec<String>, Problem> {
     if let Some(messages) = as_messages(&completion) {
-        if messages
-            .one_or_many()
-            .first()
-            .and_then(|first| first.get(&["role"]))
-            .is_some_and(|role| matches!(role.value.as_str(), Some("user" | "system")))
-        {
+        let first = &messages.value[0];
+        if matches!(
+            first["role"].as_str().or(first["from"].as_str()),
+            Some("system" | "user" | "human")
+        ) {
             return Err(messages.problem(format!(
                 "this holds the whole conversation, prompt included; use --map messages={} alone",
                 messages.path
@@ -162,23 +172,12 @@ fn finish(
     columns: Columns,
     mut alternatives: Vec<String>,
 ) -> Result<(Layout, Body), Problem> {
-    let (layout, mut conversation) = reader.finish();
-    add_system_column(&mut conversation, columns)?;
+    let (layout, conversation) = reader.finish();
     if let Some(listed) = columns.optional("alternatives")? {
         for answer in listed.decoded()?.one_or_many() {
             alternatives.push(answer.filled_text()?);
         }
     }
-    let accepted = columns.optional("accepted")?.map(super::bfcl::read_accepted).transpose()?;
+    let accepted = bfcl::accepted_column(columns)?;
     Ok((layout, Body::Chat { conversation, accepted, alternatives }))
-}
-
-/// A system message in the list outranks the column, as it does in LLaMA-Factory and ms-swift.
-fn add_system_column(conversation: &mut Conversation, columns: Columns) -> Result<(), Problem> {
-    if conversation.messages.first().is_none_or(|first| first.role != Role::System)
-        && let Some(system) = columns.optional_text("system")?
-    {
-        conversation.messages.insert(0, Message::new(Role::System, system));
-    }
-    Ok(())
 }

@@ -176,8 +176,8 @@ fn find_answer(
     let by_index =
         answer.number().and_then(|number| (0..count).find(|&index| index as f64 == number));
     // A JSON number is never an option's text: MMLU's options are often digits, and its answers indices.
-    let stated =
-        stated.or((answer.value.is_number() && by_letter.is_none()).then_some(Reading::Index));
+    let by_text = by_text.filter(|_| !answer.value.is_number() || stated == Some(Reading::Text));
+    // Where the row numbers its own options, as ARC does from 1, a number is one of those labels.
     let by_index = by_index.filter(|_| by_letter.is_none() || stated == Some(Reading::Index));
     let readings =
         [(Reading::Index, by_index), (Reading::Letter, by_letter), (Reading::Text, by_text)];

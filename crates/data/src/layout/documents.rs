@@ -7,6 +7,11 @@ use crate::columns::Columns;
 use crate::field::Field;
 use crate::{Body, Knowledge, Passage, Problem, Qrel, Retrieval};
 
+/// A lone `positive` beside a completion is an extra column of a chat row.
+pub(super) fn recognises_retrieval(columns: Columns) -> bool {
+    columns.has("positive") && (columns.has("negatives") || !columns.has("completion"))
+}
+
 pub(super) fn read_retrieval(columns: Columns) -> Result<(Layout, Body), Problem> {
     let query = columns.require("query")?.filled_text()?;
     let field = columns.require("positive")?;

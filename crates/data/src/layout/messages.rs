@@ -1,6 +1,6 @@
 //! Lists of messages: OpenAI's, ShareGPT's and ms-swift's, with Anthropic's content blocks.
 
-use super::{Layout, calls, tags};
+use super::{Layout, calls, tags, tools};
 use crate::field::Field;
 use crate::{Conversation, Message, Problem, Role, Tool};
 
@@ -15,15 +15,24 @@ pub(super) fn read(list: &Field, tools: Vec<Tool>) -> Result<(Layout, Conversati
 pub(super) struct Reader {
     layout: Layout,
     conversation: Conversation,
-    /// The ids of the last assistant turn's calls, and of the results that have followed it.
+    /// Whether the only message so far came from the row's `system` column.
+    has_default_system: bool,
+    /// The ids of the last assistant turn's calls.
     call_ids: Vec<String>,
-    result_ids: Vec<String>,
+    /// For each result since that turn, which of its calls it answers.
+    answered: Vec<Option<usize>>,
 }
 
 impl Reader {
     pub fn new(tools: Vec<Tool>) -> Self {
         let conversation = Conversation { tools, messages: Vec::new() };
-        Self { layout: Layout::OpenAi, conversation, call_ids: Vec::new(), result_ids: Vec::new() }
+        Self {
+            layout: Layout::OpenAi,
+            conversation,
+            call_ids: Vec::new(),
+            answered: Vec::new(),
+            has_default_system: false,
+        }
     }
 
     pub fn finish(self) -> (Layout, Conversation) {
@@ -32,6 +41,13 @@ impl Reader {
 
     pub fn last_role(&self) -> Option<Role> {
         self.conversation.messages.last().map(|message| message.role)
+    }
+
+    /// A system message that opens the list replaces this one, as in LLaMA-Factory and ms-swift.
+    pub fn push_default_system(&mut self, system: &Field) -> Result<(), Problem> {
+        self.push(Role::System, Some(system.clone()), system)?;
+        self.has_default_system = true;
+        Ok(())
     }
 
     pub fn extend(&mut self, list: &Field) -> Result<(), Problem> {
@@ -54,24 +70,27 @@ impl Reader {
             "assistant" | "gpt" | "chatgpt" | "model" | "bot" | "ai" => Role::Assistant,
             "tool" | "function" | "observation" | "ipython" | "tool_response" | "tool_result"
             | "function_response" => Role::Tool,
-            "tool_call" | "function_call" => return self.read_call_message(message),
+            "tool_call" | "function_call" => {
+                refuse_untrained(message)?;
+                if self.layout == Layout::OpenAi {
+                    self.layout = Layout::MsSwift;
+                }
+                return self.push_calls(message.require(&["content", "value"])?);
+            }
             other => {
                 return Err(role.problem(format!(
                     "unknown role `{other:.40}`; use system, user, assistant, tool_call or tool"
                 )));
             }
         };
+        // Some sets list the tools on the system message.
+        self.add_tools(tools::read_all(message.get(&["tools", "functions"]))?);
         self.push(role, content, message)
     }
 
-    /// A call written as a message of its own belongs to the assistant turn that is under way.
-    fn read_call_message(&mut self, message: &Field) -> Result<(), Problem> {
-        refuse_untrained(message)?;
-        let calls =
-            calls::read_all(message.require(&["content", "value"])?, &self.conversation.tools)?;
-        if self.layout == Layout::OpenAi {
-            self.layout = Layout::MsSwift;
-        }
+    /// Calls that are written apart from any message belong to the assistant turn that is under way.
+    pub fn push_calls(&mut self, calls: Field) -> Result<(), Problem> {
+        let calls = calls::read_all(calls, &self.conversation.tools)?;
         self.call_ids.clear();
         match self.conversation.messages.last_mut() {
             Some(last) if last.role == Role::Assistant => last.calls.extend(calls),
@@ -87,6 +106,9 @@ impl Reader {
         content: Option<Field>,
         message: &Field,
     ) -> Result<(), Problem> {
+        if std::mem::take(&mut self.has_default_system) && role == Role::System {
+            self.conversation.messages.clear();
+        }
         let mut turn = Message::new(role, "");
         let mut call_ids = Vec::new();
         let messages_before = self.conversation.messages.len();
@@ -101,7 +123,7 @@ impl Reader {
             None => turn.content = message.text_at(&["refusal"])?,
         }
         turn.reasoning += message.text_at(&["reasoning_content", "reasoning", "thinking"])?.trim();
-        let listed = ["tool_calls", "function_call"]
+        let listed = ["tool_calls", "function_call", "function_calls"]
             .iter()
             .find_map(|key| message.get(&[key]).filter(|f| !f.is_empty()));
         if let Some(listed) = listed {
@@ -116,7 +138,7 @@ impl Reader {
             );
         }
         if content.is_none() && turn == Message::new(role, "") {
-            refuse_lost_content(message)?;
+            refuse_lost_content(role, message)?;
         }
         let place = content.as_ref().unwrap_or(message);
         match role {
@@ -125,7 +147,7 @@ impl Reader {
                 refuse_untrained(message)?;
                 self.read_assistant_tags(&mut turn, place)?;
                 self.call_ids = call_ids;
-                self.result_ids.clear();
+                self.answered.clear();
             }
             Role::User
                 if turn.content.is_empty()
@@ -189,29 +211,29 @@ impl Reader {
     /// Ids are not kept, so results that came back out of order are put in the order of their calls.
     fn push_result(&mut self, content: String, id: String) {
         if self.last_role() != Some(Role::Tool) {
-            self.result_ids.clear();
+            self.answered.clear();
         }
-        let rank = |id: &String| self.call_ids.iter().position(|call| call == id);
-        let own = rank(&id);
-        let later = self
-            .result_ids
-            .iter()
-            .rev()
-            .take_while(|other| own.is_some() && rank(other) > own)
-            .count();
-        self.result_ids.insert(self.result_ids.len() - later, id);
+        let own = self.call_ids.iter().position(|call| *call == id);
+        let later =
+            self.answered.iter().rev().take_while(|other| own.is_some() && **other > own).count();
+        self.answered.insert(self.answered.len() - later, own);
         let messages = &mut self.conversation.messages;
         messages.insert(messages.len() - later, Message::new(Role::Tool, content));
+    }
+
+    fn add_tools(&mut self, tools: Vec<Tool>) {
+        let listed = &mut self.conversation.tools;
+        let new: Vec<_> = tools
+            .into_iter()
+            .filter(|tool| listed.iter().all(|known| known.name != tool.name))
+            .collect();
+        listed.extend(new);
     }
 
     fn push_system(&mut self, mut turn: Message, place: &Field) -> Result<(), Problem> {
         if let Some((text, tools)) = tags::split_tools(&turn.content, place)? {
             self.layout = Layout::Hermes;
-            for tool in tools {
-                if !self.conversation.tools.iter().any(|listed| listed.name == tool.name) {
-                    self.conversation.tools.push(tool);
-                }
-            }
+            self.add_tools(tools);
             if text.is_empty() {
                 return Ok(());
             }
@@ -266,7 +288,7 @@ fn is_text(content: &Field) -> bool {
 }
 
 /// A message without content must not be one whose content is under a key that we do not know.
-fn refuse_lost_content(message: &Field) -> Result<(), Problem> {
+fn refuse_lost_content(role: Role, message: &Field) -> Result<(), Problem> {
     let has_content_key = ["content", "value"].iter().any(|key| message.value.get(key).is_some());
     let is_known =
         |key: &str| matches!(key, "role" | "from" | "name" | "source") || key.ends_with("id");
@@ -278,6 +300,10 @@ fn refuse_lost_content(message: &Field) -> Result<(), Problem> {
         Some((key, _)) => Err(Problem::in_field(
             format!("{}.content", message.path),
             format!("missing; if `{key:.40}` holds the message's text, rename it to `content`"),
+        )),
+        None if role == Role::User => Err(Problem::in_field(
+            format!("{}.content", message.path),
+            "missing or null in a user's message; fill it in, or remove the row",
         )),
         None => Ok(()),
     }

@@ -124,7 +124,7 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
         documents::read_knowledge(columns)
     } else if let Some(probe) = columns.column("probe_mc") {
         choice::read_probe(probe)
-    } else if columns.has("positive") && !columns.has("completion") {
+    } else if documents::recognises_retrieval(columns) {
         documents::read_retrieval(columns)
     } else if columns.has("prompt") || (columns.has("completion") && !columns.has("text")) {
         read_prompt(columns)

@@ -52,7 +52,22 @@ fn is_json_schema(schema: &Value) -> bool {
 }
 
 fn read_json_schema(schema: &Field, tool: &Field) -> Result<Vec<Parameter>, Problem> {
-    let Some(properties) = schema.get(&["properties"]) else { return Ok(Vec::new()) };
+    let Some(properties) = schema.get(&["properties"]) else {
+        let is_parameter = |key: &str, member: &Field| {
+            key != "additionalProperties" && member.value["type"].is_string()
+        };
+        return match schema
+            .members("a schema")?
+            .iter()
+            .find(|(key, member)| is_parameter(key, member))
+        {
+            Some((_, stray)) => {
+                Err(stray
+                    .problem("a schema lists its parameters under `properties`; move this there"))
+            }
+            None => Ok(Vec::new()),
+        };
+    };
     let required = required_names(schema)?.or(required_names(tool)?);
     let mut parameters = Vec::new();
     for (name, property) in properties.decoded()?.members("an object of parameters")? {
