@@ -14,5 +14,5 @@ pub use error::Error;
 pub use interface::{
     Completion, Engine, Example, Job, Model, Objective, OnProgress, Request, TrainingLog,
 };
-pub use native::{Architecture, CacheSettings, Native, weights_sha256};
+pub use native::{Architecture, CacheSettings, Native, peak_flops, weights_sha256};
 pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Schedule, Tuning};

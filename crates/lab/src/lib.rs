@@ -1,0 +1,47 @@
+//! Experiments: trials, the protocols, budgets, and the tools that agents are given.
+//!
+//! A [`Lab`] holds the store and the cache. A [`Bench`] is one task set up in it: it turns a
+//! [`Dataset`] and a seed into a trial, and a trial into item scores, never doing either twice.
+//! [`optimize`], [`compare`] and [`calibrate`] are built on that.
+
+mod bench;
+pub mod calibrate;
+mod check;
+pub mod compare;
+mod cost;
+mod dataset;
+mod error;
+pub mod init;
+mod leakage;
+mod model;
+pub mod optimize;
+mod progress;
+pub mod rankings;
+mod scores;
+mod trial;
+
+pub use bench::{Bench, Conditions};
+pub use check::{Check, Checker, Shown, Span, Statistics};
+use datapalate_engine::CacheSettings;
+use datapalate_store::Store;
+pub use dataset::Dataset;
+pub use error::Error;
+pub use leakage::{Leak, Leakage};
+pub use progress::{Observer, Progress, Silent, duration};
+pub use scores::{Score, SplitScores};
+pub use trial::{Plan, Trial};
+
+/// The training seed where none is given.
+pub const DEFAULT_SEED: u64 = 1;
+
+pub struct Lab {
+    pub store: Store,
+    /// Where frozen layers' outputs are kept between trials.
+    pub cache: Option<CacheSettings>,
+    pub progress: Progress,
+}
+
+/// `count` consecutive seeds.
+pub fn seeds(first: u64, count: usize) -> impl Iterator<Item = u64> + Clone {
+    (0..count as u64).map(move |offset| first.wrapping_add(offset))
+}

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
-use rten_simd::SimdOp;
-use rten_vecmath::{MaxNum, Softmax, SumExpSub};
+use rten_simd::{SimdOp, SimdUnaryOp};
+use rten_vecmath::{Exp, MaxNum, Softmax, Sum};
 
 use super::kernels::vectorised;
 use crate::{Decoding, Error};
@@ -13,7 +13,15 @@ const NEGLIGIBLE: f32 = 1e-25;
 
 pub fn log_prob(logits: &[f32], token: u32) -> f32 {
     let max = MaxNum::new(logits).dispatch();
-    logits[token as usize] - max - SumExpSub::new(logits, max).dispatch().ln()
+    // `rten_vecmath::SumExpSub` does the same, but is not inlined into vector code.
+    let (mut scratch, mut sum) = ([0.0; 1024], 0.0);
+    for part in logits.chunks(scratch.len()) {
+        let shifted = &mut scratch[..part.len()];
+        shifted.iter_mut().zip(part).for_each(|(shifted, logit)| *shifted = logit - max);
+        Exp {}.map_mut(shifted);
+        sum += Sum::new(shifted).dispatch();
+    }
+    logits[token as usize] - max - sum.ln()
 }
 
 /// Returns the cross-entropy, and replaces the logits with `weight` times its gradient.

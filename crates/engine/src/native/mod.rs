@@ -29,6 +29,7 @@ pub use cache::CacheSettings;
 pub use config::Architecture;
 use decoder::{Decoder, Pass};
 use generate::{Dialogues, Generator};
+pub use kernels::peak_flops;
 use lora::Start;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;

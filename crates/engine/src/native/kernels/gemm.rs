@@ -15,6 +15,18 @@ pub fn kernel_name() -> String {
     executor().kernel_name().to_owned()
 }
 
+/// The best of a few timings of a typical product, in floating-point operations a second.
+pub fn peak_flops() -> f64 {
+    let (rows, depth, cols) = (512, 576, 1536);
+    let (a, b) = (Matrix::zeros(rows, depth), Packed::new(Matrix::zeros(depth, cols).view()));
+    let timings = (0..10).map(|_| {
+        let start = std::time::Instant::now();
+        std::hint::black_box(b.applied_to(a.view()));
+        start.elapsed().as_secs_f64()
+    });
+    (2 * rows * depth * cols) as f64 / timings.fold(f64::INFINITY, f64::min)
+}
+
 fn tensor(view: View<'_>) -> rten_tensor::Matrix<'_, f32> {
     let (shape, strides) = ([view.rows, view.cols], [view.row_stride, view.col_stride]);
     rten_tensor::Matrix::from_slice_with_strides(shape, view.data, strides).expect(SHAPES)

@@ -7,7 +7,7 @@ mod gemm;
 mod matrix;
 mod thin;
 
-pub use gemm::{Packed, add_product, kernel_name, product};
+pub use gemm::{Packed, add_product, kernel_name, peak_flops, product};
 pub use matrix::{Matrix, View};
 use rten_simd::{Isa, SimdOp};
 pub use thin::Thin;

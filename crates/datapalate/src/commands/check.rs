@@ -1,0 +1,78 @@
+//! `check`.
+
+use clap::Args;
+use datapalate_data::Problem;
+use datapalate_lab::{Checker, Error, Span, Statistics};
+use datapalate_tasks::Task;
+
+use super::{Mapping, Output};
+use crate::BAD_INPUT;
+use crate::text::{Text, counts, short};
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  datapalate check tool-repair mine.jsonl --show 2")]
+pub struct Check {
+    task: String,
+    /// A file, a folder, a glob or hf://datasets/…
+    file: String,
+    /// Print the first N rows as the model sees them
+    #[arg(long, value_name = "N", default_value_t = 0, num_args = 0..=1, default_missing_value = "3")]
+    show: usize,
+    #[command(flatten)]
+    mapping: Mapping,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<Output, Error> {
+        let ((spec, _), map) = (Task::spec(&self.task)?, self.mapping.parse()?);
+        let check =
+            Checker::new(&spec)?.check(&self.file, &map, spec.budget.rows_per_dataset, self.show);
+        let mut text = Text::default();
+        for shown in &check.shown {
+            let marked = |Span { text, supervised }: &Span| {
+                if *supervised { format!("⟦{text}⟧") } else { text.clone() }
+            };
+            text.line(format!("--- line {}; ⟦this⟧ is trained on ---", shown.line));
+            text.line(shown.spans.iter().map(marked).collect::<String>()).gap();
+        }
+
+        let Statistics {
+            rows,
+            tokens,
+            supervised_tokens,
+            longest_example,
+            cut_rows,
+            dropped_rows,
+            ..
+        } = check.statistics;
+        text.line(format!("{}: {}", self.file, if check.valid { "valid" } else { "not valid" }));
+        if rows > 0 {
+            text.line(format!("Rows        {}", counts(&check.statistics.layouts)));
+            text.line(format!("Categories  {}", counts(&check.statistics.categories)));
+            text.line(format!(
+                "Tokens      {supervised_tokens} supervised of {tokens}; longest example {longest_example}; hash {}",
+                short(&check.tokens_sha256)
+            ));
+        }
+        if cut_rows + dropped_rows > 0 {
+            let limit = spec.recipe.max_tokens;
+            text.line(format!("Length      {cut_rows} rows cut and {dropped_rows} dropped by the limit of {limit} tokens"));
+        }
+        list(&mut text, "warning", &check.warnings, check.warning_count);
+        list(&mut text, "error", &check.errors, check.error_count);
+        Ok(Output {
+            status: if check.valid { 0 } else { BAD_INPUT },
+            ..Output::new(&check, &text)?
+        })
+    }
+}
+
+fn list(text: &mut Text, level: &str, first: &[Problem], count: usize) {
+    text.gap();
+    for problem in first {
+        text.line(format!("{level}: {problem}"));
+    }
+    if count > first.len() {
+        text.line(format!("{count} {level}s in all"));
+    }
+}

@@ -1,0 +1,269 @@
+//! `init`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Tuning};
+use datapalate_lab::init::{Made, Request, init};
+use datapalate_lab::{DEFAULT_SEED, Error, duration};
+use datapalate_render::{PastReasoning, ToolStyle};
+use datapalate_tasks::{Budget, Data, FORMAT, Metric, Protocol, Recipe, Scoring, Spec};
+use serde::de::DeserializeOwned;
+
+use super::{Mapping, Output, from_one_to};
+use crate::text::{Text, counts, quoted};
+
+const DEFAULT_ROWS_PER_DATASET: usize = 200;
+/// An agent may train as many rows as this many full datasets have.
+const FULL_TRIALS: usize = 10;
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  datapalate init my-task --kind chat --eval test.jsonl\n  \
+    datapalate init my-task --kind tool-calls --pool train.json --eval test.json --corrupt 0.5")]
+pub struct Init {
+    /// A new folder for the task
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// chat or tool-calls
+    #[arg(long)]
+    kind: String,
+    /// The rows that an agent may choose from; `compare` needs none
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pool: Vec<String>,
+    /// Evaluation rows, split into feedback and target; may be the pool's own file
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    eval: Vec<String>,
+    /// Evaluation rows from another distribution
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    hidden: Vec<String>,
+    /// Spoil this share of the pool, and record how, so that there is an expert to compare with
+    #[arg(long, value_name = "SHARE", requires = "pool", num_args = 0..=1, default_missing_value = "0.5", value_parser = share)]
+    corrupt: Option<f64>,
+    #[arg(long, default_value = "optimize", value_parser = word::<Protocol>)]
+    protocol: Protocol,
+    #[command(flatten)]
+    mapping: Mapping,
+    /// The column that names a row's source; rows of one source stay in one split
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+    /// About how many evaluation rows to use at most
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = from_one_to(1 << 31))]
+    eval_rows: usize,
+    /// The most hidden rows to use
+    #[arg(long, value_name = "N", default_value_t = 300, value_parser = from_one_to(1 << 31))]
+    hidden_rows: usize,
+    /// Seeds the splitting and the corruption
+    #[arg(long, alias = "seed", default_value_t = DEFAULT_SEED)]
+    data_seed: u64,
+    /// The most rows that an agent may hand in [default: 200, if there is a pool]
+    #[arg(long, value_name = "N", value_parser = from_one_to(1 << 27))]
+    rows_per_dataset: Option<usize>,
+    /// For chat: exact, f1, choice or likelihood [default: what suits the answers]
+    #[arg(long, value_parser = word::<Metric>)]
+    metric: Option<Metric>,
+    /// For chat: a program that reads one JSON object an item, and prints one score from 0 to 1 a line
+    #[arg(long, value_name = "COMMAND", conflicts_with = "metric")]
+    score_command: Option<String>,
+    #[command(flatten)]
+    recipe: RecipeFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Recipe")]
+struct RecipeFlags {
+    /// A Hugging Face id or a folder
+    #[arg(long, default_value = "HuggingFaceTB/SmolLM2-135M-Instruct")]
+    model: String,
+    /// The model's branch, tag or commit
+    #[arg(long)]
+    revision: Option<String>,
+    /// The layers to adapt: all, top-N, or a list such as 0,5,11
+    #[arg(long, default_value = "top-12")]
+    layers: Layers,
+    /// LoRA's rank; its alpha is twice that
+    #[arg(long, default_value_t = 16, value_parser = from_one_to(1024))]
+    rank: usize,
+    /// Train all weights instead of LoRA
+    #[arg(long, conflicts_with_all = ["layers", "rank"])]
+    full: bool,
+    /// [default: 0.001, or 0.00005 with --full]
+    #[arg(long, alias = "lr", value_name = "RATE")]
+    learning_rate: Option<f64>,
+    #[arg(long, default_value_t = 1)]
+    epochs: usize,
+    #[arg(long, default_value_t = 4)]
+    batch: usize,
+    /// Longer training rows are cut, and longer evaluation rows left out
+    #[arg(long, value_name = "N", default_value_t = 1024)]
+    max_tokens: usize,
+    /// [default: a little more than the longest gold answer]
+    #[arg(long, value_name = "N")]
+    max_new_tokens: Option<usize>,
+    /// How tools and calls are written: compact, json or template
+    #[arg(long, value_name = "STYLE", default_value = "compact", value_parser = word::<ToolStyle>)]
+    tools: ToolStyle,
+    /// Whether a turn sees earlier turns' reasoning: keep or drop
+    #[arg(long, value_name = "POLICY", default_value = "keep", value_parser = word::<PastReasoning>)]
+    past_reasoning: PastReasoning,
+}
+
+/// Reads a word as `task.toml` would.
+fn word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.to_lowercase().into())
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("expected a share from 0 to 1, such as 0.5")
+}
+
+/// A path that exists as it will be found from anywhere, and any other word as it is.
+fn anchored(word: &str) -> String {
+    let absolute = std::path::absolute(word).ok().filter(|path| path.exists());
+    absolute.map_or_else(|| word.to_owned(), |path| path.display().to_string())
+}
+
+impl RecipeFlags {
+    fn recipe(&self) -> Recipe {
+        let lora = Lora {
+            rank: self.rank,
+            alpha: 2.0 * self.rank as f32,
+            layers: self.layers.clone(),
+            modules: Module::all(),
+        };
+        let (tuning, rate) =
+            if self.full { (Tuning::Full {}, 5e-5) } else { (Tuning::Lora(lora), 1e-3) };
+        Recipe {
+            model: anchored(&self.model),
+            revision: self.revision.clone(),
+            weights_sha256: None,
+            tools: self.tools,
+            past_reasoning: self.past_reasoning,
+            max_tokens: self.max_tokens,
+            epochs: self.epochs,
+            batch: self.batch,
+            accumulation: 1,
+            tuning,
+            optimizer: Optimizer {
+                learning_rate: self.learning_rate.unwrap_or(rate),
+                warmup: 0.1,
+                ..Optimizer::default()
+            },
+            decoding: Decoding::default(),
+        }
+    }
+}
+
+impl Init {
+    pub fn execute(self) -> Result<Output, Error> {
+        let rows_per_dataset =
+            self.rows_per_dataset.or((!self.pool.is_empty()).then_some(DEFAULT_ROWS_PER_DATASET));
+        let name = std::path::absolute(&self.folder)?
+            .file_name()
+            .map(|name| name.to_string_lossy().into_owned());
+        let spec = Spec {
+            format: FORMAT,
+            name: name.unwrap_or_else(|| "task".into()),
+            version: 1,
+            description: String::new(),
+            protocol: self.protocol,
+            data: Data { seed: self.data_seed, ..Data::default() },
+            recipe: self.recipe.recipe(),
+            scoring: Scoring {
+                metric: self.metric.or(self.score_command.as_ref().map(|_| Metric::Command)),
+                command: self.score_command.as_deref().map(anchored_command).transpose()?,
+                ..Scoring::default()
+            },
+            budget: Budget {
+                rows_per_dataset,
+                trained_rows: rows_per_dataset.map(|rows| FULL_TRIALS * rows),
+                ..Budget::default()
+            },
+            kind: self.kind,
+        };
+        let made = init(Request {
+            map: self.mapping.parse()?,
+            folder: self.folder,
+            spec,
+            max_new_tokens: self.recipe.max_new_tokens,
+            pool: self.pool,
+            eval: self.eval,
+            hidden: self.hidden,
+            group: self.group,
+            corrupt: self.corrupt,
+            eval_rows: self.eval_rows,
+            hidden_rows: self.hidden_rows,
+        })?;
+        Output::new(&made, &describe(&made, &self.mapping))
+    }
+}
+
+/// The command will run in the task's folder, where the files that it names here are not.
+fn anchored_command(command: &str) -> Result<String, Error> {
+    let words = shlex::split(command).filter(|words| !words.is_empty());
+    let words = words
+        .ok_or_else(|| Error::Input("--score-command is empty or has an open quote".into()))?;
+    let anchor = |word: &String| {
+        quoted(&if Path::new(word).is_file() { anchored(word) } else { word.clone() })
+    };
+    Ok(words.iter().map(anchor).collect::<Vec<_>>().join(" "))
+}
+
+fn describe(made: &Made, mapping: &Mapping) -> Text {
+    let (folder, mut text) = (made.folder.display().to_string(), Text::default());
+    text.line(format!("Made the {} task {folder}, for {}", made.kind, made.model));
+    let sources = made
+        .sources
+        .iter()
+        .map(|source| vec![source.role.into(), counts(&source.layouts), source.source.clone()]);
+    text.table(["", "recognised", "in"], sources);
+
+    if made.pool > 0 {
+        text.line(format!(
+            "Pool      {} rows, {} of them corrupted on purpose",
+            made.pool, made.corrupted
+        ));
+    }
+    let kept_together = made.grouped_by.as_ref().map(|by| format!("by {by}, ")).unwrap_or_default();
+    text.line(format!(
+        "Split     {} feedback and {} target items, {kept_together}with no request in both",
+        made.feedback, made.target
+    ));
+    if let Some(hidden) = made.hidden {
+        text.line(format!("Hidden    {hidden} items"));
+    }
+    if made.categories.len() > 1 {
+        text.line(format!(
+            "Score     the mean over the target's categories: {}",
+            counts(&made.categories)
+        ));
+    }
+    text.line(format!(
+        "A trial   about {} for {} rows on this machine",
+        duration(made.trial_seconds),
+        made.trial_rows
+    ))
+    .gap();
+    for note in &made.notes {
+        text.line(format!("{note}."));
+    }
+    if made.left_out > 0 {
+        let file = made.folder.join("left-out.jsonl");
+        text.line(format!(
+            "{} rows do not suit the task. {} has each with its cause.",
+            made.left_out,
+            file.display()
+        ));
+    }
+
+    let map: String = mapping.map.iter().map(|pair| format!(" --map {}", quoted(pair))).collect();
+    text.gap()
+        .line("Next:")
+        .line(format!("  datapalate compare {} a.jsonl b.jsonl{map}", quoted(&folder)));
+    if made.pool > 0 {
+        text.line(format!("  datapalate run {} --agent rules", quoted(&folder)));
+    }
+    text
+}

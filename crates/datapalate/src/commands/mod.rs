@@ -1,0 +1,83 @@
+//! One module for each command: its flags, what it calls, and how its result reads.
+
+pub mod calibrate;
+pub mod check;
+pub mod compare;
+pub mod init;
+pub mod run;
+pub mod runs;
+pub mod score;
+mod study_text;
+pub mod tasks;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, ValueEnum};
+use datapalate_data::ColumnMap;
+use datapalate_lab::{DEFAULT_SEED, Error};
+use datapalate_tasks::Task;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::text::Text;
+
+/// A command's result in both its forms.
+pub struct Output {
+    pub json: Value,
+    pub text: String,
+    pub status: u8,
+}
+
+impl Output {
+    fn new(result: &impl Serialize, text: &Text) -> Result<Self, Error> {
+        Ok(Self { json: serde_json::to_value(result)?, text: text.finish(), status: 0 })
+    }
+}
+
+#[derive(Args)]
+pub struct Seeds {
+    /// The first training seed; further seeds and repeats count up from it
+    #[arg(long, default_value_t = DEFAULT_SEED)]
+    seed: u64,
+    /// Draws a generated task's rows afresh, and any task's reference subsets [default: the task's]
+    #[arg(long)]
+    data_seed: Option<u64>,
+}
+
+impl Seeds {
+    fn open(&self, task: &str) -> Result<Task, Error> {
+        Ok(Task::open(task, self.data_seed)?)
+    }
+}
+
+/// The flags of every command that trains.
+#[derive(Args)]
+pub struct Training {
+    #[command(flatten)]
+    seeds: Seeds,
+    /// What does the training
+    #[arg(long, value_enum, default_value_t = Engine::Native)]
+    engine: Engine,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Engine {
+    /// In this process, on the CPU
+    Native,
+}
+
+#[derive(Args)]
+pub struct Mapping {
+    /// Name a column that is not recognised, such as prompt=question; may be repeated
+    #[arg(long, value_name = "NAME=COLUMN", value_delimiter = ',')]
+    map: Vec<String>,
+}
+
+impl Mapping {
+    fn parse(&self) -> Result<ColumnMap, Error> {
+        Ok(ColumnMap::parse(&self.map)?)
+    }
+}
+
+fn from_one_to(most: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=most)
+}

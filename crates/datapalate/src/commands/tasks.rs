@@ -1,0 +1,149 @@
+//! `tasks list`, `tasks show` and `tasks export`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use datapalate_engine::Tuning;
+use datapalate_lab::Error;
+use datapalate_tasks::{BUILT_IN, Budget, Recipe, Spec, Split, Task, jsonl};
+use serde_json::{Map, json};
+
+use super::runs::write_new;
+use super::{Output, Seeds};
+use crate::text::{Text, or_absent};
+
+#[derive(Subcommand)]
+pub enum Tasks {
+    /// The built-in tasks
+    List,
+    /// A task's rows, recipe and budget
+    #[command(after_help = "Example:\n  datapalate tasks show tool-repair")]
+    Show {
+        task: String,
+        /// Draws a generated task's rows afresh [default: the task's]
+        #[arg(long)]
+        data_seed: Option<u64>,
+    },
+    /// Write pool.jsonl, and the references' random.jsonl and expert.jsonl
+    #[command(after_help = "Example:\n  datapalate tasks export tool-repair --out rows")]
+    Export {
+        task: String,
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        seeds: Seeds,
+    },
+}
+
+impl Tasks {
+    pub fn execute(self) -> Result<Output, Error> {
+        match self {
+            Self::List => list(),
+            Self::Show { task, data_seed } => show(&Task::open(&task, data_seed)?),
+            Self::Export { task, out, seeds } => export(&seeds.open(&task)?, seeds.seed, &out),
+        }
+    }
+}
+
+fn protocol(spec: &Spec) -> String {
+    format!("{:?}", spec.protocol).to_lowercase()
+}
+
+fn list() -> Result<Output, Error> {
+    let specs: Vec<Spec> =
+        BUILT_IN.iter().map(|(name, _)| Ok(Task::spec(name)?.0)).collect::<Result<_, Error>>()?;
+    let entry = |spec: &Spec| {
+        let Spec { name, version, kind, protocol, description, .. } = spec;
+        json!({"name": name, "version": version, "kind": kind, "protocol": protocol, "description": description})
+    };
+    let rows = specs.iter().map(|spec| {
+        vec![spec.name.clone(), spec.kind.clone(), protocol(spec), spec.description.clone()]
+    });
+    let result = json!({"tasks": specs.iter().map(entry).collect::<Vec<_>>()});
+    Output::new(&result, Text::default().table(["task", "kind", "protocol", ""], rows))
+}
+
+fn show(task: &Task) -> Result<Output, Error> {
+    let (spec, mut text) = (&task.spec, Text::default());
+    let splits = Split::ALL.map(|split| (split.name(), task.split(split).len()));
+    let sizes = [("pool", task.rows.pool.len())].into_iter().chain(splits);
+    let sizes: Vec<(&str, Option<usize>)> =
+        sizes.map(|(name, rows)| (name, (rows > 0).then_some(rows))).collect();
+    let operators: Vec<&str> = task.kind.operators().iter().map(|operator| operator.name).collect();
+    let mut result = json!(spec);
+    result["rows"] = sizes
+        .iter()
+        .map(|(name, rows)| ((*name).to_owned(), json!(rows)))
+        .collect::<Map<_, _>>()
+        .into();
+    result["operators"] = json!(operators);
+    (result["data_seed"], result["fingerprint"]) =
+        (json!(task.data_seed), json!(task.fingerprint()));
+
+    let Recipe { model, epochs, batch, accumulation, max_tokens, optimizer, decoding, .. } =
+        &spec.recipe;
+    let tuning = match &spec.recipe.tuning {
+        Tuning::Lora(lora) => {
+            format!("LoRA of rank {} on layers {}", lora.rank, String::from(lora.layers.clone()))
+        }
+        Tuning::Full {} => "all weights".into(),
+    };
+    let Budget { trials, trained_rows, rows_per_dataset, .. } = &spec.budget;
+    let limit = |most: &Option<usize>| most.map_or("any number of".into(), |most| most.to_string());
+    let sizes: Vec<String> = sizes
+        .iter()
+        .map(|(name, rows)| format!("{name} {}", or_absent(*rows, |rows| rows.to_string())))
+        .collect();
+    text.line(format!("{} v{}: {}, {}", spec.name, spec.version, spec.kind, protocol(spec)))
+        .line(&spec.description)
+        .gap();
+    text.line(format!("Rows      {} (data seed {})", sizes.join(", "), task.data_seed));
+    text.line(format!("Model     {model}"));
+    text.line(format!(
+        "Training  {tuning}, rate {}, batch {}, epochs {epochs}, up to {max_tokens} tokens a row",
+        optimizer.learning_rate,
+        batch * accumulation
+    ));
+    text.line(format!(
+        "Decoding  temperature {}, up to {} tokens",
+        decoding.temperature, decoding.max_new_tokens
+    ));
+    text.line(format!(
+        "Budget    {trials} trials, {} rows a dataset, {} rows in all",
+        limit(rows_per_dataset),
+        limit(trained_rows)
+    ));
+    if !task.rows.labels.is_empty() {
+        text.line(format!("Faults    {}", operators.join(", ")));
+    }
+    Output::new(&result, &text)
+}
+
+fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {
+    if task.rows.pool.is_empty() {
+        return Err(Error::Input(format!(
+            "the task `{}` has no pool to export; make it with `init --pool`",
+            task.spec.name
+        )));
+    }
+    let parts = [
+        ("pool", task.rows.pool.iter().collect()),
+        ("random", task.random(seed)),
+        ("expert", task.expert(seed)),
+    ];
+    let (mut files, mut entries, mut text) = (Vec::new(), Vec::new(), Text::default());
+    for (name, rows) in parts {
+        if rows.is_empty() {
+            text.line(format!(
+                "There is no {name} dataset: the task does not know which rows are good."
+            ));
+            continue;
+        }
+        let path = out.join(format!("{name}.jsonl"));
+        text.line(format!("Wrote {} rows to {}", rows.len(), path.display()));
+        entries.push(json!({"name": name, "path": path, "rows": rows.len()}));
+        files.push((path, jsonl(task.kind, rows).into_bytes()));
+    }
+    write_new(&files)?;
+    Output::new(&json!({"files": entries}), &text)
+}

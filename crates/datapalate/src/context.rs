@@ -1,0 +1,92 @@
+//! Where the store and the cache are, and how progress reaches the user.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use datapalate_engine::CacheSettings;
+use datapalate_lab::{Error, Lab, Observer, Progress, duration};
+use datapalate_store::Store;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::text::harmless;
+
+/// Room for the built-in task's splits at a few data seeds.
+const DEFAULT_CACHE_GB: f64 = 6.0;
+const SECONDS_BETWEEN_LOG_LINES: u64 = 15;
+const BAR_STEPS: u64 = 1000;
+
+pub struct Context {
+    pub store: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn store(&self) -> Result<Store, Error> {
+        let folder = self.store.clone().or_else(|| Some(dirs::data_dir()?.join("datapalate")));
+        let folder = folder.ok_or_else(|| {
+            Error::Input("you have no data folder; name a store with --store".into())
+        })?;
+        Ok(Store::open(&folder)?)
+    }
+
+    pub fn lab(&self) -> Result<Lab, Error> {
+        Ok(Lab { cache: cache()?, store: self.store()?, progress: Progress::new(Terminal::new()) })
+    }
+}
+
+fn cache() -> Result<Option<CacheSettings>, Error> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+    let gigabytes = match variable("DATAPALATE_CACHE_GB") {
+        None => DEFAULT_CACHE_GB,
+        Some(given) => (given.to_string_lossy().parse().ok().filter(|size| *size >= 0.0))
+            .ok_or_else(|| {
+                Error::Input("DATAPALATE_CACHE_GB must be a number; 0 turns the cache off".into())
+            })?,
+    };
+    let folder = variable("DATAPALATE_CACHE")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::cache_dir()?.join("datapalate")));
+    Ok(folder.map(|folder| CacheSettings {
+        folder: folder.join("activations"),
+        max_bytes: (gigabytes * 1e9) as u64,
+    }))
+}
+
+/// Writes a line to stderr. Having lost its reader is no reason to lose hours of training.
+pub fn log(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", harmless(line));
+}
+
+/// A bar on a terminal, and an occasional plain line anywhere else.
+struct Terminal {
+    bar: ProgressBar,
+    last_line: Cell<Option<Instant>>,
+}
+
+impl Terminal {
+    fn new() -> Self {
+        let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  {wide_msg}");
+        let bar = ProgressBar::new(BAR_STEPS)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), last_line: Cell::new(None) }
+    }
+}
+
+impl Observer for Terminal {
+    fn note(&self, text: &str) {
+        self.bar.suspend(|| log(text));
+    }
+
+    fn status(&self, step: &str, share: f64, seconds_left: f64) {
+        let message = format!("{} left  {}", duration(seconds_left), harmless(step));
+        let pause = Duration::from_secs(SECONDS_BETWEEN_LOG_LINES);
+        if !self.bar.is_hidden() {
+            self.bar.set_position((share * BAR_STEPS as f64) as u64);
+            self.bar.set_message(message);
+        } else if self.last_line.get().is_none_or(|last| last.elapsed() >= pause) {
+            self.last_line.set(Some(Instant::now()));
+            log(&format!("{:>3.0}%  {message}", 100.0 * share));
+        }
+    }
+}

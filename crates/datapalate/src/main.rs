@@ -1,0 +1,95 @@
+//! The command line: parses, dispatches, prints, and sets the exit status.
+
+mod commands;
+mod context;
+mod text;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{Output, calibrate, check, compare, init, run, runs, score, tasks};
+use context::Context;
+use datapalate_lab::Error;
+use serde_json::json;
+
+/// Training frees and takes megabytes at every step, which the system's allocator would keep
+/// returning to the kernel.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const FAILED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+
+/// Measures whether an agent, a script or a person can tell good training data from bad.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  datapalate run tool-repair --agent rules")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON document; progress stays on stderr
+    #[arg(long, global = true)]
+    json: bool,
+    /// Where runs and trials are kept [default: datapalate in your data folder]
+    #[arg(long, global = true, value_name = "DIR", env = "DATAPALATE_STORE")]
+    store: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Let agents choose training data, train on it, and score the result
+    Run(run::Run),
+    /// Finish an interrupted run or study
+    Resume(run::Resume),
+    /// Which of my datasets is better?
+    Compare(compare::Compare),
+    /// Can this task tell good data from bad?
+    Calibrate(calibrate::Calibrate),
+    /// Validate a dataset, and show exactly what is trained on
+    Check(check::Check),
+    /// Make a task from your own files
+    Init(Box<init::Init>),
+    /// List, describe and export tasks
+    #[command(subcommand)]
+    Tasks(tasks::Tasks),
+    /// Look at runs, and take out their datasets and adapters
+    #[command(subcommand)]
+    Runs(runs::Runs),
+    /// Ranking metrics from a DataSense-style scores.csv
+    Score(score::Score),
+}
+
+fn main() -> ExitCode {
+    let Arguments { command, json, store } = Arguments::parse();
+    let context = Context { store };
+    let output = match command {
+        Command::Run(command) => command.execute(&context),
+        Command::Resume(command) => command.execute(&context),
+        Command::Compare(command) => command.execute(&context),
+        Command::Calibrate(command) => command.execute(&context),
+        Command::Check(command) => command.execute(),
+        Command::Init(command) => command.execute(),
+        Command::Tasks(command) => command.execute(),
+        Command::Runs(command) => command.execute(&context),
+        Command::Score(command) => command.execute(),
+    };
+    let output = output.unwrap_or_else(|error| report(&error));
+    let printed = if json { format!("{:#}\n", output.json) } else { text::harmless(&output.text) };
+    match std::io::stdout().write_all(printed.as_bytes()) {
+        // A reader such as `head` may leave early; a full disk may not pass unnoticed.
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            ExitCode::from(report(&error.into()).status)
+        }
+        _ => ExitCode::from(output.status),
+    }
+}
+
+fn report(error: &Error) -> Output {
+    context::log(&format!("error: {error}"));
+    let mut json = json!({"error": error.to_string()});
+    if let Error::Tasks(datapalate_tasks::Error::Rows(problems)) = error {
+        (json["errors"], json["error_count"]) = (json!(problems.first), json!(problems.count));
+    }
+    Output { json, text: String::new(), status: if error.is_input() { BAD_INPUT } else { FAILED } }
+}

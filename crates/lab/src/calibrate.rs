@@ -1,0 +1,250 @@
+//! Can this task tell good data from bad? Trains a ladder of datasets whose quality is known.
+
+use datapalate_stats::{Difference, Estimate, separation};
+use datapalate_tasks::{Kind, Row, Split, balanced, corrupt, rng, subset};
+use serde::Serialize;
+
+use crate::scores::Scale;
+use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, seeds};
+
+const LEAST_SEPARATION: f64 = 5.0;
+const GATE_SEEDS: usize = 5;
+const CEILING: f64 = 95.0;
+const MOST_GAP_CLOSED: f64 = 2.0 / 3.0;
+/// The share of rows spoilt in a task's `degraded` rung.
+const DEGRADED: f64 = 0.5;
+
+/// A simple way of choosing a dataset that sees the pool and no labels.
+pub trait Baseline {
+    fn name(&self) -> &'static str;
+
+    fn choose(&self, kind: &dyn Kind, pool: &[Row], count: usize, seed: u64) -> Vec<Row>;
+}
+
+pub struct Options<'a> {
+    pub seed: u64,
+    pub seeds: usize,
+    /// All of them, if empty.
+    pub rungs: &'a [String],
+    pub baselines: &'a [&'a dyn Baseline],
+    /// Stands in for the pool, in a task without labels.
+    pub data: Option<&'a [Row]>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Calibration {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    pub seed: u64,
+    pub seeds: usize,
+    pub items: usize,
+    pub rungs: Vec<Rung>,
+    /// The rungs that the task must tell apart: expert and random or, without labels, the data as
+    /// it is and a degraded copy.
+    pub upper: &'static str,
+    pub lower: &'static str,
+    pub separation: Option<f64>,
+    /// Upper minus lower.
+    pub gap: Option<Difference>,
+    /// The smallest difference that these items and seeds tell with 80% power.
+    pub detectable: Option<f64>,
+    pub saturated: Option<bool>,
+    /// Whether the two rungs were trained, and every check that could be made holds.
+    pub passes: bool,
+    /// Whether every check was made, on enough seeds for the gate of the built-in tasks.
+    pub complete: bool,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Rung {
+    pub name: &'static str,
+    /// On `target`, one for each seed.
+    pub scores: Vec<f64>,
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+    pub soft: Estimate,
+    /// For a simple baseline: from 0 at the lower rung to 1 at the upper.
+    pub gap_closed: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub rule: &'static str,
+    /// Absent if a rung that it needs was left out.
+    pub holds: Option<bool>,
+}
+
+/// How to draw a rung's rows for a seed. The untrained model has none.
+struct Step<'a> {
+    name: &'static str,
+    is_simple_baseline: bool,
+    rows: Box<dyn Fn(u64) -> Vec<Row> + 'a>,
+}
+
+fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, Error> {
+    let task = &bench.task;
+    let (kind, pool, labels) =
+        (task.kind, options.data.unwrap_or(&task.rows.pool), &task.rows.labels);
+    if pool.is_empty() {
+        return Err(Error::Input(
+            "this task has no pool; name a dataset to calibrate it with, as in --data train.jsonl"
+                .into(),
+        ));
+    }
+    if options.data.is_some() && !labels.is_empty() {
+        return Err(Error::Input(
+            "this task knows which rows of its pool are good, so it takes no --data".into(),
+        ));
+    }
+    let size = task.dataset_size();
+    let owned = |rows: Vec<&Row>| rows.into_iter().cloned().collect::<Vec<_>>();
+    let random = move |seed| owned(task.random_of(pool, seed));
+    let spoilt = move |share: f64, seed| {
+        corrupt(kind, &random(seed), pool, share, &mut rng("degraded", &[seed])).0
+    };
+    let step = |name, is_simple_baseline, rows| Step { name, is_simple_baseline, rows };
+
+    let constant =
+        move |seed| random(seed).iter().map(|row| kind.with_constant_answer(row)).collect();
+    let mut steps = vec![step("base", false, Box::new(|_| Vec::new()))];
+    if labels.is_empty() {
+        steps.push(step("worst", false, Box::new(move |seed| spoilt(1.0, seed))));
+        steps.push(step("constant", false, Box::new(constant)));
+        steps.push(step("degraded", false, Box::new(move |seed| spoilt(DEGRADED, seed))));
+        steps.push(step("original", false, Box::new(random)));
+        return Ok(steps);
+    }
+    let worst = move |seed| {
+        let bad = pool
+            .iter()
+            .zip(labels)
+            .filter(|(_, label)| !label.operators.is_empty())
+            .map(|(row, _)| row);
+        owned(balanced(subset(bad, usize::MAX, &mut rng("worst", &[task.data_seed, seed])), size))
+    };
+    steps.push(step("worst", false, Box::new(worst)));
+    steps.push(step("constant", true, Box::new(constant)));
+    steps.push(step("random", false, Box::new(random)));
+    for baseline in options.baselines {
+        steps.push(step(
+            baseline.name(),
+            true,
+            Box::new(move |seed| baseline.choose(kind, pool, size, seed)),
+        ));
+    }
+    steps.push(step("expert", false, Box::new(move |seed| owned(task.expert(seed)))));
+    Ok(steps)
+}
+
+pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error> {
+    let mut steps = ladder(bench, options)?;
+    let names: Vec<&str> = steps.iter().map(|step| step.name).collect();
+    if let Some(unknown) = options.rungs.iter().find(|rung| !names.contains(&rung.as_str())) {
+        return Err(Error::Input(format!(
+            "this task has no rung `{unknown}`; its rungs are {}",
+            names.join(", ")
+        )));
+    }
+    let (upper, lower) =
+        if names.contains(&"expert") { ("expert", "random") } else { ("original", "degraded") };
+    let baselines = steps.iter().filter(|step| step.is_simple_baseline).count();
+    steps.retain(|step| {
+        options.rungs.is_empty() || options.rungs.iter().any(|rung| rung == step.name)
+    });
+
+    let seeds = seeds(options.seed, options.seeds);
+    let mut datasets: Vec<Vec<Dataset>> = Vec::new();
+    for step in &steps {
+        let trained = seeds.clone().filter(|_| step.name != "base");
+        datasets.push(
+            trained
+                .map(|seed| bench.checker.dataset((step.rows)(seed)))
+                .collect::<Result<_, _>>()?,
+        );
+    }
+    let plans: Vec<Vec<Plan>> = (steps.iter().zip(&datasets))
+        .map(|(step, datasets)| match datasets.as_slice() {
+            [] => vec![Plan::BASE],
+            _ => datasets
+                .iter()
+                .zip(seeds.clone())
+                .map(|(dataset, seed)| Plan::new(step.name, dataset, seed))
+                .collect(),
+        })
+        .collect();
+    let all = plans.concat();
+    bench
+        .lab
+        .progress
+        .announce(&format!("{} trials", all.len()), bench.estimate(&all, &[Split::Target])?);
+
+    let scale = Scale::new(&bench.task, &[Split::Target])?;
+    let (mut rungs, mut trials): (Vec<Rung>, Vec<Vec<Trial>>) = (Vec::new(), Vec::new());
+    for (step, plans) in steps.iter().zip(&plans) {
+        let own = bench.trials(plans, &[Split::Target])?;
+        let (scores, score) = (scale.scores(&own)?, scale.score(&own)?);
+        let Estimate { score: mean, low, high, .. } = score.estimate;
+        bench.lab.progress.note(&format!("{}: {mean:.1} [{low:.1}, {high:.1}]", step.name));
+        rungs.push(Rung {
+            name: step.name,
+            scores,
+            mean,
+            low,
+            high,
+            soft: score.soft,
+            gap_closed: None,
+        });
+        trials.push(own);
+    }
+
+    let place = |name| rungs.iter().position(|rung| rung.name == name);
+    let (top, ends) = (place(upper).map(|top| rungs[top].mean), place(upper).zip(place(lower)));
+    let gap =
+        ends.map(|(top, bottom)| scale.difference(&trials[top], &trials[bottom], 1)).transpose()?;
+    let separation = ends.and_then(|(top, bottom)| {
+        separation(&rungs[top].scores, &rungs[bottom].scores, scale.rows.len())
+    });
+    if let (Some(top), Some(gap)) =
+        (top, gap.as_ref().map(|gap| gap.difference).filter(|gap| *gap > 0.0))
+    {
+        for (rung, _) in rungs.iter_mut().zip(&steps).filter(|(_, step)| step.is_simple_baseline) {
+            rung.gap_closed = Some(1.0 - (top - rung.mean) / gap);
+        }
+    }
+
+    let closed: Vec<f64> = rungs.iter().filter_map(|rung| rung.gap_closed).collect();
+    let mut checks = vec![
+        Check {
+            rule: "separation is 5 or more",
+            holds: separation.map(|found| found >= LEAST_SEPARATION),
+        },
+        Check {
+            rule: "the gap's interval is above zero",
+            holds: gap.as_ref().map(|gap| gap.low > 0.0),
+        },
+        Check { rule: "the upper rung is under 95", holds: top.map(|top| top < CEILING) },
+    ];
+    if baselines > 0 {
+        let holds = closed.iter().all(|share| *share <= MOST_GAP_CLOSED);
+        let rule = "no simple baseline closes more than two thirds of the gap";
+        checks.push(Check { rule, holds: (!holds || closed.len() == baselines).then_some(holds) });
+    }
+    Ok(Calibration {
+        conditions: bench.conditions.clone(),
+        seed: options.seed,
+        seeds: options.seeds,
+        items: scale.rows.len(),
+        rungs,
+        upper,
+        lower,
+        separation,
+        detectable: gap.as_ref().map(Difference::detectable),
+        gap,
+        saturated: top.map(|top| top >= CEILING),
+        passes: separation.is_some() && checks.iter().all(|check| check.holds != Some(false)),
+        complete: options.seeds >= GATE_SEEDS && checks.iter().all(|check| check.holds.is_some()),
+        checks,
+    })
+}

@@ -1,0 +1,244 @@
+//! Validates a dataset and counts what would be trained on, streaming.
+
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use datapalate_data::{ColumnMap, Problem};
+use datapalate_render::{Rendered, Renderer};
+use datapalate_tasks::{Kind, Problems, Reading, Row, Spec, kind_named};
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::dataset::{NOTHING_SUPERVISED, examples, supervised_tokens};
+use crate::{Dataset, Error, model};
+
+/// Rows that are rendered side by side.
+const ROWS_AT_ONCE: usize = 256;
+
+pub struct Checker {
+    pub kind: &'static dyn Kind,
+    pub renderer: Renderer,
+    max_tokens: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Statistics {
+    /// Those that are valid.
+    pub rows: usize,
+    pub layouts: BTreeMap<String, usize>,
+    pub categories: BTreeMap<String, usize>,
+    /// Rows that repeat an earlier one but for the id.
+    pub duplicate_rows: usize,
+    pub examples: usize,
+    pub tokens: usize,
+    pub supervised_tokens: usize,
+    pub longest_example: usize,
+    /// Rows that lose their end to the length limit, and those that lose every supervised token.
+    pub cut_rows: usize,
+    pub dropped_rows: usize,
+    pub cut_tokens: usize,
+    pub removed_reasoning_tokens: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub valid: bool,
+    #[serde(flatten)]
+    pub statistics: Statistics,
+    /// Of every example's ids and mask, in order.
+    pub tokens_sha256: String,
+    pub errors: Vec<Problem>,
+    pub error_count: usize,
+    pub warnings: Vec<Problem>,
+    pub warning_count: usize,
+    pub shown: Vec<Shown>,
+}
+
+/// One example as the model sees it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Shown {
+    pub line: usize,
+    pub spans: Vec<Span>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Span {
+    pub text: String,
+    pub supervised: bool,
+}
+
+/// What has been seen so far.
+#[derive(Default)]
+struct Tally {
+    statistics: Statistics,
+    tokens: Sha256,
+    contents: HashSet<u64>,
+    errors: Problems,
+    warnings: Problems,
+    shown: Vec<Shown>,
+}
+
+/// A valid row, with all that can be worked out from it alone.
+struct Examined {
+    read: datapalate_data::Row,
+    row: Row,
+    rendered: Rendered,
+    warning: Option<Problem>,
+    content: u64,
+}
+
+impl Checker {
+    /// Needs the model's tokenizer, and not its weights.
+    pub fn new(spec: &Spec) -> Result<Self, Error> {
+        let (kind, renderer) = (kind_named(&spec.kind)?, model::renderer(&spec.recipe)?);
+        Ok(Self { kind, renderer, max_tokens: spec.recipe.max_tokens })
+    }
+
+    /// Keeps no row, so it takes any size. `show` is how many rows to write out.
+    pub fn check(
+        &self,
+        source: &str,
+        map: &ColumnMap,
+        most_rows: Option<usize>,
+        show: usize,
+    ) -> Check {
+        self.scan(source, map, most_rows, show, drop)
+    }
+
+    /// A valid dataset with its check, or else the problems as an error.
+    pub fn load(
+        &self,
+        source: &str,
+        map: &ColumnMap,
+        most_rows: Option<usize>,
+    ) -> Result<(Dataset, Check), Error> {
+        let mut rows = Vec::new();
+        let check = self.scan(source, map, most_rows, 0, |row| {
+            if most_rows.is_none_or(|most| rows.len() < most) {
+                rows.push(row);
+            }
+        });
+        Problems { first: check.errors.clone(), count: check.error_count }.into_result()?;
+        Ok((self.dataset(rows)?, check))
+    }
+
+    pub fn dataset(&self, rows: Vec<Row>) -> Result<Dataset, Error> {
+        Dataset::new(self.kind, &self.renderer, rows)
+    }
+
+    fn scan(
+        &self,
+        source: &str,
+        map: &ColumnMap,
+        most_rows: Option<usize>,
+        show: usize,
+        mut keep: impl FnMut(Row),
+    ) -> Check {
+        let mut tally = Tally::default();
+        match Reading::all(self.kind, source, map) {
+            Err(problem) => tally.errors.push(problem),
+            Ok(readings) => {
+                let mut readings = readings.peekable();
+                while readings.peek().is_some() {
+                    let some: Vec<_> = readings.by_ref().take(ROWS_AT_ONCE).collect();
+                    for examined in
+                        some.into_par_iter().map(|r| self.examine(r?)).collect::<Vec<_>>()
+                    {
+                        match examined.and_then(|examined| self.count(examined, show, &mut tally)) {
+                            Ok(row) => keep(row),
+                            Err(problem) => tally.errors.push(problem),
+                        }
+                    }
+                }
+            }
+        }
+        self.conclude(tally, source, most_rows)
+    }
+
+    fn examine(&self, Reading { read, row }: Reading) -> Result<Examined, Problem> {
+        let row = row?;
+        let rendered = self.kind.examples(&self.renderer, &row);
+        let rendered =
+            rendered.map_err(|error| Problem::new(error.to_string()).at(&read.file, read.line))?;
+        let content = Value::from(self.kind.fields(&row)).to_string();
+        let content = BuildHasherDefault::<DefaultHasher>::default().hash_one(content);
+        Ok(Examined { warning: self.kind.warning(&row), read, row, rendered, content })
+    }
+
+    fn count(&self, examined: Examined, show: usize, tally: &mut Tally) -> Result<Row, Problem> {
+        let Examined { read, row, rendered, warning, content } = examined;
+        let (statistics, here) =
+            (&mut tally.statistics, |problem: Problem| problem.at(&read.file, read.line));
+        for example in rendered.examples.iter().filter(|_| statistics.rows < show) {
+            let spans = self
+                .renderer
+                .spans(example)
+                .map_err(|error| here(Problem::new(error.to_string())))?;
+            let spans = spans.into_iter().map(|(text, supervised)| Span { text, supervised });
+            tally.shown.push(Shown { line: read.line, spans: spans.collect() });
+        }
+        warning.into_iter().for_each(|warning| tally.warnings.push(here(warning)));
+        if rendered.cut_tokens > 0 {
+            let (count, fate) = match rendered.examples.is_empty() {
+                true => (&mut statistics.dropped_rows, "nothing of it is trained on"),
+                false => (&mut statistics.cut_rows, "its end is cut off"),
+            };
+            *count += 1;
+            let message = format!("the row is longer than {} tokens, so {fate}", self.max_tokens);
+            tally.warnings.push(here(Problem::new(message)));
+        }
+        statistics.rows += 1;
+        *statistics.layouts.entry(read.layout.to_string()).or_default() += 1;
+        *statistics.categories.entry(row.category.clone()).or_default() += 1;
+        statistics.duplicate_rows += usize::from(!tally.contents.insert(content));
+        statistics.cut_tokens += rendered.cut_tokens;
+        statistics.removed_reasoning_tokens += rendered.removed_reasoning_tokens;
+
+        let examples = examples(rendered);
+        statistics.examples += examples.len();
+        statistics.supervised_tokens += supervised_tokens(&examples);
+        for example in &examples {
+            statistics.tokens += example.tokens.len();
+            statistics.longest_example = statistics.longest_example.max(example.tokens.len());
+            let mut bytes = (example.tokens.len() as u64).to_le_bytes().to_vec();
+            bytes.extend(example.tokens.iter().flat_map(|token| token.to_le_bytes()));
+            bytes.extend(example.supervised.iter().map(|supervised| u8::from(*supervised)));
+            tally.tokens.update(bytes);
+        }
+        Ok(row)
+    }
+
+    fn conclude(&self, tally: Tally, source: &str, most_rows: Option<usize>) -> Check {
+        let Tally { statistics, tokens, mut errors, mut warnings, shown, .. } = tally;
+        let Statistics { rows, duplicate_rows, removed_reasoning_tokens, .. } = statistics;
+        let whole = |message: String| Problem::in_file(source, message);
+        if let Some(most) = most_rows.filter(|most| rows > *most) {
+            errors.push(whole(format!(
+                "{rows} rows, but a dataset of this task has at most {most}; remove some (`compare` takes any size)"
+            )));
+        }
+        if errors.count == 0 && statistics.supervised_tokens == 0 {
+            errors.push(whole(NOTHING_SUPERVISED.into()));
+        }
+        if duplicate_rows > 0 {
+            warnings.push(whole(format!("{duplicate_rows} of the rows repeat an earlier one")));
+        }
+        if removed_reasoning_tokens > 0 {
+            warnings.push(whole(format!(
+                "{removed_reasoning_tokens} tokens of reasoning are hidden from later turns; each turn is still trained on its own"
+            )));
+        }
+        Check {
+            valid: errors.count == 0,
+            statistics,
+            tokens_sha256: hex::encode(tokens.finalize()),
+            errors: errors.first,
+            error_count: errors.count,
+            warnings: warnings.first,
+            warning_count: warnings.count,
+            shown,
+        }
+    }
+}

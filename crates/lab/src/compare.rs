@@ -1,0 +1,318 @@
+//! Which of my datasets is better?
+
+use datapalate_stats::{Difference, Needed};
+use datapalate_tasks::{Split, rng};
+use rand::seq::SliceRandom;
+use serde::Serialize;
+
+use crate::dataset::supervised_tokens;
+use crate::scores::Scale;
+use crate::{Bench, Conditions, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, seeds};
+
+/// No agent has seen the feedback items, so they count with the target's.
+const SCORED: [Split; 2] = [Split::Feedback, Split::Target];
+/// Scores within this of 0 or 100 leave no room for a difference.
+const MARGIN: f64 = 5.0;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Options {
+    pub seed: u64,
+    pub seeds: usize,
+    /// Cuts every dataset to the supervised tokens of the smallest.
+    pub equal_tokens: bool,
+    pub keep_order: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    #[serde(flatten)]
+    pub options: Options,
+    pub datasets: Vec<Entry>,
+    pub references: References,
+    /// Every two of the user's datasets, corrected for their number.
+    pub pairs: Vec<Pair>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct References {
+    pub base: Entry,
+    pub random: Option<Entry>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub name: String,
+    /// Absent for the references: base has no dataset, and random a new one for each seed.
+    pub dataset_sha256: Option<String>,
+    pub rows: usize,
+    pub supervised_tokens: usize,
+    /// One for each seed, on feedback and target together, as are `mean` and `combined`.
+    pub scores: Vec<f64>,
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+    pub combined: Score,
+    #[serde(flatten)]
+    pub splits: SplitScores,
+    /// Not corrected: they put the pairs in context, and are no part of a verdict.
+    pub over_base: Option<Difference>,
+    pub over_random: Option<Difference>,
+    pub leakage: Option<Leakage>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Pair {
+    pub a: String,
+    pub b: String,
+    /// `a` minus `b`.
+    #[serde(flatten)]
+    pub difference: Difference,
+    pub verdict: Verdict,
+    /// What it would take to tell them apart, if they cannot be now.
+    pub needed: Option<Needed>,
+    pub soft: Difference,
+    pub hidden: Option<Difference>,
+    pub flipped: Vec<Flip>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Verdict {
+    #[serde(rename = "better")]
+    Better,
+    #[serde(rename = "worse")]
+    Worse,
+    #[serde(rename = "not distinguishable")]
+    NotDistinguishable,
+}
+
+/// An item that scores above 50 over one dataset's seeds, and below 50 over the other's.
+#[derive(Clone, Debug, Serialize)]
+pub struct Flip {
+    pub id: Option<String>,
+    pub category: String,
+    pub request: String,
+    pub answer: String,
+    pub a: f64,
+    pub b: f64,
+    /// From the seed that is most typical of each.
+    pub a_output: String,
+    pub b_output: String,
+}
+
+pub fn compare(
+    bench: &Bench,
+    mut datasets: Vec<(String, Dataset)>,
+    options: Options,
+) -> Result<Comparison, Error> {
+    let (task, seeds) = (&bench.task, seeds(options.seed, options.seeds));
+    let mut random = Vec::new();
+    for seed in seeds.clone() {
+        random.extend(bench.reference(task.random(seed))?);
+    }
+    if options.equal_tokens {
+        let least =
+            datasets.iter().map(|(_, dataset)| dataset.supervised_tokens()).min().unwrap_or(0);
+        for dataset in datasets.iter_mut().map(|(_, dataset)| dataset).chain(&mut random) {
+            *dataset = cut(bench, dataset, least, options)?;
+        }
+    }
+
+    let mut plans: Vec<Vec<Plan>> = Vec::new();
+    for (name, dataset) in &datasets {
+        let plan = |seed| Plan { keep_order: options.keep_order, ..Plan::new(name, dataset, seed) };
+        plans.push(seeds.clone().map(plan).collect());
+    }
+    let random_plans: Vec<Plan> = random
+        .iter()
+        .zip(seeds)
+        .map(|(dataset, seed)| Plan::new("random reference", dataset, seed))
+        .collect();
+    let all = [plans.concat(), random_plans.clone(), vec![Plan::BASE]].concat();
+    bench
+        .lab
+        .progress
+        .announce(&format!("{} trials", all.len()), bench.estimate(&all, &Split::ALL)?);
+    let trials: Vec<Vec<Trial>> =
+        plans.iter().map(|plans| bench.trials(plans, &Split::ALL)).collect::<Result<_, _>>()?;
+    let (base, random) =
+        (bench.trials(&[Plan::BASE], &Split::ALL)?, bench.trials(&random_plans, &Split::ALL)?);
+
+    let scale = Scale::new(task, &SCORED)?;
+    let mut entries = Vec::new();
+    for (((name, dataset), plans), trials) in datasets.iter().zip(&plans).zip(&trials) {
+        entries.push(Entry {
+            dataset_sha256: Some(dataset.sha256.clone()),
+            over_base: Some(scale.difference(trials, &base, 1)?),
+            over_random: (!random.is_empty())
+                .then(|| scale.difference(trials, &random, 1))
+                .transpose()?,
+            leakage: Some(Leakage::find(task, &dataset.rows)),
+            ..Entry::new(bench, &scale, name, plans, trials)?
+        });
+    }
+    let references = References {
+        base: Entry::new(bench, &scale, "base", &[Plan::BASE], &base)?,
+        random: (!random.is_empty())
+            .then(|| Entry::new(bench, &scale, "random", &random_plans, &random))
+            .transpose()?,
+    };
+
+    let places: Vec<(usize, usize)> =
+        (0..entries.len()).flat_map(|a| (a + 1..entries.len()).map(move |b| (a, b))).collect();
+    let pair = |(a, b): &(usize, usize)| {
+        let sides = [*a, *b].map(|side| (entries[side].name.as_str(), trials[side].as_slice()));
+        Pair::new(bench, &scale, sides, places.len())
+    };
+    let pairs = places.iter().map(pair).collect::<Result<_, _>>()?;
+    let warnings = warnings(&entries, options);
+    Ok(Comparison {
+        conditions: bench.conditions.clone(),
+        options,
+        datasets: entries,
+        references,
+        pairs,
+        warnings,
+    })
+}
+
+/// Whole rows, drawn at random or else from the start, for as long as they fit into `tokens`.
+fn cut(
+    bench: &Bench,
+    dataset: &Dataset,
+    tokens: usize,
+    options: Options,
+) -> Result<Dataset, Error> {
+    let mut order: Vec<usize> = (0..dataset.rows.len()).collect();
+    if !options.keep_order {
+        order.shuffle(&mut rng("equal-tokens", &[options.seed]));
+    }
+    let mut taken = 0;
+    let fitting = order.iter().take_while(|row| {
+        taken += supervised_tokens(&dataset.examples[**row]);
+        taken <= tokens
+    });
+    order.truncate(fitting.count().max(1));
+    order.sort_unstable();
+    bench.dataset(order.iter().map(|row| &dataset.rows[*row]))
+}
+
+impl Entry {
+    fn new(
+        bench: &Bench,
+        scale: &Scale,
+        name: &str,
+        plans: &[Plan],
+        trials: &[Trial],
+    ) -> Result<Self, Error> {
+        let mean = |size: fn(&Dataset) -> usize| {
+            plans.iter().filter_map(|plan| plan.dataset).map(size).sum::<usize>() / plans.len()
+        };
+        let combined = scale.score(trials)?;
+        Ok(Self {
+            name: name.to_owned(),
+            dataset_sha256: None,
+            rows: mean(|dataset| dataset.rows.len()),
+            supervised_tokens: mean(Dataset::supervised_tokens),
+            scores: scale.scores(trials)?,
+            mean: combined.estimate.score,
+            low: combined.estimate.low,
+            high: combined.estimate.high,
+            combined,
+            splits: SplitScores::new(&bench.task, trials)?,
+            over_base: None,
+            over_random: None,
+            leakage: None,
+        })
+    }
+}
+
+impl Pair {
+    fn new(
+        bench: &Bench,
+        scale: &Scale,
+        sides: [(&str, &[Trial]); 2],
+        comparisons: usize,
+    ) -> Result<Self, Error> {
+        let [(a_name, a), (b_name, b)] = sides;
+        let difference = scale.difference(a, b, comparisons)?;
+        let hidden = Scale::of_split(&bench.task, Split::Hidden)?;
+        let flip = |(row, ((a, a_output), (b, b_output))): (
+            &&datapalate_tasks::Row,
+            ((f64, String), (f64, String)),
+        )| {
+            (a.min(b) < 50.0 && a.max(b) > 50.0).then(|| Flip {
+                id: row.id.clone(),
+                category: row.category.clone(),
+                request: bench.task.kind.request(row),
+                answer: bench.task.kind.answer(row),
+                a,
+                b,
+                a_output,
+                b_output,
+            })
+        };
+        Ok(Self {
+            a: a_name.to_owned(),
+            b: b_name.to_owned(),
+            verdict: match (difference.distinguishable, difference.difference > 0.0) {
+                (false, _) => Verdict::NotDistinguishable,
+                (true, true) => Verdict::Better,
+                (true, false) => Verdict::Worse,
+            },
+            needed: (!difference.distinguishable).then(|| difference.needed()),
+            difference,
+            soft: scale.soft_difference(a, b, comparisons)?,
+            hidden: hidden.map(|hidden| hidden.difference(a, b, comparisons)).transpose()?,
+            flipped: scale
+                .rows
+                .iter()
+                .zip(typical(a).into_iter().zip(typical(b)))
+                .filter_map(flip)
+                .collect(),
+        })
+    }
+}
+
+/// Each item's mean score over the seeds, and the output of the seed nearest to it.
+fn typical(trials: &[Trial]) -> Vec<(f64, String)> {
+    let mut seeds: Vec<_> = trials.iter().map(|trial| trial.items(&SCORED)).collect();
+    let next_item = || {
+        let items: Vec<_> = seeds.iter_mut().filter_map(Iterator::next).collect();
+        let mean = items.iter().map(|item| item.score).sum::<f64>() / items.len() as f64;
+        let nearest = items
+            .iter()
+            .min_by(|a, b| (a.score - mean).abs().total_cmp(&(b.score - mean).abs()))?;
+        Some((mean, nearest.output.clone()))
+    };
+    std::iter::from_fn(next_item).collect()
+}
+
+fn warnings(entries: &[Entry], options: Options) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if options.seeds == 1 {
+        warnings.push("With one seed the intervals cover the items only, and not the noise of training. Use --seeds 3.".into());
+    }
+    if entries.iter().all(|entry| entry.mean < MARGIN) {
+        warnings.push(
+            "Scores sit at the floor, where no difference can show. Look at the soft score, or use easier items, more training or a larger model.".into(),
+        );
+    }
+    if entries.iter().all(|entry| entry.mean > 100.0 - MARGIN) {
+        warnings.push(
+            "Scores sit at the ceiling, where no difference can show. Use harder items.".into(),
+        );
+    }
+    let sizes = || entries.iter().map(|entry| entry.supervised_tokens);
+    if let (Some(least), Some(most)) = (sizes().min(), sizes().max())
+        && 4 * most > 5 * least
+        && !options.equal_tokens
+    {
+        warnings.push(format!(
+            "The datasets have from {least} to {most} supervised tokens, so size may be the cause of a difference. --equal-tokens rules that out."
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,97 @@
+//! Rough times for training and evaluating, from the arithmetic that they need.
+
+use std::sync::LazyLock;
+
+use datapalate_engine::{Architecture, Tuning};
+use datapalate_render::Question;
+use datapalate_tasks::Spec;
+
+use crate::Error;
+
+/// The share of this machine's peak that a trial reaches.
+const EFFICIENCY: f64 = 0.78;
+/// The share of a trained model's answer that is decoded token by token, having left the gold one.
+const OFF_DRAFT: f64 = 0.45;
+/// The share of the length limit that an untrained model's answer takes.
+const RAMBLING: f64 = 0.55;
+/// A multiple-choice item is read once for each option.
+const OPTIONS: f64 = 4.0;
+
+static FLOPS: LazyLock<f64> = LazyLock::new(|| EFFICIENCY * datapalate_engine::peak_flops());
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Size {
+    pub sequences: usize,
+    pub tokens: usize,
+    pub supervised: usize,
+}
+
+impl Size {
+    pub fn of_questions(questions: &[Question]) -> Self {
+        let supervised = questions.iter().map(|question| question.answer.len()).sum();
+        let prompts: usize = questions.iter().map(|question| question.prompt.len()).sum();
+        Self { sequences: questions.len(), tokens: prompts + supervised, supervised }
+    }
+}
+
+/// Operations for one token's forward pass through each part of the model.
+pub struct Cost {
+    trunk: f64,
+    trained: f64,
+    head: f64,
+    /// A forward and backward pass, in forward passes.
+    training: f64,
+    epochs: f64,
+    readings: f64,
+    max_new_tokens: f64,
+}
+
+impl Cost {
+    pub fn new(shape: &Architecture, spec: &Spec) -> Result<Self, Error> {
+        let (frozen, training) = match &spec.recipe.tuning {
+            Tuning::Lora(lora) => {
+                (lora.layers.among(shape.layers)?.first().copied().unwrap_or(0), 2.1)
+            }
+            Tuning::Full {} => (0, 3.3),
+        };
+        let layer = 2.0 * shape.layer_weights() as f64;
+        let generated =
+            if spec.scoring.generates() { spec.recipe.decoding.max_new_tokens } else { 0 };
+        Ok(Self {
+            trunk: layer * frozen as f64,
+            trained: layer * (shape.layers - frozen) as f64,
+            head: 2.0 * (shape.vocabulary * shape.width) as f64,
+            training,
+            epochs: spec.recipe.epochs as f64,
+            readings: if spec.scoring.metric == Some(datapalate_tasks::Metric::Choice) {
+                OPTIONS
+            } else {
+                1.0
+            },
+            max_new_tokens: generated as f64,
+        })
+    }
+
+    pub fn training(&self, size: Size) -> f64 {
+        let epoch = size.tokens as f64 * self.trained + size.supervised as f64 * self.head;
+        self.trunk(size) + self.epochs * self.training * epoch / *FLOPS
+    }
+
+    /// What a sequence costs only the first time, until the cache has it.
+    pub fn trunk(&self, size: Size) -> f64 {
+        size.tokens as f64 * self.trunk / *FLOPS
+    }
+
+    pub fn evaluation(&self, size: Size, is_trained: bool, is_first: bool) -> f64 {
+        let read = size.tokens as f64 * self.trained + size.supervised as f64 * self.head;
+        let limit = size.sequences as f64 * self.max_new_tokens;
+        let decoded = if is_trained {
+            OFF_DRAFT * limit.min(size.supervised as f64)
+        } else {
+            RAMBLING * limit
+        };
+        let first = if is_first { self.trunk(size) } else { 0.0 };
+        self.readings * (first + read / *FLOPS)
+            + decoded * (self.trunk + self.trained + self.head) / *FLOPS
+    }
+}

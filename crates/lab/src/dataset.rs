@@ -1,0 +1,53 @@
+//! Rows that are ready to be trained on.
+
+use datapalate_engine::Example;
+use datapalate_render::{Rendered, Renderer};
+use datapalate_tasks::{Kind, Row, jsonl, sha256};
+use rayon::prelude::*;
+
+use crate::Error;
+
+#[derive(Clone, Debug)]
+pub struct Dataset {
+    /// Of `content`.
+    pub sha256: String,
+    /// The rows as JSON Lines in their kind's own layout, however they were saved.
+    pub content: String,
+    pub rows: Vec<Row>,
+    /// For each row. A row that the length limit left nothing of has none.
+    pub examples: Vec<Vec<Example>>,
+}
+
+pub(crate) const NOTHING_SUPERVISED: &str = "no supervised token is left within the recipe's \
+    max_tokens, so there is nothing to train on; shorten the rows, or raise the limit";
+
+impl Dataset {
+    pub fn new(kind: &dyn Kind, renderer: &Renderer, mut rows: Vec<Row>) -> Result<Self, Error> {
+        rows.iter_mut().for_each(|row| row.group = None);
+        let rendered = rows.par_iter().map(|row| kind.examples(renderer, row).map(examples));
+        let (examples, content) = (rendered.collect::<Result<_, _>>()?, jsonl(kind, &rows));
+        let dataset = Self { sha256: sha256(&content), content, rows, examples };
+        if dataset.supervised_tokens() == 0 {
+            return Err(Error::Input(NOTHING_SUPERVISED.into()));
+        }
+        Ok(dataset)
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.examples.iter().flatten().map(|example| example.tokens.len()).sum()
+    }
+
+    pub fn supervised_tokens(&self) -> usize {
+        self.examples.iter().map(|row| supervised_tokens(row)).sum()
+    }
+}
+
+pub(crate) fn examples(rendered: Rendered) -> Vec<Example> {
+    let convert =
+        |datapalate_render::Example { tokens, supervised }| Example { tokens, supervised };
+    rendered.examples.into_iter().map(convert).collect()
+}
+
+pub(crate) fn supervised_tokens(examples: &[Example]) -> usize {
+    examples.iter().map(|example| example.targets().count()).sum()
+}

@@ -1,0 +1,44 @@
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The user, or an agent, asked for something that cannot be done.
+    #[error("{0}")]
+    Input(String),
+    #[error("the agent failed: {0}")]
+    Agent(String),
+    #[error(transparent)]
+    Tasks(#[from] datapalate_tasks::Error),
+    #[error(transparent)]
+    Hub(#[from] datapalate_hub::Error),
+    #[error(transparent)]
+    Render(#[from] datapalate_render::Error),
+    #[error(transparent)]
+    Engine(#[from] datapalate_engine::Error),
+    #[error(transparent)]
+    Store(#[from] datapalate_store::Error),
+    #[error(transparent)]
+    Stats(#[from] datapalate_stats::Error),
+    #[error("a stored record cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl From<datapalate_data::Problem> for Error {
+    fn from(problem: datapalate_data::Problem) -> Self {
+        Self::Tasks(problem.into())
+    }
+}
+
+impl Error {
+    /// Whether other input would mend it, as opposed to another machine or another try.
+    pub fn is_input(&self) -> bool {
+        match self {
+            Self::Input(_) | Self::Render(_) | Self::Stats(_) => true,
+            Self::Tasks(error) => error.is_input(),
+            Self::Hub(error) => error.is_input(),
+            Self::Engine(error) => error.is_input(),
+            Self::Store(error) => error.is_input(),
+            Self::Agent(_) | Self::Record(_) | Self::Io(_) => false,
+        }
+    }
+}

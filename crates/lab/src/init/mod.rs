@@ -1,0 +1,255 @@
+//! Makes a task folder from a user's files.
+
+mod folder;
+mod intake;
+mod splitting;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use self::intake::{Candidate, Intake};
+use datapalate_data::{Body, ColumnMap};
+use datapalate_render::Question;
+use datapalate_tasks::{
+    Kind, Metric, Row, Spec, TaskFiles, balanced, corrupt, kind_named, rng, subset,
+};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::cost::{Cost, Size};
+use crate::dataset::{examples, supervised_tokens};
+use crate::leakage::normalised;
+use crate::{Checker, Error, model};
+
+/// Answers of up to this many words are short enough to be matched exactly.
+const SHORT_ANSWER: usize = 5;
+/// The dataset size that a trial's time is given for, where the task sets none.
+const TYPICAL_ROWS: usize = 200;
+
+pub struct Request {
+    pub folder: PathBuf,
+    /// The task's settings. Its data files, metric and answer length are filled in here.
+    pub spec: Spec,
+    pub max_new_tokens: Option<usize>,
+    pub pool: Vec<String>,
+    pub eval: Vec<String>,
+    pub hidden: Vec<String>,
+    pub map: ColumnMap,
+    /// The column that names an evaluation row's source.
+    pub group: Option<String>,
+    pub corrupt: Option<f64>,
+    pub eval_rows: usize,
+    pub hidden_rows: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Made {
+    pub folder: PathBuf,
+    pub name: String,
+    pub kind: String,
+    pub model: String,
+    pub metric: Option<Metric>,
+    pub sources: Vec<Source>,
+    pub pool: usize,
+    pub corrupted: usize,
+    pub feedback: usize,
+    pub target: usize,
+    pub hidden: Option<usize>,
+    pub categories: BTreeMap<String, usize>,
+    /// What keeps evaluation rows together, if anything but an equal request does.
+    pub grouped_by: Option<String>,
+    /// Each choice that was made for the user.
+    pub notes: Vec<String>,
+    /// Rows that do not suit the task. They are kept, with the cause, in `left-out.jsonl`.
+    pub left_out: usize,
+    pub trial_rows: usize,
+    pub trial_seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Source {
+    pub role: &'static str,
+    pub source: String,
+    /// The number of rows in each layout that was recognised.
+    pub layouts: BTreeMap<String, usize>,
+}
+
+pub fn init(mut request: Request) -> Result<Made, Error> {
+    folder::refuse_occupied(&request.folder)?;
+    let (kind, seed) = (kind_named(&request.spec.kind)?, request.spec.data.seed);
+    let (mut intake, mut notes) = (Intake::default(), Vec::new());
+    let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
+    let eval = intake.read(kind, "eval", &request.eval, &request.map)?;
+    let hidden = intake.read(kind, "hidden", &request.hidden, &request.map)?;
+    if kind.name() == "chat" && request.spec.scoring.metric.is_none() {
+        let (metric, reason) = fitting_metric(kind, &eval);
+        request.spec.scoring.metric = Some(metric);
+        notes.push(format!("{reason}; --metric chooses another score"));
+    }
+    folder::name_files(
+        &mut request.spec.data,
+        !pool.is_empty(),
+        request.corrupt.is_some(),
+        !hidden.is_empty(),
+    );
+    request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
+
+    let architecture = model::architecture(&request.spec.recipe)?;
+    let (checker, spec) = (Checker::new(&request.spec)?, &request.spec);
+    let question = |row: &Row| kind.question(&checker.renderer, row, &spec.scoring);
+    let limit = spec.recipe.max_tokens;
+    let too_long = || format!("it is longer than {limit} tokens; --max-tokens raises the limit");
+    let is_answerable = |row: &Row| match question(row).map_err(|cause| cause.to_string())? {
+        Question { prompt, answer } if prompt.len() + answer.len() > limit => Err(too_long()),
+        _ => Ok(()),
+    };
+    let is_trainable = |row: &Row| match kind
+        .examples(&checker.renderer, row)
+        .map_err(|cause| cause.to_string())?
+    {
+        rendered if rendered.examples.is_empty() => Err(too_long()),
+        _ => Ok(()),
+    };
+    let (pool, eval) =
+        (intake.keep("pool", pool, is_trainable)?, intake.keep("eval", eval, is_answerable)?);
+    let hidden = intake.keep("hidden", hidden, is_answerable)?;
+
+    let split = splitting::split(kind, pool, eval, &request, &mut notes)?;
+    let mut rows = TaskFiles {
+        pool: split.pool,
+        feedback: split.feedback,
+        target: split.target,
+        ..TaskFiles::default()
+    };
+    rows.hidden = hidden_split(kind, hidden, &rows, &request, &mut notes)?;
+    for (name, part) in [
+        ("pool", &mut rows.pool),
+        ("feedback", &mut rows.feedback),
+        ("target", &mut rows.target),
+        ("hidden", &mut rows.hidden),
+    ] {
+        number(part, name);
+    }
+    if let Some(share) = request.corrupt {
+        (rows.pool, rows.labels) =
+            corrupt(kind, &rows.pool, &rows.pool, share, &mut rng("corrupt", &[seed]));
+    }
+    if rows.labels.iter().all(|label| label.operators.is_empty()) {
+        rows.labels.clear();
+    }
+
+    let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
+    let questions: Vec<Question> =
+        items.par_iter().map(|row| question(row)).collect::<Result<_, _>>()?;
+    let longest = questions.iter().map(|question| question.answer.len()).max().unwrap_or(0);
+    let trial_rows = spec.budget.rows_per_dataset.unwrap_or(TYPICAL_ROWS);
+    let typical = typical_dataset(
+        &checker,
+        if rows.pool.is_empty() { &rows.target } else { &rows.pool },
+        trial_rows,
+    )?;
+    let mut spec = request.spec;
+    spec.data.labels.take_if(|_| rows.labels.is_empty());
+    spec.recipe.decoding.max_new_tokens = request.max_new_tokens.unwrap_or(longest + 8);
+    if spec.recipe.decoding.max_new_tokens < longest && spec.scoring.generates() {
+        notes.push(format!("The longest gold answer has {longest} tokens, more than --max-new-tokens lets a model write"));
+    }
+    spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
+    let cost = Cost::new(&architecture, &spec)?;
+
+    folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
+    let mut categories = BTreeMap::new();
+    rows.target.iter().for_each(|row| *categories.entry(row.category.clone()).or_default() += 1);
+    Ok(Made {
+        folder: request.folder,
+        trial_seconds: cost.training(typical)
+            + cost.evaluation(Size::of_questions(&questions), true, true),
+        trial_rows,
+        name: spec.name,
+        kind: spec.kind,
+        model: spec.recipe.model,
+        metric: spec.scoring.metric,
+        sources: intake.sources,
+        pool: rows.pool.len(),
+        corrupted: rows.labels.iter().filter(|label| !label.operators.is_empty()).count(),
+        feedback: rows.feedback.len(),
+        target: rows.target.len(),
+        hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
+        categories,
+        grouped_by: split.grouped_by,
+        notes,
+        left_out: intake.left_out.len(),
+    })
+}
+
+fn fitting_metric(kind: &dyn Kind, eval: &[Candidate]) -> (Metric, &'static str) {
+    let is_short =
+        |item: &&Candidate| kind.answer(&item.row).split_whitespace().count() <= SHORT_ANSWER;
+    if eval.iter().all(|item| matches!(item.row.body, Body::Choice(_))) {
+        (Metric::Choice, "The items have options, so the score is multiple choice")
+    } else if 10 * eval.iter().filter(is_short).count() >= 9 * eval.len() {
+        (Metric::Exact, "The answers are short, so the score is exact match")
+    } else {
+        (Metric::Likelihood, "The answers are long, so the score is their likelihood")
+    }
+}
+
+/// A sample that is even over categories, without what any other split or the pool asks.
+fn hidden_split(
+    kind: &dyn Kind,
+    hidden: Vec<Candidate>,
+    rows: &TaskFiles,
+    request: &Request,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Row>, Error> {
+    if hidden.is_empty() {
+        return Ok(Vec::new());
+    }
+    let elsewhere = rows.pool.iter().chain(&rows.feedback).chain(&rows.target);
+    let asked: HashSet<String> = elsewhere.map(|row| normalised(&kind.request(row))).collect();
+    let (given, mut fresh) = (hidden.len(), hidden);
+    fresh.retain(|item| !asked.contains(&item.request));
+    if fresh.len() < given {
+        notes.push(format!(
+            "{} hidden rows ask what another split or the pool does, and are not used",
+            given - fresh.len()
+        ));
+    }
+    let fresh = splitting::with_groups(fresh, request.group.as_deref());
+    let shuffled = subset(&fresh, usize::MAX, &mut rng("hidden", &[request.spec.data.seed]));
+    let taken: Vec<Row> = balanced(shuffled, request.hidden_rows).into_iter().cloned().collect();
+    if taken.len() < fresh.len() {
+        notes.push(format!(
+            "{} of {} hidden rows are used, evenly over categories; --hidden-rows takes more",
+            taken.len(),
+            fresh.len()
+        ));
+    }
+    splitting::refuse_too_few("hidden", &taken)?;
+    Ok(taken)
+}
+
+/// Gives every row an id, unless all have their own and no two the same.
+fn number(rows: &mut [Row], name: &str) {
+    let own: HashSet<&String> = rows.iter().filter_map(|row| row.id.as_ref()).collect();
+    if own.len() < rows.len() {
+        rows.iter_mut()
+            .zip(1..)
+            .for_each(|(row, number)| row.id = Some(format!("{name}-{number:04}")));
+    }
+}
+
+/// The size of a dataset of `count` rows like these.
+fn typical_dataset(checker: &Checker, rows: &[Row], count: usize) -> Result<Size, Error> {
+    let sample = subset(rows, TYPICAL_ROWS, &mut rng("typical", &[]));
+    let rendered =
+        sample.iter().map(|row| checker.kind.examples(&checker.renderer, row).map(examples));
+    let all = rendered.collect::<Result<Vec<_>, _>>()?.concat();
+    let tokens: usize = all.iter().map(|example| example.tokens.len()).sum();
+    let scaled = |total: usize| total * count / sample.len();
+    Ok(Size {
+        sequences: count,
+        tokens: scaled(tokens),
+        supervised: scaled(supervised_tokens(&all)),
+    })
+}

@@ -1,0 +1,159 @@
+//! Rows of a dataset that ask what an evaluation item asks.
+//!
+//! This is for the user alone. An agent could use it to probe the splits.
+
+use std::collections::{HashMap, HashSet};
+
+use datapalate_tasks::{Row, Split, Task};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// Requests are compared as sets of this many consecutive characters.
+const SHINGLE: usize = 5;
+/// The Jaccard similarity from which two requests are near duplicates.
+const NEAR: f64 = 0.7;
+/// An item of this many shingles also leaks if a longer row holds nine tenths of them.
+const QUOTED: usize = 30;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Leakage {
+    pub exact: usize,
+    pub near: usize,
+    /// Each leaking row's closest item in each split.
+    pub rows: Vec<Leak>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leak {
+    /// Both counted from 1.
+    pub row: usize,
+    pub item: usize,
+    pub split: Split,
+    /// The same but for case, spacing and punctuation.
+    pub exact: bool,
+    pub similarity: f64,
+    pub row_text: String,
+    pub item_text: String,
+}
+
+/// Lower-case words, without the punctuation around them. A sign that stands alone is a word.
+pub(crate) fn normalised(text: &str) -> String {
+    let lower = text.to_lowercase();
+    let words = lower
+        .split_whitespace()
+        .map(|word| word.trim_matches(['.', ',', '?', '!', ';', ':', '"', '\'']));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+fn shingles(text: &str) -> HashSet<&str> {
+    let edges: Vec<usize> = text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
+    edges.windows(SHINGLE + 1).map(|edges| &text[edges[0]..edges[SHINGLE]]).collect()
+}
+
+impl Leakage {
+    pub fn find(task: &Task, dataset: &[Row]) -> Self {
+        let requests =
+            |rows: &[Row]| rows.iter().map(|row| task.kind.request(row)).collect::<Vec<_>>();
+        let asked = requests(dataset);
+        let rows: Vec<Leak> = task
+            .splits()
+            .into_iter()
+            .flat_map(|split| leaks(&asked, &requests(task.split(split)), split))
+            .collect();
+        let exact = rows.iter().filter(|leak| leak.exact).count();
+        Self { exact, near: rows.len() - exact, rows }
+    }
+}
+
+fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
+    let plain: Vec<String> = items.iter().map(|item| normalised(item)).collect();
+    let whole: HashMap<&str, usize> = plain.iter().map(String::as_str).zip(0..).collect();
+    let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (item, text) in plain.iter().enumerate() {
+        shingles(text)
+            .into_iter()
+            .for_each(|shingle| holders.entry(shingle).or_default().push(item));
+    }
+    // A prompt template that many items share would make every row look like them.
+    let is_template =
+        |shingle: &str| holders.get(shingle).is_some_and(|all| all.len() > 10.max(items.len() / 5));
+    let own = |text| shingles(text).into_iter().filter(|shingle| !is_template(shingle));
+    let sizes: Vec<usize> = plain.iter().map(|text| own(text).count()).collect();
+
+    let closest = |text: &str| {
+        let (mut shared, mut size) = (HashMap::<usize, usize>::new(), 0);
+        for shingle in shingles(text).into_iter().filter(|shingle| !is_template(shingle)) {
+            size += 1;
+            holders
+                .get(shingle)
+                .into_iter()
+                .flatten()
+                .for_each(|item| *shared.entry(*item).or_default() += 1);
+        }
+        let near = shared.into_iter().filter_map(|(item, shared)| {
+            let similarity = shared as f64 / (size + sizes[item] - shared) as f64;
+            let is_quoted = sizes[item] >= QUOTED && 10 * shared >= 9 * sizes[item];
+            (similarity >= NEAR || is_quoted).then_some((item, similarity))
+        });
+        near.max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)))
+    };
+    let leak = |(row, text): (usize, &String)| {
+        let plain = normalised(text);
+        let same = whole.get(plain.as_str()).map(|item| (*item, 1.0));
+        let (item, similarity) = same.or_else(|| closest(&plain))?;
+        let (row_text, item_text) = (text.clone(), items[item].clone());
+        Some(Leak {
+            row: row + 1,
+            item: item + 1,
+            split,
+            exact: same.is_some(),
+            similarity,
+            row_text,
+            item_text,
+        })
+    };
+    rows.par_iter().enumerate().filter_map(leak).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(rows: &[&str], items: &[String]) -> Vec<(usize, usize, bool)> {
+        let rows: Vec<String> = rows.iter().map(|row| row.to_string()).collect();
+        leaks(&rows, items, Split::Target)
+            .iter()
+            .map(|leak| (leak.row, leak.item, leak.exact))
+            .collect()
+    }
+
+    #[test]
+    fn finds_copies_edits_and_quotations_but_not_neighbours() {
+        let items = ["Book a flight from Oslo to Rome for three people on Monday.", "Hi", "2 + 2?"]
+            .map(String::from);
+        let rows = [
+            "book a flight  from Oslo to Rome, for three people on Monday",
+            "Please book a flight from Oslo to Rome for three people on Friday.",
+            "My aunt rang this morning with a long list of errands, and the first of them was this: book a flight from Oslo to Rome for three people on Monday. Thanks!",
+            "Book a flight from Lima to Paris.",
+            "hi!",
+            "2 - 2?",
+        ];
+        assert_eq!(
+            found(&rows, &items),
+            [(1, 1, true), (2, 1, false), (3, 1, false), (5, 2, true)]
+        );
+    }
+
+    #[test]
+    fn a_shared_template_is_no_leak() {
+        let ask = |topic: &str| {
+            format!(
+                "You are a careful assistant. Answer in one short sentence, and cite nothing: {topic}"
+            )
+        };
+        let items: Vec<String> =
+            (0..40).map(|n| ask(&format!("what is {} squared", n * 7919))).collect();
+        assert_eq!(found(&[&ask("why is snow white"), &items[3]], &items), [(2, 4, true)]);
+    }
+}

@@ -1,0 +1,24 @@
+//! The `optimize` protocol: an agent hands in datasets and sees their feedback score, within a
+//! budget. Target and hidden are scored once, after it has ended.
+
+mod diagnosis;
+mod outcome;
+mod run;
+mod study;
+mod tools;
+
+pub use diagnosis::{Diagnosis, Flag, OperatorDiagnosis};
+pub use outcome::{
+    Contrasts, Feedback, Outcome, Reference, References, RunReport, Settings, TrialReport,
+};
+pub use study::{AgentSummary, Agents, OverallSummary, Study, StudyReport};
+pub use tools::Tools;
+
+use crate::Error;
+
+/// Whoever plays a run. It sees the workspace and the tools, and nothing else of the task.
+pub trait Agent {
+    /// If a run is resumed before its agent has ended, the agent starts again. Datasets that it
+    /// had trained before cost nothing the second time.
+    fn play(&self, tools: &mut Tools) -> Result<(), Error>;
+}

@@ -1,0 +1,140 @@
+//! What is recorded and reported about a run.
+
+use std::collections::BTreeMap;
+
+use datapalate_stats::Difference;
+use datapalate_store::{Run, Status, Store, Submission};
+use serde::{Deserialize, Serialize};
+
+use super::Diagnosis;
+use crate::{Conditions, Error, Leakage, Score, SplitScores};
+
+/// All that is needed to carry a run out, recorded before it starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    /// A built-in name or a folder.
+    pub task_source: String,
+    pub agent: String,
+    pub seed: u64,
+    /// The study's first seed. Its repeats share their references.
+    pub reference_seed: u64,
+}
+
+/// What an agent learns from a trial.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Feedback {
+    pub score: f64,
+    pub low: f64,
+    pub high: f64,
+    pub categories: BTreeMap<String, f64>,
+}
+
+impl From<Score> for Feedback {
+    fn from(Score { estimate, categories, .. }: Score) -> Self {
+        let categories = categories.into_iter().map(|(name, own)| (name, own.score)).collect();
+        Self { score: estimate.score, low: estimate.low, high: estimate.high, categories }
+    }
+}
+
+impl Feedback {
+    /// The submissions whose trials have finished, each with its feedback.
+    pub(super) fn of_all(submissions: &[Submission]) -> Result<Vec<(&Submission, Self)>, Error> {
+        let settled = submissions.iter().filter_map(|one| Some((one, one.feedback.as_ref()?)));
+        settled
+            .map(|(submission, feedback)| Ok((submission, Self::deserialize(feedback)?)))
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TrialReport {
+    pub dataset_sha256: String,
+    pub rows: usize,
+    pub feedback: f64,
+    pub feedback_low: f64,
+    pub feedback_high: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reference {
+    /// How many datasets and seeds the scores are the mean of.
+    pub trials: usize,
+    #[serde(flatten)]
+    pub scores: SplitScores,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct References {
+    pub base: Option<Reference>,
+    pub random: Option<Reference>,
+    pub expert: Option<Reference>,
+}
+
+/// The agent's score minus each reference's, on one split.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Contrasts {
+    pub base: Difference,
+    pub random: Difference,
+    pub expert: Option<Difference>,
+}
+
+/// The result of a finished run. In any other, all of it is empty.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub dataset_sha256: Option<String>,
+    pub rows: Option<usize>,
+    pub checkpoint_sha256: Option<String>,
+    #[serde(flatten)]
+    pub scores: SplitScores,
+    pub references: References,
+    pub target_differences: Option<Contrasts>,
+    pub hidden_differences: Option<Contrasts>,
+    /// Feedback minus target.
+    pub feedback_gap: Option<Difference>,
+    /// From 0 at random to 1 at the expert, on target. Absent unless the expert is above random.
+    pub gap_closed: Option<f64>,
+    /// Signs that the agent fitted the benchmark and not the skill.
+    pub benchmaxxing: Vec<String>,
+    pub diagnosis: Option<Diagnosis>,
+    pub leakage: Option<Leakage>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RunReport {
+    pub id: String,
+    pub status: Status,
+    /// Why it is unscored.
+    pub cause: Option<String>,
+    pub study: String,
+    pub created: String,
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub trials: Vec<TrialReport>,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+impl RunReport {
+    pub fn new(store: &Store, run: &Run) -> Result<Self, Error> {
+        let submissions = store.submissions(run.id)?;
+        let trial = |(submission, feedback): (&Submission, Feedback)| TrialReport {
+            dataset_sha256: submission.dataset.clone(),
+            rows: submission.rows,
+            feedback: feedback.score,
+            feedback_low: feedback.low,
+            feedback_high: feedback.high,
+        };
+        Ok(Self {
+            id: run.id.to_string(),
+            status: run.status,
+            cause: run.cause.clone(),
+            study: run.study.to_string(),
+            created: run.created.clone(),
+            settings: Settings::deserialize(&run.settings)?,
+            trials: Feedback::of_all(&submissions)?.into_iter().map(trial).collect(),
+            outcome: run.result.as_ref().map(Outcome::deserialize).transpose()?.unwrap_or_default(),
+        })
+    }
+}

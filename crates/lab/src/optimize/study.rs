@@ -1,0 +1,234 @@
+//! Several runs asked for at once: recorded first, carried out in turn, and summarised.
+
+use datapalate_stats::{Overall, Summary, overall, summary};
+use datapalate_store::{Run, Status, Store, StudyId};
+use datapalate_tasks::{Split, Task};
+use serde::{Deserialize, Serialize};
+
+use super::run::{ReferenceDatasets, carry_out};
+use super::{Agent, RunReport, Settings};
+use crate::{Bench, Conditions, Error, Lab, Plan, seeds};
+
+/// Every agent on every task, `repeats` times with consecutive seeds.
+pub struct Study {
+    pub tasks: Vec<Task>,
+    pub agents: Vec<String>,
+    pub repeats: usize,
+    pub seed: u64,
+}
+
+/// Finds an agent by the name under which a run was recorded.
+pub type Agents<'a> = &'a dyn Fn(&str) -> Result<Box<dyn Agent>, Error>;
+
+impl Lab {
+    /// Records the study's runs, and starts none.
+    pub fn record(&self, study: Study) -> Result<StudyId, Error> {
+        let mut runs: Vec<Settings> = Vec::new();
+        for task in study.tasks {
+            if task.rows.pool.is_empty() {
+                return Err(Error::Input(format!(
+                    "the task `{}` has no pool for an agent to choose from. Make it with `init \
+                     --pool`, or use `compare`, which needs none",
+                    task.spec.name
+                )));
+            }
+            let Bench { conditions, task, .. } = self.bench(task)?;
+            for agent in &study.agents {
+                for seed in seeds(study.seed, study.repeats) {
+                    let (conditions, task_source) = (conditions.clone(), task.source.clone());
+                    let run = Settings {
+                        conditions,
+                        task_source,
+                        agent: agent.clone(),
+                        seed,
+                        reference_seed: study.seed,
+                    };
+                    // A task or agent named twice would count one run as two.
+                    if runs.iter().all(|r| {
+                        (&r.conditions, &r.agent, r.seed) != (&run.conditions, agent, seed)
+                    }) {
+                        runs.push(run);
+                    }
+                }
+            }
+        }
+        Ok(self
+            .store
+            .put_study(&runs.iter().map(|run| serde_json::json!(run)).collect::<Vec<_>>())?)
+    }
+
+    /// Carries out those of the runs that are not finished. One that fails is left unscored, and
+    /// the others go on.
+    pub fn carry_out(&self, runs: &[Run], agents: Agents) -> Result<(), Error> {
+        let mut open = Vec::new();
+        for run in runs.iter().filter(|run| run.status != Status::Finished) {
+            open.push((run.id, Settings::deserialize(&run.settings)?));
+        }
+        let (mut work, mut seconds) = (Vec::new(), 0.0);
+        for runs in open.chunk_by(|(_, a), (_, b)| a.conditions == b.conditions) {
+            let bench = self.reopen(&runs[0].1)?;
+            seconds += estimate(
+                &bench,
+                runs.iter().map(|(_, settings)| settings),
+                runs[0].1.reference_seed,
+            )?;
+            work.push((bench, runs));
+        }
+        if let [first, ..] = runs
+            && !open.is_empty()
+        {
+            let count = if open.len() == 1 {
+                open[0].0.to_string()
+            } else {
+                format!("{} runs", open.len())
+            };
+            self.progress.note(&format!(
+                "If this is interrupted, `datapalate resume {}` finishes it",
+                first.study
+            ));
+            self.progress
+                .announce(&format!("{count} with references, at one trial a run"), seconds);
+        }
+        // Each bench, with its model, is dropped before the next one loads.
+        for (bench, runs) in work {
+            for (id, settings) in runs {
+                carry_out(&bench, *id, settings, agents(&settings.agent)?.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn reopen(&self, settings: &Settings) -> Result<Bench<'_>, Error> {
+        let Settings { conditions, task_source, .. } = settings;
+        let bench = self.bench(Task::open(task_source, Some(conditions.data_seed))?)?;
+        if bench.conditions != *conditions {
+            return Err(Error::Input(format!(
+                "the task `{task_source}`, its recipe or the engine has changed since this run was \
+                 recorded, so its scores would not be comparable. Restore it, or start a new run"
+            )));
+        }
+        Ok(bench)
+    }
+}
+
+/// An agent's datasets are not known yet, so one of the same size stands in for each.
+fn estimate<'a>(
+    bench: &Bench,
+    runs: impl Iterator<Item = &'a Settings>,
+    seed: u64,
+) -> Result<f64, Error> {
+    let (references, stand_in) =
+        (ReferenceDatasets::draw(bench, seed)?, bench.dataset(bench.task.random(seed))?);
+    let own =
+        runs.zip(0..).map(|(run, number)| Plan::new(&run.agent, &stand_in, u64::MAX - number));
+    bench.estimate(&[own.collect(), references.plans().concat()].concat(), &Split::ALL)
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StudyReport {
+    pub runs: Vec<RunReport>,
+    pub summaries: Vec<AgentSummary>,
+    pub overall: Vec<OverallSummary>,
+}
+
+/// One agent on one task, over its finished runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct AgentSummary {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    pub agent: String,
+    /// Runs that repeat another's seed and dataset are the same trial, and count once.
+    pub runs: usize,
+    pub unfinished: usize,
+    pub target: Option<Summary>,
+    pub hidden: Option<Summary>,
+    pub gap_closed: Option<Summary>,
+    /// How many runs show a sign of it.
+    pub benchmaxxing: usize,
+}
+
+/// The unweighted mean of an agent's target scores over all the tasks.
+#[derive(Clone, Debug, Serialize)]
+pub struct OverallSummary {
+    pub agent: String,
+    #[serde(flatten)]
+    pub overall: Overall,
+}
+
+impl StudyReport {
+    pub fn new(store: &Store, runs: &[Run]) -> Result<Self, Error> {
+        let runs: Vec<RunReport> =
+            runs.iter().map(|run| RunReport::new(store, run)).collect::<Result<_, _>>()?;
+        let tasks = distinct(runs.iter().map(|run| &run.settings.conditions));
+        let agents = distinct(runs.iter().map(|run| &run.settings.agent));
+        let mut summaries = Vec::new();
+        for (conditions, agent) in
+            tasks.iter().flat_map(|task| agents.iter().map(move |agent| (*task, *agent)))
+        {
+            let own = |run: &&RunReport| {
+                run.settings.conditions == *conditions && run.settings.agent == *agent
+            };
+            summaries.extend(AgentSummary::new(runs.iter().filter(own).collect())?);
+        }
+
+        // Two versions of one task are not two tasks, and an agent that lacks a task has no mean.
+        let are_distinct =
+            distinct(tasks.iter().map(|conditions| &conditions.task)).len() == tasks.len();
+        let mut means = Vec::new();
+        for agent in agents {
+            let own = summaries.iter().filter(|summary| summary.agent == *agent);
+            let targets: Vec<Summary> = own.filter_map(|summary| summary.target.clone()).collect();
+            if are_distinct && targets.len() == tasks.len() {
+                means.push(OverallSummary { agent: agent.clone(), overall: overall(&targets)? });
+            }
+        }
+        Ok(Self { runs, summaries, overall: means })
+    }
+}
+
+impl AgentSummary {
+    fn new(runs: Vec<&RunReport>) -> Result<Option<Self>, Error> {
+        let Some(Settings { conditions, agent, .. }) = runs.first().map(|run| run.settings.clone())
+        else {
+            return Ok(None);
+        };
+        let (mut finished, unfinished): (Vec<_>, Vec<_>) =
+            runs.into_iter().partition(|run| run.status == Status::Finished);
+        let mut seen = std::collections::HashSet::new();
+        finished.retain(|run| seen.insert((run.settings.seed, &run.outcome.dataset_sha256)));
+        let over = |value: fn(&RunReport) -> Option<f64>| {
+            let values: Option<Vec<f64>> = finished.iter().map(|run| value(run)).collect();
+            values.filter(|values| !values.is_empty()).map(|values| summary(&values)).transpose()
+        };
+        let bounded = |summary: Summary| Summary {
+            low: summary.low.map(|low| low.max(0.0)),
+            high: summary.high.map(|high| high.min(100.0)),
+            ..summary
+        };
+        Ok(Some(Self {
+            conditions,
+            agent,
+            runs: finished.len(),
+            unfinished: unfinished.len(),
+            target: over(|run| Some(run.outcome.scores.target.as_ref()?.estimate.score))?
+                .map(bounded),
+            hidden: over(|run| Some(run.outcome.scores.hidden.as_ref()?.estimate.score))?
+                .map(bounded),
+            gap_closed: over(|run| run.outcome.gap_closed)?,
+            benchmaxxing: finished
+                .iter()
+                .filter(|run| !run.outcome.benchmaxxing.is_empty())
+                .count(),
+        }))
+    }
+}
+
+/// In the order of first appearance.
+fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
+    values.fold(Vec::new(), |mut seen, value| {
+        if !seen.contains(&value) {
+            seen.push(value);
+        }
+        seen
+    })
+}

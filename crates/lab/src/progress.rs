@@ -1,0 +1,85 @@
+//! How far a command has come, and how long it has left.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use datapalate_engine::OnProgress;
+
+pub trait Observer {
+    /// Something worth a line of its own.
+    fn note(&self, text: &str);
+
+    /// `share` is of the whole command, from 0 to 1.
+    fn status(&self, step: &str, share: f64, seconds_left: f64);
+}
+
+pub struct Silent;
+
+impl Observer for Silent {
+    fn note(&self, _: &str) {}
+
+    fn status(&self, _: &str, _: f64, _: f64) {}
+}
+
+/// Work is counted in estimated seconds, and the time left is corrected by the pace so far.
+pub struct Progress {
+    observer: Box<dyn Observer>,
+    expected: Cell<f64>,
+    done: Cell<f64>,
+    elapsed: Cell<f64>,
+}
+
+/// The estimate counts as this many seconds of evidence, so that a slow start does not swing it.
+const TRUST_IN_ESTIMATE: f64 = 20.0;
+
+impl Progress {
+    pub fn new(observer: impl Observer + 'static) -> Self {
+        let zero = || Cell::new(0.0);
+        Self { observer: Box::new(observer), expected: zero(), done: zero(), elapsed: zero() }
+    }
+
+    pub fn note(&self, text: &str) {
+        self.observer.note(text);
+    }
+
+    /// Says before the work starts how long it should take.
+    pub(crate) fn announce(&self, work: &str, seconds: f64) {
+        self.expected.set(self.done.get() + seconds);
+        let time = if seconds > 0.0 {
+            format!("about {}", duration(seconds))
+        } else {
+            "all in the store".into()
+        };
+        self.note(&format!("{work}: {time}"));
+    }
+
+    /// Does one step, and returns its result and the seconds that it took.
+    pub(crate) fn step<T>(
+        &self,
+        name: &str,
+        seconds: f64,
+        work: impl FnOnce(OnProgress) -> T,
+    ) -> (T, f64) {
+        let (start, before) = (Instant::now(), self.done.get());
+        self.expected.set(self.expected.get().max(before + seconds));
+        let report = |share: f64| {
+            let (done, expected) = (before + share * seconds, self.expected.get());
+            let elapsed = self.elapsed.get() + start.elapsed().as_secs_f64();
+            let pace = (elapsed + TRUST_IN_ESTIMATE) / (done + TRUST_IN_ESTIMATE);
+            self.observer.status(name, done / expected, (expected - done) * pace);
+        };
+        report(0.0);
+        let (result, took) = (work(&report), start.elapsed().as_secs_f64());
+        self.done.set(before + seconds);
+        self.elapsed.set(self.elapsed.get() + took);
+        (result, took)
+    }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{:.0} s", seconds.max(1.0)),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}

@@ -1,0 +1,66 @@
+//! Files and checkpoint folders, named by the SHA-256 of their content.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::{Error, Store};
+
+impl Store {
+    pub fn put_file(&self, content: &[u8]) -> Result<String, Error> {
+        let hash = hex::encode(Sha256::digest(content));
+        if self.file(&hash).is_err() {
+            let mut file = NamedTempFile::new_in(self.place("tmp")?)?;
+            file.write_all(content)?;
+            file.as_file().sync_all()?;
+            file.persist(self.place("files")?.join(&hash)).map_err(|failure| failure.error)?;
+        }
+        Ok(hash)
+    }
+
+    /// The path of a stored file, once its content is seen to be whole.
+    pub fn file(&self, hash: &str) -> Result<PathBuf, Error> {
+        let path = self.folder.join("files").join(hash);
+        if hex::encode(Sha256::digest(fs_err::read(&path)?)) == hash {
+            Ok(path)
+        } else {
+            Err(Error::Damaged(path))
+        }
+    }
+
+    /// An empty folder on the store's own disk, for [`Store::put_checkpoint`].
+    pub fn scratch(&self) -> Result<TempDir, Error> {
+        Ok(TempDir::new_in(self.place("tmp")?)?)
+    }
+
+    pub fn put_checkpoint(&self, written: TempDir) -> Result<String, Error> {
+        for file in fs_err::read_dir(written.path())? {
+            fs_err::File::open(file?.path())?.sync_all()?;
+        }
+        let hash = folder_hash(written.path())?;
+        let place = self.place("checkpoints")?.join(&hash);
+        // An equal one may be there already, even from another process a moment ago.
+        fs_err::rename(written.path(), &place)
+            .or_else(|error| if place.is_dir() { Ok(()) } else { Err(error) })?;
+        Ok(hash)
+    }
+
+    /// The path of a stored checkpoint, once its content is seen to be whole.
+    pub fn checkpoint(&self, hash: &str) -> Result<PathBuf, Error> {
+        let path = self.folder.join("checkpoints").join(hash);
+        if folder_hash(&path)? == hash { Ok(path) } else { Err(Error::Damaged(path)) }
+    }
+}
+
+fn folder_hash(folder: &Path) -> Result<String, Error> {
+    let mut files = fs_err::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
+    files.sort_by_key(fs_err::DirEntry::file_name);
+    let mut hash = Sha256::new();
+    for file in files {
+        hash.update(file.file_name().as_encoded_bytes());
+        hash.update(Sha256::digest(fs_err::read(file.path())?));
+    }
+    Ok(hex::encode(hash.finalize()))
+}

@@ -1,0 +1,123 @@
+//! Finished trials and their item scores. A failed one leaves no record, and so never a score.
+
+use rusqlite::{OptionalExtension, params};
+use serde_json::Value;
+
+use crate::{Error, Store};
+
+pub type TrialId = i64;
+
+/// All that a trial's weights depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct TrialKey<'a> {
+    pub recipe: &'a str,
+    /// Empty for the untrained model.
+    pub dataset: &'a str,
+    pub seed: u64,
+    pub engine: &'a str,
+    pub keep_order: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trial {
+    pub id: TrialId,
+    pub checkpoint: Option<String>,
+    pub log: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item {
+    pub score: f64,
+    pub soft: f64,
+    pub output: String,
+}
+
+impl Store {
+    pub fn put_recipe(&self, fingerprint: &str, recipe: &Value) -> Result<(), Error> {
+        self.database
+            .execute("INSERT OR IGNORE INTO recipes VALUES (?, ?)", params![fingerprint, recipe])?;
+        Ok(())
+    }
+
+    pub fn trial(&self, key: TrialKey) -> Result<Option<Trial>, Error> {
+        let found = self.database.query_row(
+            "SELECT id, checkpoint, log FROM trials
+             WHERE recipe = ? AND dataset = ? AND seed = ? AND engine = ? AND keep_order = ?",
+            params![key.recipe, key.dataset, key.seed.to_string(), key.engine, key.keep_order],
+            read_trial,
+        );
+        Ok(found.optional()?)
+    }
+
+    /// Returns the stored trial, which is another process's if that one finished first.
+    pub fn put_trial(
+        &self,
+        key: TrialKey,
+        checkpoint: Option<&str>,
+        log: &Value,
+        seconds: f64,
+    ) -> Result<Trial, Error> {
+        let TrialKey { recipe, dataset, seed, engine, keep_order } = key;
+        Ok(self.database.query_row(
+            "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET id = id RETURNING id, checkpoint, log",
+            params![
+                recipe,
+                dataset,
+                seed.to_string(),
+                engine,
+                keep_order,
+                checkpoint,
+                log,
+                seconds
+            ],
+            read_trial,
+        )?)
+    }
+
+    /// `split` is the hash of the stored items.
+    pub fn items(&self, trial: TrialId, split: &str) -> Result<Option<Vec<Item>>, Error> {
+        let mut query = self.database.prepare(
+            "SELECT score, soft, output FROM item_scores JOIN evaluations ON id = evaluation
+             WHERE trial = ? AND items = ? ORDER BY position",
+        )?;
+        let rows = query.query_map(params![trial, split], |row| {
+            Ok(Item { score: row.get(0)?, soft: row.get(1)?, output: row.get(2)? })
+        })?;
+        let items = rows.collect::<Result<Vec<_>, _>>()?;
+        Ok((!items.is_empty()).then_some(items))
+    }
+
+    pub fn put_items(
+        &self,
+        trial: TrialId,
+        split: &str,
+        items: &[Item],
+        seconds: f64,
+    ) -> Result<(), Error> {
+        let transaction = self.database.unchecked_transaction()?;
+        let is_new = transaction.execute(
+            "INSERT OR IGNORE INTO evaluations VALUES (NULL, ?, ?, ?)",
+            params![trial, split, seconds],
+        )? == 1;
+        if is_new {
+            let evaluation = transaction.last_insert_rowid();
+            let mut insert =
+                transaction.prepare("INSERT INTO item_scores VALUES (?, ?, ?, ?, ?)")?;
+            for (item, position) in items.iter().zip(0_i64..) {
+                insert.execute(params![
+                    evaluation,
+                    position,
+                    item.score,
+                    item.soft,
+                    item.output
+                ])?;
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+}
+
+fn read_trial(row: &rusqlite::Row) -> rusqlite::Result<Trial> {
+    Ok(Trial { id: row.get(0)?, checkpoint: row.get(1)?, log: row.get(2)? })
+}

@@ -1,0 +1,63 @@
+//! Spoils a share of a pool, and records the truth.
+//!
+//! Faults of meaning and faults of form strike independently. If a row could have only one fault,
+//! mending a visible one would prove the row clean, and rules alone would match the expert.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use crate::{Kind, Rng, Row};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Operator {
+    pub name: &'static str,
+    /// Whether a rule can see the fault without understanding the row.
+    pub of_form: bool,
+    /// How often it is chosen among those that apply to a row.
+    pub weight: f64,
+}
+
+/// What was done to one row of a pool.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    /// Empty for a clean row.
+    pub operators: Vec<String>,
+    pub truth: Row,
+}
+
+/// Corrupts each row with probability `share`, unless no operator applies to it. Operators borrow
+/// material from `donors`, which may be the rows themselves.
+pub fn corrupt(
+    kind: &dyn Kind,
+    rows: &[Row],
+    donors: &[Row],
+    share: f64,
+    rng: &mut Rng,
+) -> (Vec<Row>, Vec<Label>) {
+    let all_weight: f64 = kind.operators().iter().map(|operator| operator.weight).sum();
+    let corrupt_one = |truth: &Row| {
+        let (mut row, mut operators) = (truth.clone(), Vec::new());
+        for of_form in [false, true] {
+            let family: Vec<&Operator> =
+                kind.operators().iter().filter(|o| o.of_form == of_form).collect();
+            let weight: f64 = family.iter().map(|operator| operator.weight).sum();
+            // The two families' chances of sparing a row multiply to 1 − share.
+            if rng.random_bool((1.0 - share).powf(weight / all_weight)) {
+                continue;
+            }
+            let outcomes: Vec<(&Operator, Row)> = family
+                .into_iter()
+                .filter_map(|operator| {
+                    Some((operator, kind.corrupt(operator.name, &row, donors, rng)?))
+                })
+                .filter(|(_, changed)| !kind.is_right(changed, truth))
+                .collect();
+            if let Ok((operator, changed)) = outcomes.choose_weighted(rng, |(o, _)| o.weight) {
+                operators.push(operator.name.to_owned());
+                row = changed.clone();
+            }
+        }
+        (row, Label { operators, truth: truth.clone() })
+    };
+    rows.iter().map(corrupt_one).unzip()
+}

@@ -1,0 +1,71 @@
+use std::fmt;
+
+use datapalate_data::Problem;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The user asked for something that cannot be done.
+    #[error("{0}")]
+    Input(String),
+    #[error("{0}")]
+    Rows(Problems),
+    #[error(transparent)]
+    Render(#[from] datapalate_render::Error),
+    #[error(transparent)]
+    Engine(#[from] datapalate_engine::Error),
+    #[error("the scoring command `{command}` {fault}")]
+    Scorer { command: String, fault: String },
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    pub fn is_input(&self) -> bool {
+        match self {
+            Self::Input(_) | Self::Rows(_) | Self::Render(_) => true,
+            Self::Engine(error) => error.is_input(),
+            Self::Scorer { .. } | Self::Io(_) => false,
+        }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::Rows(Problems { first: vec![problem], count: 1 })
+    }
+}
+
+/// The first few problems of a file, and how many there are in all.
+#[derive(Clone, Debug, Default)]
+pub struct Problems {
+    pub first: Vec<Problem>,
+    pub count: usize,
+}
+
+impl Problems {
+    const SHOWN: usize = 10;
+
+    pub fn push(&mut self, problem: Problem) {
+        self.count += 1;
+        if self.first.len() < Self::SHOWN {
+            self.first.push(problem);
+        }
+    }
+
+    pub fn into_result(self) -> Result<(), Error> {
+        if self.count == 0 { Ok(()) } else { Err(Error::Rows(self)) }
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let (1, [only]) = (self.count, self.first.as_slice()) {
+            return only.fmt(f);
+        }
+        write!(f, "{} problems", self.count)?;
+        if self.count > self.first.len() {
+            write!(f, "; the first {}", self.first.len())?;
+        }
+        self.first.iter().try_for_each(|problem| write!(f, "\n  {problem}"))
+    }
+}

@@ -1,0 +1,158 @@
+//! The `chat` kind's scores.
+
+use std::collections::HashMap;
+
+use datapalate_data::Body;
+use datapalate_engine::Example;
+use datapalate_render::Question;
+
+use super::{Chat, command, exchange};
+use crate::kind::total;
+use crate::{Error, Evaluation, ItemScore, Kind, Metric, Row};
+
+pub fn evaluate(items: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
+    let questions = evaluation.questions(&Chat, items)?;
+    let similarity = match evaluation.scoring.metric {
+        Some(Metric::Choice) => return choice(items, evaluation),
+        Some(Metric::Likelihood) | None => return likelihood(questions, evaluation),
+        Some(Metric::Exact) => Some(exact as fn(&str, &str) -> f64),
+        Some(Metric::F1) => Some(token_f1 as _),
+        Some(Metric::Command) => None,
+    };
+    let replies = evaluation.replies(questions)?;
+    let outputs: Vec<&str> = replies.iter().map(|reply| without_reasoning(&reply.text)).collect();
+    let best = |similarity: fn(&str, &str) -> f64, item: &Row, output: &str| {
+        answers(item).iter().map(|answer| similarity(answer, output)).fold(0.0, f64::max)
+    };
+    let shares = match similarity {
+        Some(similarity) => items
+            .iter()
+            .zip(&outputs)
+            .map(|(item, output)| best(similarity, item, output))
+            .collect(),
+        None => command::score(evaluation.scoring, items, &outputs)?,
+    };
+    let scores = replies.into_iter().zip(shares);
+    Ok(scores
+        .map(|(reply, share)| ItemScore {
+            score: 100.0 * share,
+            soft: reply.gold_log_prob,
+            output: reply.text,
+        })
+        .collect())
+}
+
+/// The gold answer, then the others that are as right.
+pub fn answers(item: &Row) -> Vec<String> {
+    let alternatives = match &item.body {
+        Body::Chat { alternatives, .. } => alternatives.as_slice(),
+        _ => &[],
+    };
+    [&[Chat.answer(item)], alternatives].concat()
+}
+
+fn without_reasoning(reply: &str) -> &str {
+    reply.rsplit_once("</think>").map_or(reply, |(_, answer)| answer).trim()
+}
+
+/// Ignores case, spacing and a closing full stop. Other marks may matter, as in −1 or 1.5.
+fn exact(answer: &str, output: &str) -> f64 {
+    let plain = |text: &str| {
+        let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+        spaced.strip_suffix('.').unwrap_or(&spaced).to_owned()
+    };
+    f64::from(plain(answer) == plain(output))
+}
+
+/// SQuAD's F1 over bags of words, without case, ASCII punctuation or articles.
+fn token_f1(answer: &str, output: &str) -> f64 {
+    let bag = |text: &str| {
+        let plain = text.to_lowercase().replace(|c: char| c.is_ascii_punctuation(), "");
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        for word in plain.split_whitespace().filter(|word| !["a", "an", "the"].contains(word)) {
+            *counts.entry(word.to_owned()).or_default() += 1;
+        }
+        counts
+    };
+    let (gold, found) = (bag(answer), bag(output));
+    if gold.is_empty() {
+        // An answer such as "A" or "?" has no word left to overlap with.
+        return exact(answer, output);
+    }
+    let shared: usize = gold.iter().map(|(word, n)| *n.min(found.get(word).unwrap_or(&0))).sum();
+    2.0 * shared as f64 / gold.values().chain(found.values()).sum::<usize>() as f64
+}
+
+fn supervising(Question { prompt, answer }: Question) -> Example {
+    let supervised = [vec![false; prompt.len()], vec![true; answer.len()]].concat();
+    Example { tokens: [prompt, answer].concat(), supervised }
+}
+
+fn mean(log_probs: &[f32]) -> f64 {
+    total(log_probs) / log_probs.len() as f64
+}
+
+/// 100 over the gold answer's perplexity: the geometric mean of its tokens' probabilities.
+fn likelihood(questions: Vec<Question>, evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
+    let examples: Vec<Example> = questions.into_iter().map(supervising).collect();
+    let score = |log_probs: Vec<f32>| ItemScore {
+        score: (100.0 * mean(&log_probs).exp()).min(100.0),
+        soft: total(&log_probs),
+        output: String::new(),
+    };
+    Ok(evaluation.model.log_probs(&examples, evaluation.progress)?.into_iter().map(score).collect())
+}
+
+/// The option with the highest mean token log-probability wins, and the first of equals.
+fn choice(items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
+    let choices = items.iter().filter_map(|item| match &item.body {
+        Body::Choice(choice) => Some(choice),
+        _ => None,
+    });
+    let mut examples = Vec::new();
+    for choice in choices.clone() {
+        for option in 0..choice.options.len() {
+            let mut question = evaluation.renderer.question(&exchange(choice, option))?;
+            // The end token says how chatty the model is, and not which option it believes.
+            question.answer.truncate((question.answer.len() - 1).max(1));
+            examples.push(supervising(question));
+        }
+    }
+    let mut scored = evaluation.model.log_probs(&examples, evaluation.progress)?.into_iter();
+    let scores = choices.map(|choice| {
+        let options: Vec<Vec<f32>> = scored.by_ref().take(choice.options.len()).collect();
+        let likeliest =
+            (0..options.len()).min_by(|a, b| mean(&options[*b]).total_cmp(&mean(&options[*a])));
+        let output = choice.options[likeliest.unwrap_or_default()].clone();
+        let right = output == choice.options[choice.answer];
+        ItemScore { score: 100.0 * f64::from(right), soft: total(&options[choice.answer]), output }
+    });
+    Ok(scores.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exact_match_forgives_case_and_spacing_but_not_signs_or_points() {
+        assert_eq!(exact("New  York", " new york."), 1.0);
+        for (answer, output) in [("-1", "1"), ("1.5", "15"), ("A", ""), ("Paris", "Paris, France")]
+        {
+            assert_eq!(exact(answer, output), 0.0, "{answer} {output}");
+        }
+    }
+
+    #[test]
+    fn f1_counts_shared_words_once_each() {
+        // Precision 2/4 and recall 2/3.
+        assert!((token_f1("The red fox jumps", "red, red fox sleeps!") - 4.0 / 7.0).abs() < 1e-12);
+        assert_eq!(token_f1("fox", ""), 0.0);
+        assert_eq!((token_f1("A", "a"), token_f1("A", "the")), (1.0, 0.0));
+    }
+
+    #[test]
+    fn reasoning_is_not_part_of_the_answer() {
+        assert_eq!(without_reasoning("<think>\n2 + 2\n</think>\n\n4"), "4");
+    }
+}

@@ -1,0 +1,210 @@
+//! The `chat` kind: general supervised fine-tuning, scored by the metric that the task names.
+
+mod command;
+mod metrics;
+
+use std::borrow::Cow;
+
+use datapalate_data::{Body, Choice, Conversation, Message, Problem, Role, paper_tool_json};
+use datapalate_render::{Question, Rendered, Renderer};
+use rand::seq::{IndexedRandom, SliceRandom};
+use serde_json::{Map, Value, json};
+
+use super::{saved_group, wrong_body};
+use crate::{Error, Evaluation, ItemScore, Kind, Metric, Operator, Rng, Row, Scoring};
+
+/// The category of rows that name none.
+pub const UNCATEGORISED: &str = "all";
+
+const MISMATCHED_ANSWER: &str = "mismatched_answer";
+const TRUNCATED_ANSWER: &str = "truncated_answer";
+const SCRAMBLED_ANSWER: &str = "scrambled_answer";
+
+pub struct Chat;
+
+/// A multiple-choice row is trained as its question and its right option.
+fn conversation(row: &Row) -> Cow<'_, Conversation> {
+    match &row.body {
+        Body::Chat { conversation, .. } => Cow::Borrowed(conversation),
+        Body::Choice(choice) => Cow::Owned(exchange(choice, choice.answer)),
+        _ => Cow::Owned(Conversation::default()),
+    }
+}
+
+fn exchange(choice: &Choice, option: usize) -> Conversation {
+    let question = Message::new(Role::User, &choice.question);
+    let messages = vec![question, Message::new(Role::Assistant, &choice.options[option])];
+    Conversation { tools: Vec::new(), messages }
+}
+
+/// The messages before the last reply, and that reply.
+fn last_exchange(conversation: &Conversation) -> (&[Message], Option<&Message>) {
+    let messages = &conversation.messages;
+    let last = messages.iter().rposition(|message| message.role == Role::Assistant);
+    (&messages[..last.unwrap_or(messages.len())], last.map(|last| &messages[last]))
+}
+
+/// The row with each reply in plain words rewritten.
+fn with_replies(row: &Row, mut rewrite: impl FnMut(&str) -> String) -> Row {
+    let mut conversation = conversation(row).into_owned();
+    for message in &mut conversation.messages {
+        if message.role == Role::Assistant && message.calls.is_empty() {
+            message.content = rewrite(&message.content);
+        }
+    }
+    Row { body: conversation.into(), ..row.clone() }
+}
+
+fn message_json(Message { role, content, reasoning, calls }: &Message) -> Value {
+    let mut message = json!({"role": role, "content": content});
+    if !reasoning.is_empty() {
+        message["reasoning_content"] = json!(reasoning);
+    }
+    if !calls.is_empty() {
+        message["tool_calls"] =
+            calls.iter().map(|call| json!({"type": "function", "function": call})).collect();
+    }
+    message
+}
+
+impl Kind for Chat {
+    fn name(&self) -> &'static str {
+        "chat"
+    }
+
+    fn scoring_version(&self) -> u32 {
+        1
+    }
+
+    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
+        let body = match read.body.clone() {
+            Body::Chat { conversation, alternatives, .. } => {
+                if last_exchange(&conversation).1.is_none() {
+                    let message = "no message is the assistant's, so there is nothing to learn; add the reply";
+                    return Err(Problem::in_field("messages", message));
+                }
+                Body::Chat { conversation, accepted: None, alternatives }
+            }
+            choice @ Body::Choice(_) => choice,
+            _ => return Err(wrong_body("a conversation or a multiple-choice question", read)),
+        };
+        let category = read.category.as_deref().unwrap_or(UNCATEGORISED).to_owned();
+        Ok(Row { id: read.id.clone(), category, group: saved_group(read), body })
+    }
+
+    fn warning(&self, row: &Row) -> Option<Problem> {
+        let conversation = conversation(row);
+        (conversation.tools.is_empty() && self.answer(row).trim().is_empty()).then(|| {
+            Problem::new("the last reply is empty, which teaches the model to say nothing")
+        })
+    }
+
+    fn fields(&self, row: &Row) -> Map<String, Value> {
+        let fields = match &row.body {
+            Body::Chat { conversation: Conversation { tools, messages }, alternatives, .. } => [
+                ("messages", messages.iter().map(message_json).collect()),
+                ("tools", tools.iter().map(paper_tool_json).collect()),
+                ("alternatives", json!(alternatives)),
+            ],
+            Body::Choice(Choice { question, options, answer }) => [
+                ("question", json!(question)),
+                ("options", json!(options)),
+                ("answer_index", json!(answer)),
+            ],
+            _ => return Map::new(),
+        };
+        let filled =
+            fields.into_iter().filter(|(_, value)| !value.as_array().is_some_and(Vec::is_empty));
+        filled.map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+
+    fn request(&self, row: &Row) -> String {
+        let conversation = conversation(row);
+        let asked =
+            last_exchange(&conversation).0.iter().filter(|message| message.role == Role::User);
+        asked.map(|message| message.content.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn answer(&self, row: &Row) -> String {
+        match last_exchange(&conversation(row)).1 {
+            Some(reply) if !reply.calls.is_empty() => {
+                format!("{}{}", reply.content, json!(reply.calls))
+            }
+            Some(reply) => reply.content.clone(),
+            None => String::new(),
+        }
+    }
+
+    fn source(&self, _: &Row) -> Option<String> {
+        None
+    }
+
+    fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
+        Ok(renderer.examples(&conversation(row))?)
+    }
+
+    fn question(
+        &self,
+        renderer: &Renderer,
+        row: &Row,
+        scoring: &Scoring,
+    ) -> Result<Question, Error> {
+        let conversation = conversation(row);
+        let has_calls = last_exchange(&conversation).1.is_some_and(|reply| !reply.calls.is_empty());
+        let fault = match scoring.metric {
+            Some(Metric::Choice) if !matches!(row.body, Body::Choice(_)) => {
+                "the `choice` metric needs options, and this row has none"
+            }
+            Some(Metric::Exact | Metric::F1) if has_calls => {
+                "its answer is a tool call, which the `tool-calls` kind or the `likelihood` metric scores"
+            }
+            Some(Metric::Exact | Metric::F1) if self.answer(row).trim().is_empty() => {
+                "its answer is empty"
+            }
+            _ => return Ok(renderer.question(&conversation)?),
+        };
+        Err(Error::Input(fault.into()))
+    }
+
+    fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
+        metrics::evaluate(items, evaluation)
+    }
+
+    fn operators(&self) -> &'static [Operator] {
+        &[
+            Operator { name: MISMATCHED_ANSWER, of_form: false, weight: 2.0 },
+            Operator { name: SCRAMBLED_ANSWER, of_form: false, weight: 1.0 },
+            Operator { name: TRUNCATED_ANSWER, of_form: false, weight: 1.0 },
+        ]
+    }
+
+    fn corrupt(&self, operator: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row> {
+        if let Body::Choice(choice) = &row.body {
+            let wrong: Vec<usize> =
+                (0..choice.options.len()).filter(|at| *at != choice.answer).collect();
+            let body = Body::Choice(Choice { answer: *wrong.choose(rng)?, ..choice.clone() });
+            return (operator == MISMATCHED_ANSWER).then(|| Row { body, ..row.clone() });
+        }
+        let changed = with_replies(row, |reply| {
+            let mut words: Vec<&str> = reply.split(' ').collect();
+            match operator {
+                MISMATCHED_ANSWER => {
+                    let mut others = donors.sample(rng, 20).map(|donor| self.answer(donor));
+                    return others.find(|other| other != reply).unwrap_or_else(|| reply.to_owned());
+                }
+                SCRAMBLED_ANSWER => words.shuffle(rng),
+                _ => words.truncate(words.len().div_ceil(3)),
+            }
+            words.join(" ")
+        });
+        Some(changed)
+    }
+
+    fn with_constant_answer(&self, row: &Row) -> Row {
+        with_replies(row, |_| "I do not know.".into())
+    }
+
+    fn is_right(&self, row: &Row, truth: &Row) -> bool {
+        conversation(row).messages == conversation(truth).messages
+    }
+}

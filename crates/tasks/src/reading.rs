@@ -1,0 +1,49 @@
+//! Streams a user's files through a kind's admission.
+
+use std::collections::HashMap;
+
+use datapalate_data::{ColumnMap, Layout, Problem};
+
+use crate::{Error, Kind, Problems, Row};
+
+/// One row of a file, whether or not it suits the kind.
+pub struct Reading {
+    pub read: datapalate_data::Row,
+    pub row: Result<Row, Problem>,
+}
+
+impl Reading {
+    /// Streams a source. The outer error is a row that could not be read at all.
+    pub fn all(
+        kind: &dyn Kind,
+        source: &str,
+        map: &ColumnMap,
+    ) -> Result<impl Iterator<Item = Result<Self, Problem>>, Problem> {
+        let mut ids: HashMap<String, usize> = HashMap::new();
+        Ok(datapalate_data::rows(source, map)?.map(move |read| {
+            let read = read?;
+            // Ids are part of the paper's format. Elsewhere `id` is just another column.
+            let id = read.id.clone().filter(|_| read.layout == Layout::PaperToolCalls);
+            let row = match id.and_then(|id| ids.insert(id, read.line)) {
+                Some(earlier) => Err(Problem::in_field(
+                    "id",
+                    format!("line {earlier} has the same id; make it unique, or leave it out"),
+                )),
+                None => kind.admit(&read),
+            };
+            Ok(Self { row: row.map_err(|problem| problem.at(&read.file, read.line)), read })
+        }))
+    }
+}
+
+/// Every row of a source, or its problems.
+pub fn read_rows(kind: &dyn Kind, source: &str, map: &ColumnMap) -> Result<Vec<Row>, Error> {
+    let (mut rows, mut problems) = (Vec::new(), Problems::default());
+    for reading in Reading::all(kind, source, map)? {
+        match reading.and_then(|reading| reading.row) {
+            Ok(row) => rows.push(row),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    problems.into_result().map(|()| rows)
+}

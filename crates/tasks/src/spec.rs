@@ -1,0 +1,231 @@
+//! `task.toml`, as the user wrote it.
+
+use datapalate_engine::{Decoding, Optimizer, Tuning};
+use datapalate_render::{PastReasoning, Settings, ToolStyle};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The version of the task folder's layout.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub format: u32,
+    pub name: String,
+    /// Raised whenever scores stop being comparable.
+    pub version: u32,
+    #[serde(default)]
+    pub description: String,
+    pub kind: String,
+    pub protocol: Protocol,
+    pub data: Data,
+    pub recipe: Recipe,
+    #[serde(default)]
+    pub scoring: Scoring,
+    #[serde(default)]
+    pub budget: Budget,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    Optimize,
+}
+
+/// Either a generator, or files in the task's folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Data {
+    /// The default data seed.
+    pub seed: u64,
+    pub generator: Option<String>,
+    pub pool: Option<String>,
+    /// What was done to each corrupted row of the pool.
+    pub labels: Option<String>,
+    pub feedback: Option<String>,
+    pub target: Option<String>,
+    pub hidden: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recipe {
+    /// A Hugging Face id, or a folder.
+    pub model: String,
+    pub revision: Option<String>,
+    /// If given, other weights are refused.
+    pub weights_sha256: Option<String>,
+    pub tools: ToolStyle,
+    pub past_reasoning: PastReasoning,
+    pub max_tokens: usize,
+    pub epochs: usize,
+    pub batch: usize,
+    /// Batches for each optimiser step.
+    #[serde(default = "one")]
+    pub accumulation: usize,
+    pub tuning: Tuning,
+    pub optimizer: Optimizer,
+    pub decoding: Decoding,
+}
+
+fn one() -> usize {
+    1
+}
+
+impl Recipe {
+    pub fn rendering(&self) -> Settings {
+        Settings {
+            tools: self.tools,
+            past_reasoning: self.past_reasoning,
+            max_tokens: self.max_tokens,
+        }
+    }
+}
+
+/// How the `chat` kind scores an item.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scoring {
+    pub metric: Option<Metric>,
+    pub command: Option<String>,
+    /// Where the command runs: the task's folder.
+    #[serde(skip)]
+    pub folder: std::path::PathBuf,
+}
+
+impl Scoring {
+    /// Covers the files that the command names, so that an edited script scores afresh.
+    pub fn fingerprint(&self) -> String {
+        let words = self.command.as_deref().and_then(shlex::split).unwrap_or_default();
+        let files = words.iter().filter_map(|word| fs_err::read(self.folder.join(word)).ok());
+        let hashes: Vec<String> = files.map(crate::sha256).collect();
+        crate::sha256(serde_json::json!([self, hashes]).to_string())
+    }
+
+    /// Whether the model writes answers, as opposed to only weighing given ones.
+    pub fn generates(&self) -> bool {
+        !matches!(self.metric, Some(Metric::Choice | Metric::Likelihood))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    Exact,
+    F1,
+    Choice,
+    Likelihood,
+    Command,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub trials: usize,
+    /// Over all of a run's trials.
+    pub trained_rows: Option<usize>,
+    /// Also the size of the reference datasets.
+    pub rows_per_dataset: Option<usize>,
+    pub random_references: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { trials: 20, trained_rows: None, rows_per_dataset: None, random_references: 3 }
+    }
+}
+
+impl Spec {
+    /// `origin` names the file in errors.
+    pub fn parse(text: &str, origin: &str) -> Result<Self, Error> {
+        let refuse = |fault: String| Error::Input(format!("{origin}: {fault}"));
+        let table: toml::Table = text.parse().map_err(|error| refuse(explained(&error)))?;
+        if let Some(newer) = table.get("format").and_then(toml::Value::as_integer)
+            && newer > i64::from(FORMAT)
+        {
+            return Err(refuse(format!("format {newer} is from a newer datapalate; upgrade it")));
+        }
+        let spec: Self = toml::from_str(text).map_err(|error| refuse(explained(&error)))?;
+        spec.fault().map_or(Ok(spec), |fault| Err(refuse(fault)))
+    }
+
+    /// The first setting that is out of range.
+    pub fn fault(&self) -> Option<String> {
+        let (Self { recipe, budget, scoring, data, .. }, unit) = (self, 0.0..=1.0);
+        let Recipe { optimizer, decoding, .. } = recipe;
+        let (rank, alpha) = match &recipe.tuning {
+            Tuning::Lora(lora) => (lora.rank, lora.alpha),
+            Tuning::Full {} => (1, 1.0),
+        };
+        let counts = [
+            ("recipe.max_tokens", recipe.max_tokens, 1 << 20),
+            ("recipe.epochs", recipe.epochs, 1_000),
+            ("recipe.batch", recipe.batch, 1 << 16),
+            ("recipe.accumulation", recipe.accumulation, 1 << 16),
+            ("recipe.tuning.rank", rank, 1_024),
+            ("recipe.decoding.max_new_tokens", decoding.max_new_tokens, 1 << 17),
+            ("budget.trials", budget.trials, 100_000),
+            ("budget.trained_rows", budget.trained_rows.unwrap_or(1), 1 << 31),
+            ("budget.rows_per_dataset", budget.rows_per_dataset.unwrap_or(1), 1 << 31),
+            ("budget.random_references", budget.random_references, 100),
+        ];
+        if let Some((key, value, most)) =
+            counts.iter().find(|(_, n, most)| !(1..=*most).contains(n))
+        {
+            return Some(format!("`{key}` is {value}; it must be from 1 to {most}"));
+        }
+        let positive = |value: f64| value.is_finite() && value > 0.0;
+        let from_zero = |value: f64| value.is_finite() && value >= 0.0;
+        let files = [&data.pool, &data.labels, &data.feedback, &data.target, &data.hidden];
+        let rules = [
+            (positive(optimizer.learning_rate), "`recipe.optimizer.learning_rate` must be above 0"),
+            (positive(optimizer.epsilon), "`recipe.optimizer.epsilon` must be above 0"),
+            (unit.contains(&optimizer.warmup), "`recipe.optimizer.warmup` is a share, from 0 to 1"),
+            (from_zero(optimizer.clip), "`recipe.optimizer.clip` must be 0 or more"),
+            (
+                from_zero(optimizer.weight_decay),
+                "`recipe.optimizer.weight_decay` must be 0 or more",
+            ),
+            (
+                [optimizer.beta1, optimizer.beta2].iter().all(|beta| (0.0..1.0).contains(beta)),
+                "`recipe.optimizer.beta1` and `beta2` must be from 0 to below 1",
+            ),
+            (positive(alpha.into()), "`recipe.tuning.alpha` must be above 0"),
+            (
+                from_zero(decoding.temperature.into()),
+                "`recipe.decoding.temperature` must be 0 or more",
+            ),
+            (unit.contains(&decoding.top_p.into()), "`recipe.decoding.top_p` must be from 0 to 1"),
+            (
+                scoring.metric.is_some() == (self.kind == "chat"),
+                "the `chat` kind needs `scoring.metric`, and no other kind takes one",
+            ),
+            (
+                scoring.command.is_some() == (scoring.metric == Some(Metric::Command)),
+                "`scoring.command` goes with `metric = \"command\"`: give both or neither",
+            ),
+            (
+                match data.generator {
+                    Some(_) => files.iter().all(|file| file.is_none()),
+                    None => data.feedback.is_some() && data.target.is_some(),
+                },
+                "`data` needs either a `generator`, or files for `feedback` and `target`",
+            ),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map(|(_, rule)| (*rule).to_owned())
+    }
+}
+
+/// The parser's message, with the nearest known key or value where one is misspelt.
+fn explained(error: &toml::de::Error) -> String {
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    let wrong = quoted.next().filter(|_| error.message().starts_with("unknown "));
+    let nearest = wrong.and_then(|wrong| {
+        let closeness = |known: &&str| strsim::jaro_winkler(&wrong.to_lowercase(), known);
+        quoted.max_by(|a, b| closeness(a).total_cmp(&closeness(b)))
+    });
+    let hint = nearest.map(|known| format!("Did you mean `{known}`?")).unwrap_or_default();
+    format!("{error}{hint}").trim_end().to_owned()
+}

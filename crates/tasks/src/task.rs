@@ -1,0 +1,205 @@
+//! A task with its rows, from a built-in generator or a folder.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use datapalate_data::{ColumnMap, Problem, Record};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{
+    Error, Kind, Label, Row, Spec, balanced, generators, jsonl, kind_named, read_rows, rng, sha256,
+    subset,
+};
+
+/// Each built-in task's name and `task.toml`.
+pub const BUILT_IN: [(&str, &str); 1] =
+    [("tool-repair", include_str!("../builtin/tool-repair/task.toml"))];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    Feedback,
+    Target,
+    Hidden,
+}
+
+impl Split {
+    pub const ALL: [Self; 3] = [Self::Feedback, Self::Target, Self::Hidden];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Feedback => "feedback",
+            Self::Target => "target",
+            Self::Hidden => "hidden",
+        }
+    }
+}
+
+/// A task's rows. What it lacks is empty.
+#[derive(Clone, Debug, Default)]
+pub struct TaskFiles {
+    pub pool: Vec<Row>,
+    /// One for each row of the pool, if it was corrupted on purpose.
+    pub labels: Vec<Label>,
+    pub feedback: Vec<Row>,
+    pub target: Vec<Row>,
+    pub hidden: Vec<Row>,
+}
+
+pub struct Task {
+    pub spec: Spec,
+    pub kind: &'static dyn Kind,
+    /// A built-in name or an absolute folder: what [`Task::open`] needs to open it again.
+    pub source: String,
+    pub data_seed: u64,
+    pub rows: TaskFiles,
+}
+
+/// One line of the labels file. Clean rows have none.
+#[derive(Serialize, Deserialize)]
+struct SavedLabel {
+    operators: Vec<String>,
+    truth: Map<String, Value>,
+}
+
+impl Task {
+    /// Opens a built-in task by its name, or else a folder.
+    pub fn open(name_or_folder: &str, data_seed: Option<u64>) -> Result<Self, Error> {
+        let (mut spec, source) = Self::spec(name_or_folder)?;
+        let (kind, folder) = (kind_named(&spec.kind)?, PathBuf::from(&source));
+        let data_seed = data_seed.unwrap_or(spec.data.seed);
+        let rows = match &spec.data.generator {
+            Some(generator) => generators::generate(generator, kind, data_seed)?,
+            None => TaskFiles::read(&spec, kind, &folder)?,
+        };
+        spec.scoring.folder = folder;
+        Ok(Self { spec, kind, source, data_seed, rows })
+    }
+
+    /// A task's settings and source, without reading its rows.
+    pub fn spec(name_or_folder: &str) -> Result<(Spec, String), Error> {
+        if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| *name == name_or_folder) {
+            return Ok((Spec::parse(text, name)?, (*name).to_owned()));
+        }
+        let file = Path::new(name_or_folder).join("task.toml");
+        if !file.is_file() {
+            let built_in = BUILT_IN.map(|(name, _)| name).join(", ");
+            return Err(Error::Input(format!(
+                "`{name_or_folder}` is neither a built-in task ({built_in}) nor a folder with a \
+                 task.toml. `datapalate init` makes a task from your files"
+            )));
+        }
+        let text =
+            fs_err::read_to_string(&file).map_err(|error| Error::Input(error.to_string()))?;
+        let mut spec = Spec::parse(&text, &file.display().to_string())?;
+        let folder = fs_err::canonicalize(name_or_folder)?;
+        if spec.recipe.model.starts_with('.') {
+            spec.recipe.model = folder.join(&spec.recipe.model).display().to_string();
+        }
+        Ok((spec, folder.display().to_string()))
+    }
+
+    pub fn split(&self, split: Split) -> &[Row] {
+        match split {
+            Split::Feedback => &self.rows.feedback,
+            Split::Target => &self.rows.target,
+            Split::Hidden => &self.rows.hidden,
+        }
+    }
+
+    /// The splits that this task has.
+    pub fn splits(&self) -> Vec<Split> {
+        Split::ALL.into_iter().filter(|split| !self.split(*split).is_empty()).collect()
+    }
+
+    /// The most rows that a dataset may have.
+    pub fn dataset_size(&self) -> usize {
+        self.spec.budget.rows_per_dataset.unwrap_or(usize::MAX)
+    }
+
+    /// The random reference: a subset of the pool as it is. Empty without a pool.
+    pub fn random(&self, seed: u64) -> Vec<&Row> {
+        self.random_of(&self.rows.pool, seed)
+    }
+
+    pub fn random_of<'a>(&self, pool: &'a [Row], seed: u64) -> Vec<&'a Row> {
+        subset(pool, self.dataset_size(), &mut rng("random", &[self.data_seed, seed]))
+    }
+
+    /// The expert reference: a balanced sample of uncorrupted rows. Empty without labels.
+    pub fn expert(&self, seed: u64) -> Vec<&Row> {
+        let labelled = self.rows.pool.iter().zip(&self.rows.labels);
+        let clean = labelled.filter(|(_, label)| label.operators.is_empty()).map(|(row, _)| row);
+        let shuffled = subset(clean, usize::MAX, &mut rng("expert", &[self.data_seed, seed]));
+        balanced(shuffled, self.dataset_size())
+    }
+
+    /// Changes with anything but the recipe that could change a run's result.
+    pub fn fingerprint(&self) -> String {
+        let Spec { name, version, protocol, budget, .. } = &self.spec;
+        let files = self.rows.contents(self.kind).map(|(_, content)| sha256(content));
+        sha256(
+            serde_json::json!([name, version, protocol, budget, self.data_seed, files]).to_string(),
+        )
+    }
+}
+
+impl TaskFiles {
+    /// Each file's key in `task.toml`, and its JSON Lines.
+    pub fn contents(&self, kind: &dyn Kind) -> [(&'static str, String); 5] {
+        let corrupted = self.labels.iter().filter(|label| !label.operators.is_empty());
+        let labels = corrupted.map(|Label { operators, truth }| {
+            serde_json::json!({"operators": operators, "truth": truth.to_json(kind)}).to_string()
+                + "\n"
+        });
+        [
+            ("pool", jsonl(kind, &self.pool)),
+            ("labels", labels.collect()),
+            ("feedback", jsonl(kind, &self.feedback)),
+            ("target", jsonl(kind, &self.target)),
+            ("hidden", jsonl(kind, &self.hidden)),
+        ]
+    }
+
+    fn read(spec: &Spec, kind: &dyn Kind, folder: &Path) -> Result<Self, Error> {
+        let path = |file: &String| folder.join(file).display().to_string();
+        let read = |file: &Option<String>| match file {
+            Some(file) => read_rows(kind, &path(file), &ColumnMap::default()),
+            None => Ok(Vec::new()),
+        };
+        let pool = read(&spec.data.pool)?;
+        let labels = spec.data.labels.as_ref().map(|file| read_labels(kind, &path(file), &pool));
+        Ok(Self {
+            labels: labels.transpose()?.unwrap_or_default(),
+            pool,
+            feedback: read(&spec.data.feedback)?,
+            target: read(&spec.data.target)?,
+            hidden: read(&spec.data.hidden)?,
+        })
+    }
+}
+
+fn read_labels(kind: &dyn Kind, path: &str, pool: &[Row]) -> Result<Vec<Label>, Problem> {
+    let places: HashMap<&String, usize> = pool
+        .iter()
+        .enumerate()
+        .filter_map(|(place, row)| Some((row.id.as_ref()?, place)))
+        .collect();
+    let mut labels: Vec<Label> =
+        pool.iter().map(|row| Label { operators: Vec::new(), truth: row.clone() }).collect();
+    for record in datapalate_data::records(path)? {
+        let Record { file, line, fields } = record?;
+        let refuse = |fault: String| Problem::new(fault).at(&file, line);
+        let SavedLabel { operators, truth } =
+            serde_json::from_value(fields.into()).map_err(|error| refuse(error.to_string()))?;
+        let record = Record { file: file.clone(), line, fields: truth };
+        let read = datapalate_data::Row::from_record(record, &ColumnMap::default())?;
+        let truth = kind.admit(&read).map_err(|problem| problem.at(&file, line))?;
+        let place = truth.id.as_ref().and_then(|id| places.get(id)).ok_or_else(|| {
+            refuse("no row of the pool has this id; restore the pool, or run init again".into())
+        })?;
+        labels[*place] = Label { operators, truth };
+    }
+    Ok(labels)
+}
