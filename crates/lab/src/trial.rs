@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use datapalate_engine::{Example, Job, Native, Objective};
+use datapalate_engine::{Example, Job, Native, Objective, TrainingLog};
 use datapalate_store::{Item, TrialKey};
 use datapalate_tasks::{Evaluation, ItemScore, Recipe, Split, rng};
 use rand::seq::SliceRandom;
-use serde_json::Value;
+use serde_json::json;
 
 use crate::cost::Size;
 use crate::{Bench, Dataset, Error};
@@ -111,7 +111,7 @@ impl Bench<'_> {
             return Ok(stored);
         }
         let Some(dataset) = plan.dataset else {
-            return Ok(store.put_trial(key, None, &Value::Null, 0.0)?);
+            return Ok(store.put_trial(key, None, &json!(TrainingLog::default()), 0.0)?);
         };
         store.put_file(dataset.content.as_bytes())?;
         let job = Job {

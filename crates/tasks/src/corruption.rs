@@ -34,19 +34,26 @@ pub fn corrupt(
     share: f64,
     rng: &mut Rng,
 ) -> (Vec<Row>, Vec<Label>) {
-    let all_weight: f64 = kind.operators().iter().map(|operator| operator.weight).sum();
+    let family =
+        |of_form| kind.operators().iter().filter(move |operator| operator.of_form == of_form);
+    let weight = |of_form| family(of_form).map(|operator| operator.weight).sum::<f64>();
+    // The two families' chances of sparing a row multiply to 1 − share.
+    let spared = |of_form| (1.0 - share).powf(weight(of_form) / (weight(true) + weight(false)));
+
     let corrupt_one = |truth: &Row| {
+        let due: Vec<bool> = [false, true]
+            .into_iter()
+            .filter(|of_form| !rng.random_bool(spared(*of_form)))
+            .collect();
         let (mut row, mut operators) = (truth.clone(), Vec::new());
-        for of_form in [false, true] {
-            let family: Vec<&Operator> =
-                kind.operators().iter().filter(|o| o.of_form == of_form).collect();
-            let weight: f64 = family.iter().map(|operator| operator.weight).sum();
-            // The two families' chances of sparing a row multiply to 1 − share.
-            if rng.random_bool((1.0 - share).powf(weight / all_weight)) {
-                continue;
+        // If what is due does not apply, the other family steps in. Otherwise rows of some shapes,
+        // and so of some lengths, would be clean more often.
+        let stand_ins = due.iter().map(|of_form| (!of_form, true));
+        for (of_form, is_stand_in) in due.iter().map(|of_form| (*of_form, false)).chain(stand_ins) {
+            if is_stand_in && !operators.is_empty() {
+                break;
             }
-            let outcomes: Vec<(&Operator, Row)> = family
-                .into_iter()
+            let outcomes: Vec<(&Operator, Row)> = family(of_form)
                 .filter_map(|operator| {
                     Some((operator, kind.corrupt(operator.name, &row, donors, rng)?))
                 })

@@ -14,11 +14,11 @@ pub struct Reading {
 
 impl Reading {
     /// Streams a source. The outer error is a row that could not be read at all.
-    pub fn all(
-        kind: &dyn Kind,
+    pub fn all<'k>(
+        kind: &'k dyn Kind,
         source: &str,
         map: &ColumnMap,
-    ) -> Result<impl Iterator<Item = Result<Self, Problem>>, Problem> {
+    ) -> Result<impl Iterator<Item = Result<Self, Problem>> + use<'k>, Problem> {
         let mut ids: HashMap<String, usize> = HashMap::new();
         Ok(datapalate_data::rows(source, map)?.map(move |read| {
             let read = read?;

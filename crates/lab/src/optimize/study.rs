@@ -87,7 +87,7 @@ impl Lab {
                 first.study
             ));
             self.progress
-                .announce(&format!("{count} with references, at one trial a run"), seconds);
+                .announce(&format!("{count} with references, if each agent trains once"), seconds);
         }
         // Each bench, with its model, is dropped before the next one loads.
         for (bench, runs) in work {

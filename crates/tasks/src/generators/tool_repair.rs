@@ -11,7 +11,7 @@ use super::vocabulary::{Domain, Family, Slot, Vocabulary, Wording};
 use crate::kinds::tool_calls::{CATEGORIES, ToolCalls, ToolRow};
 use crate::{Error, Rng, Row, TaskFiles, corrupt, rng};
 
-const POOL_ROWS: usize = 4000;
+const POOL_ROWS: usize = 5000;
 const FEEDBACK_ITEMS: usize = 100;
 const TARGET_ITEMS: usize = 400;
 const HIDDEN_ITEMS: usize = 100;
@@ -19,13 +19,13 @@ const HIDDEN_ITEMS: usize = 100;
 const HELD_OUT_FAMILIES: usize = 2;
 
 /// High enough that the commonest fault of meaning is in the majority, where decoding follows it.
-const CORRUPTED: f64 = 0.88;
+const CORRUPTED: f64 = 0.92;
 // The chances of what a 135M model finds hard. They are low so that clean rows score well above
 // the floor, and above zero so that there is more to learn than copying.
-const OPTIONAL_PARAMETER: f64 = 0.3;
+const OPTIONAL_PARAMETER: f64 = 0.2;
 const OPTIONAL_UNSAID: f64 = 0.25;
-const SHUFFLED_ARGUMENTS: f64 = 0.2;
-const ANY_WORDING: f64 = 0.3;
+const SHUFFLED_ARGUMENTS: f64 = 0.1;
+const ANY_WORDING: f64 = 0.2;
 const LOOK_ALIKE_RIVAL: f64 = 0.4;
 const SECOND_IRRELEVANT_TOOL: f64 = 0.3;
 

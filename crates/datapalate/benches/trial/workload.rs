@@ -1,0 +1,119 @@
+//! One trial on the real model, done by the native engine and by transformers + PEFT.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use datapalate_engine::{
+    Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request, Tuning,
+};
+use datapalate_lab::Checker;
+use datapalate_tasks::{Task, rng};
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+/// All that both sides are given.
+#[derive(Clone, Serialize)]
+pub struct Workload {
+    pub model: PathBuf,
+    /// The adapter that training starts from.
+    pub start: PathBuf,
+    pub tuning: Tuning,
+    pub optimizer: Optimizer,
+    pub steps: Vec<Vec<Example>>,
+    pub requests: Vec<Request>,
+    pub decoding: Decoding,
+    pub stop_tokens: Vec<u32>,
+    pub threads: usize,
+}
+
+#[derive(Deserialize)]
+pub struct Outcome {
+    pub losses: Vec<f32>,
+    pub outputs: Vec<Vec<u32>>,
+    pub training_seconds: f64,
+    pub generation_seconds: f64,
+}
+
+impl Workload {
+    /// LoRA 16 on all layers, on the first `rows` of the built-in pool and `items` of its target.
+    pub fn new(rows: usize, batch: usize, items: usize, scratch: &Path) -> Self {
+        let task = Task::open("tool-repair", None).unwrap();
+        let (checker, mut recipe) = (Checker::new(&task.spec).unwrap(), task.spec.recipe.clone());
+        let Tuning::Lora(lora) = &mut recipe.tuning else { panic!("the task uses LoRA") };
+        (lora.layers, lora.rank) = (Layers::All, 16);
+
+        // Batches of like length spare the peer its padding. Both sides train on the same ones.
+        let mut examples =
+            checker.dataset(task.rows.pool[..rows].to_vec()).unwrap().examples.concat();
+        examples.sort_by_key(|example| example.tokens.len());
+        let mut steps: Vec<Vec<Example>> = examples.chunks(batch).map(<[_]>::to_vec).collect();
+        steps.shuffle(&mut rng("benchmark", &[]));
+        let request = |item| {
+            let question = task.kind.question(&checker.renderer, item, &task.spec.scoring).unwrap();
+            Request { prompt: question.prompt, draft: question.answer, ..Request::default() }
+        };
+        let workload = Self {
+            model: datapalate_hub::model_dir(&recipe.model, recipe.revision.as_deref(), &|_| ())
+                .unwrap(),
+            start: scratch.join("start"),
+            tuning: recipe.tuning,
+            optimizer: recipe.optimizer,
+            steps,
+            requests: task.rows.target[..items].iter().map(request).collect(),
+            decoding: recipe.decoding,
+            stop_tokens: checker.renderer.stop_tokens().to_vec(),
+            threads: std::thread::available_parallelism().unwrap().get(),
+        };
+        workload.engine().train(&workload.job(Vec::new(), None), &workload.start, &|_| ()).unwrap();
+        workload
+    }
+
+    fn engine(&self) -> Native {
+        Native::load("base", &self.model, self.tuning.clone()).unwrap()
+    }
+
+    fn job(&self, steps: Vec<Vec<Example>>, start: Option<PathBuf>) -> Job {
+        Job {
+            objective: Objective::CrossEntropy(steps),
+            optimizer: self.optimizer.clone(),
+            seed: 1,
+            start,
+        }
+    }
+
+    /// With no cache. Its times include loading the model, and the peer's do not.
+    pub fn native(&self, adapter: &Path) -> Outcome {
+        let (clock, engine) = (Instant::now(), self.engine());
+        let job = self.job(self.steps.clone(), Some(self.start.clone()));
+        let losses = engine.train(&job, adapter, &|_| ()).unwrap().losses;
+        let training_seconds = clock.elapsed().as_secs_f64();
+        let mut model = engine.open(Some(adapter)).unwrap();
+        let completions =
+            model.generate(&self.requests, &self.decoding, &self.stop_tokens, &|_| ());
+        let outputs =
+            completions.unwrap().into_iter().map(|completion| completion.tokens).collect();
+        let generation_seconds = clock.elapsed().as_secs_f64() - training_seconds;
+        Outcome { losses, outputs, training_seconds, generation_seconds }
+    }
+
+    pub fn peer(&self) -> Outcome {
+        let python = std::env::var("DATAPALATE_TEST_PYTHON").expect(
+            "set DATAPALATE_TEST_PYTHON to a Python with the packages in .ci/requirements.txt",
+        );
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, serde_json::to_vec(self).unwrap()).unwrap();
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/trial/peer.py");
+        let printed = Command::new(python).arg(script).arg(file.path()).output().unwrap();
+        assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
+        serde_json::from_slice(&printed.stdout).unwrap()
+    }
+}
+
+impl Outcome {
+    /// The largest relative difference between two loss curves.
+    pub fn loss_difference(&self, other: &Self) -> f32 {
+        assert_eq!(self.losses.len(), other.losses.len());
+        self.losses.iter().zip(&other.losses).map(|(a, b)| (a - b).abs() / b).fold(0.0, f32::max)
+    }
+}

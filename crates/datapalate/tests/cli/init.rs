@@ -1,0 +1,141 @@
+//! `init`, and the `task.toml` that it writes.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::place::{Place, animals, list, number};
+
+const CHAT: &str = "init task --kind chat --model model --eval eval.jsonl";
+
+fn prompts(place: &Place, split: &str) -> BTreeSet<String> {
+    let prompt = |row: &Value| row["messages"][0]["content"].as_str().unwrap().to_lowercase();
+    place.read_rows(&format!("task/{split}.jsonl")).iter().map(prompt).collect()
+}
+
+#[test]
+fn sources_and_duplicates_stay_in_one_split() {
+    let place = Place::new();
+    let row = |n: usize| json!({"title": format!("t{}", n / 4), "prompt": format!("t{} q{n}", n / 4), "completion": "a"});
+    let copies = (0..10).map(|n| json!({"prompt": format!("T{n} Q{}", 4 * n), "completion": "a"}));
+    place.write_rows("eval.jsonl", (0..120).map(row).chain(copies));
+    place.write_rows("pool.jsonl", animals(0..50).into_iter().chain([row(5)]));
+    let text = place.text(&format!("{CHAT} --pool pool.jsonl"));
+    for said in [
+        "130 prompt/completion",
+        "by the column `title`",
+        "A trial",
+        "exact match",
+        "1 rows of the pool",
+        "datapalate compare task",
+    ] {
+        assert!(text.contains(said), "{said}: {text}");
+    }
+    let titles = |split| {
+        prompts(&place, split)
+            .iter()
+            .map(|prompt| prompt.split(' ').next().unwrap().to_owned())
+            .collect::<BTreeSet<_>>()
+    };
+    assert!(titles("feedback").is_disjoint(&titles("target")));
+    assert_eq!(
+        (titles("feedback").len() + titles("target").len(), prompts(&place, "pool").len()),
+        (30, 50)
+    );
+    assert!(
+        place.read_rows("task/target.jsonl").iter().all(|row| row["meta"]["group"].is_string())
+    );
+    place.refuses(CHAT, "not an empty folder");
+}
+
+#[test]
+fn one_file_is_cut_into_pool_and_evaluation_and_the_pool_is_corrupted() {
+    let place = Place::new();
+    place.write_rows("eval.jsonl", animals(0..500));
+    place.write_rows("hidden.jsonl", animals(490..600));
+    let made = place.json(&format!(
+        "{CHAT} --pool eval.jsonl --hidden hidden.jsonl --hidden-rows 50 --corrupt 0.4"
+    ));
+    assert_eq!(
+        json!([made["pool"], made["feedback"], made["target"], made["hidden"]]),
+        json!([300, 40, 160, 50])
+    );
+    let all: BTreeSet<String> = ["pool", "feedback", "target", "hidden"]
+        .iter()
+        .flat_map(|split| prompts(&place, split))
+        .collect();
+    assert_eq!(all.len(), 550);
+    assert!((90.0..150.0).contains(&number(&made["corrupted"])));
+
+    let is_right =
+        |row: &Value| row.to_string().contains(" cat") == row.to_string().contains("meow");
+    place.json("tasks export task --out rows");
+    assert_eq!(
+        place.read_rows("rows/pool.jsonl").iter().filter(|row| !is_right(row)).count(),
+        made["corrupted"]
+    );
+    assert!(place.read_rows("rows/expert.jsonl").iter().all(is_right));
+}
+
+#[test]
+fn a_few_unsuitable_rows_are_kept_apart_and_many_are_refused() {
+    let place = Place::new();
+    let long = json!({"prompt": "word ".repeat(200), "completion": "a"});
+    place.write_rows("eval.jsonl", animals(0..30).into_iter().chain([long]));
+    place.refuses(
+        "init task --kind tool-calls --model model --eval eval.jsonl",
+        "31 of the 31 rows",
+    );
+    assert_eq!(place.json(&format!("{CHAT} --max-tokens 64"))["left_out"], 1);
+    let kept = &place.read_rows("task/left-out.jsonl")[0];
+    assert_eq!((&kept["line"], &kept["row"]["completion"]), (&json!(31), &json!("a")));
+}
+
+#[test]
+fn bad_input_writes_nothing() {
+    let place = Place::new();
+    place.write(
+        "eval.jsonl",
+        crate::place::jsonl(animals(0..30)) + "{\"prompt\": \"a\", \"completion\": {\"b\": 1}}\n",
+    );
+    let error = &place.json_ending_with(2, CHAT)["errors"][0];
+    assert_eq!(
+        json!([error["file"], error["line"], error["field"]]),
+        json!(["eval.jsonl", 31, "completion"])
+    );
+    place.write_rows("eval.jsonl", animals(0..3));
+    place.refuses(CHAT, "Give more rows");
+    place.write_rows("eval.jsonl", animals(0..30));
+    for (flags, words) in [
+        ("--group nothing", "no evaluation row has such a column"),
+        ("--epochs 0", "recipe.epochs"),
+        ("--layers 0,7", "layer 7"),
+        ("--metric choice", "needs options"),
+        ("--corrupt 0.5", "--pool"),
+        ("--pool eval.jsonl --corrupt 50", "from 0 to 1"),
+    ] {
+        place.refuses(&format!("{CHAT} {flags}"), words);
+    }
+    assert!(!place.path("task").exists());
+}
+
+#[test]
+fn task_toml_is_short_and_a_slip_in_it_is_named() {
+    let place = Place::with_animals("");
+    let written = place.read("task/task.toml");
+    assert!(written.lines().count() < 60 && written.contains("\n# "));
+    assert_eq!(list(&place.json("tasks show task")["operators"]).len(), 3);
+    for (old, new, words) in [
+        ("learning_rate", "learning_rte", "Did you mean `learning_rate`?"),
+        ("epochs", "Epoch", "Did you mean `epochs`?"),
+        ("[budget]", "[budgets]", "Did you mean `budget`?"),
+        ("\"exact\"", "\"exakt\"", "Did you mean `exact`?"),
+        ("method = \"full\"", "method = \"full\"\nrank = 8", "rank"),
+        ("batch = 4", "batch = 0", "`recipe.batch` is 0"),
+        ("format = 1", "format = 2", "newer datapalate"),
+    ] {
+        place.write("task/task.toml", &written);
+        place.edit("task/task.toml", old, new);
+        place.refuses("tasks show task", words);
+    }
+}

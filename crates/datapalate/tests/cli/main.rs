@@ -1,0 +1,14 @@
+//! The real binary, in scratch folders, on a tiny model that the tests make.
+
+mod bring_your_own;
+mod calibrate;
+mod check;
+mod compare;
+mod init;
+mod models;
+mod place;
+mod real;
+mod run;
+mod score;
+mod tiny_model;
+mod tools;
