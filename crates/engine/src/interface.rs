@@ -1,5 +1,6 @@
 //! What every engine does, and the data that crosses to it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -30,7 +31,7 @@ pub trait Model {
         &mut self,
         requests: &[Request],
         decoding: &Decoding,
-        stop_tokens: &[u32],
+        stops: &Stops,
         progress: OnProgress,
     ) -> Result<Vec<Completion>, Error>;
 }
@@ -89,11 +90,24 @@ pub struct Request {
     pub dialogue: Option<u64>,
 }
 
+/// What ends a completion before the length limit does.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stops {
+    pub tokens: Vec<u32>,
+    /// First tokens after which no reply can be right, such as prose where a list is due. Such a
+    /// reply ends after [`Stops::GLIMPSE`] tokens, which are enough to show what went wrong.
+    pub false_starts: BTreeSet<u32>,
+}
+
+impl Stops {
+    pub const GLIMPSE: usize = 8;
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Completion {
     /// Without the stop token.
     pub tokens: Vec<u32>,
-    /// False if the length limit cut it off.
+    /// Whether it ended with a stop token.
     pub stopped: bool,
     /// The log-probability of each token of the request's draft.
     pub draft_log_probs: Vec<f32>,

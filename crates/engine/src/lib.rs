@@ -12,7 +12,7 @@ mod settings;
 
 pub use error::Error;
 pub use interface::{
-    Completion, Engine, Example, Job, Model, Objective, OnProgress, Request, TrainingLog,
+    Completion, Engine, Example, Job, Model, Objective, OnProgress, Request, Stops, TrainingLog,
 };
 pub use native::{Architecture, CacheSettings, Native, peak_flops, weights_sha256};
 pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Schedule, Tuning};

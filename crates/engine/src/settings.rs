@@ -158,7 +158,8 @@ impl Optimizer {
     /// The learning rate at `step`, counted from 0, of `steps`, as transformers computes it.
     pub fn rate(&self, step: usize, steps: usize) -> f64 {
         let (step, steps) = (step as f64, steps as f64);
-        let warmup = (steps * self.warmup).ceil();
+        // The first step of a warm-up has a rate of zero, so a single step gets none.
+        let warmup = (steps * self.warmup).ceil().min(steps - 1.0);
         let past = (step - warmup) / (steps - warmup).max(1.0);
         self.learning_rate
             * match self.schedule {

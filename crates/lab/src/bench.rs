@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use datapalate_data::ColumnMap;
 use datapalate_engine::{Engine, Native};
-use datapalate_tasks::{Recipe, Row, Split, Task, jsonl, read_rows, sha256};
+use datapalate_tasks::{Metric, Recipe, Row, Split, Task, jsonl, read_rows, sha256};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -34,6 +34,8 @@ pub struct Bench<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conditions {
     pub task: String,
+    pub kind: String,
+    pub metric: Option<Metric>,
     pub task_version: u32,
     pub task_fingerprint: String,
     pub data_seed: u64,
@@ -86,6 +88,8 @@ impl Lab {
             lab: self,
             conditions: Conditions {
                 task: spec.name.clone(),
+                kind: spec.kind.clone(),
+                metric: spec.scoring.metric,
                 task_version: spec.version,
                 task_fingerprint: task.fingerprint(),
                 data_seed: task.data_seed,

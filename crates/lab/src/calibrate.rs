@@ -204,7 +204,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
     let gap =
         ends.map(|(top, bottom)| scale.difference(&trials[top], &trials[bottom], 1)).transpose()?;
     let separation = ends.and_then(|(top, bottom)| {
-        separation(&rungs[top].scores, &rungs[bottom].scores, scale.rows.len())
+        separation(&rungs[top].scores, &rungs[bottom].scores, scale.rows().len())
     });
     if let (Some(top), Some(gap)) =
         (top, gap.as_ref().map(|gap| gap.difference).filter(|gap| *gap > 0.0))
@@ -235,7 +235,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         conditions: bench.conditions.clone(),
         seed: options.seed,
         seeds: options.seeds,
-        items: scale.rows.len(),
+        items: scale.rows().len(),
         rungs,
         upper,
         lower,

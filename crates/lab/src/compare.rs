@@ -6,13 +6,15 @@ use rand::seq::SliceRandom;
 use serde::Serialize;
 
 use crate::dataset::supervised_tokens;
-use crate::scores::Scale;
+use crate::scores::{Scale, pairs};
 use crate::{Bench, Conditions, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, seeds};
 
 /// No agent has seen the feedback items, so they count with the target's.
 const SCORED: [Split; 2] = [Split::Feedback, Split::Target];
 /// Scores within this of 0 or 100 leave no room for a difference.
 const MARGIN: f64 = 5.0;
+/// The share of outputs cut off from which the length limit may decide a verdict.
+const OFTEN_CUT_OFF: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Options {
@@ -45,7 +47,7 @@ pub struct References {
 #[derive(Clone, Debug, Serialize)]
 pub struct Entry {
     pub name: String,
-    /// Absent for the references: base has no dataset, and random a new one for each seed.
+    /// Of the whole file. Absent for base, and for random, which is drawn anew for each seed.
     pub dataset_sha256: Option<String>,
     pub rows: usize,
     pub supervised_tokens: usize,
@@ -104,26 +106,36 @@ pub struct Flip {
 
 pub fn compare(
     bench: &Bench,
-    mut datasets: Vec<(String, Dataset)>,
+    datasets: &[(String, Dataset)],
     options: Options,
 ) -> Result<Comparison, Error> {
     let (task, seeds) = (&bench.task, seeds(options.seed, options.seeds));
-    let mut random = Vec::new();
-    for seed in seeds.clone() {
-        random.extend(bench.reference(task.random(seed))?);
+    let least = datasets
+        .iter()
+        .map(|(_, dataset)| dataset.supervised_tokens())
+        .min()
+        .filter(|_| options.equal_tokens);
+    // Each seed has its own cut, so that the luck of the draw is inside the interval.
+    let sized = |dataset: &Dataset, seed| {
+        least.map(|tokens| cut(bench, dataset, tokens, seed, options.keep_order)).transpose()
+    };
+    let (mut cuts, mut random) = (Vec::new(), Vec::new());
+    for (_, dataset) in datasets {
+        cuts.push(seeds.clone().map(|seed| sized(dataset, seed)).collect::<Result<Vec<_>, _>>()?);
     }
-    if options.equal_tokens {
-        let least =
-            datasets.iter().map(|(_, dataset)| dataset.supervised_tokens()).min().unwrap_or(0);
-        for dataset in datasets.iter_mut().map(|(_, dataset)| dataset).chain(&mut random) {
-            *dataset = cut(bench, dataset, least, options)?;
+    for seed in seeds.clone() {
+        if let Some(whole) = bench.reference(task.random(seed))? {
+            random.push(sized(&whole, seed)?.unwrap_or(whole));
         }
     }
 
     let mut plans: Vec<Vec<Plan>> = Vec::new();
-    for (name, dataset) in &datasets {
-        let plan = |seed| Plan { keep_order: options.keep_order, ..Plan::new(name, dataset, seed) };
-        plans.push(seeds.clone().map(plan).collect());
+    for ((name, whole), cuts) in datasets.iter().zip(&cuts) {
+        let own = cuts
+            .iter()
+            .zip(seeds.clone())
+            .map(|(cut, seed)| Plan::new(name, cut.as_ref().unwrap_or(whole), seed));
+        plans.push(own.map(|plan| Plan { keep_order: options.keep_order, ..plan }).collect());
     }
     let random_plans: Vec<Plan> = random
         .iter()
@@ -160,14 +172,13 @@ pub fn compare(
             .transpose()?,
     };
 
-    let places: Vec<(usize, usize)> =
-        (0..entries.len()).flat_map(|a| (a + 1..entries.len()).map(move |b| (a, b))).collect();
+    let places = pairs(entries.len());
     let pair = |(a, b): &(usize, usize)| {
         let sides = [*a, *b].map(|side| (entries[side].name.as_str(), trials[side].as_slice()));
         Pair::new(bench, &scale, sides, places.len())
     };
     let pairs = places.iter().map(pair).collect::<Result<_, _>>()?;
-    let warnings = warnings(&entries, options);
+    let warnings = warnings(&entries, references.random.as_ref(), options);
     Ok(Comparison {
         conditions: bench.conditions.clone(),
         options,
@@ -183,11 +194,12 @@ fn cut(
     bench: &Bench,
     dataset: &Dataset,
     tokens: usize,
-    options: Options,
+    seed: u64,
+    keep_order: bool,
 ) -> Result<Dataset, Error> {
     let mut order: Vec<usize> = (0..dataset.rows.len()).collect();
-    if !options.keep_order {
-        order.shuffle(&mut rng("equal-tokens", &[options.seed]));
+    if !keep_order {
+        order.shuffle(&mut rng("equal-tokens", &[seed]));
     }
     let mut taken = 0;
     let fitting = order.iter().take_while(|row| {
@@ -240,7 +252,7 @@ impl Pair {
         let difference = scale.difference(a, b, comparisons)?;
         let hidden = Scale::of_split(&bench.task, Split::Hidden)?;
         let flip = |(row, ((a, a_output), (b, b_output))): (
-            &&datapalate_tasks::Row,
+            &datapalate_tasks::Row,
             ((f64, String), (f64, String)),
         )| {
             (a.min(b) < 50.0 && a.max(b) > 50.0).then(|| Flip {
@@ -267,8 +279,7 @@ impl Pair {
             soft: scale.soft_difference(a, b, comparisons)?,
             hidden: hidden.map(|hidden| hidden.difference(a, b, comparisons)).transpose()?,
             flipped: scale
-                .rows
-                .iter()
+                .rows()
                 .zip(typical(a).into_iter().zip(typical(b)))
                 .filter_map(flip)
                 .collect(),
@@ -290,7 +301,7 @@ fn typical(trials: &[Trial]) -> Vec<(f64, String)> {
     std::iter::from_fn(next_item).collect()
 }
 
-fn warnings(entries: &[Entry], options: Options) -> Vec<String> {
+fn warnings(entries: &[Entry], random: Option<&Entry>, options: Options) -> Vec<String> {
     let mut warnings = Vec::new();
     if options.seeds == 1 {
         warnings.push("With one seed the intervals cover the items only, and not the noise of training. Use --seeds 3.".into());
@@ -306,12 +317,29 @@ fn warnings(entries: &[Entry], options: Options) -> Vec<String> {
         );
     }
     let sizes = || entries.iter().map(|entry| entry.supervised_tokens);
-    if let (Some(least), Some(most)) = (sizes().min(), sizes().max())
-        && 4 * most > 5 * least
-        && !options.equal_tokens
+    let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
+    let are_unlike = |a: usize, b: usize| 4 * a.max(b) > 5 * a.min(b);
+    if are_unlike(least, most) && !options.equal_tokens {
+        warnings.push(format!(
+            "The datasets have from {least} to {most} supervised tokens, so size may be the cause of \
+             a difference. --equal-tokens rules that out."
+        ));
+    }
+    if let Some(random) =
+        random.filter(|random| sizes().any(|size| are_unlike(size, random.supervised_tokens)))
     {
         warnings.push(format!(
-            "The datasets have from {least} to {most} supervised tokens, so size may be the cause of a difference. --equal-tokens rules that out."
+            "Random has {} supervised tokens, so a lead over it may be one of size.",
+            random.supervised_tokens
+        ));
+    }
+    for Entry { name, combined, .. } in
+        entries.iter().filter(|entry| entry.combined.cut_off > OFTEN_CUT_OFF)
+    {
+        warnings.push(format!(
+            "{name}: {:.0}% of the outputs ran into the recipe's max_new_tokens. If long answers \
+             are wanted, raise it.",
+            100.0 * combined.cut_off
         ));
     }
     warnings

@@ -16,6 +16,8 @@ pub struct Dataset {
     pub rows: Vec<Row>,
     /// For each row. A row that the length limit left nothing of has none.
     pub examples: Vec<Vec<Example>>,
+    /// Rows that lose some or all of their tokens to the length limit.
+    pub cut_rows: usize,
 }
 
 pub(crate) const NOTHING_SUPERVISED: &str = "no supervised token is left within the recipe's \
@@ -23,10 +25,18 @@ pub(crate) const NOTHING_SUPERVISED: &str = "no supervised token is left within 
 
 impl Dataset {
     pub fn new(kind: &dyn Kind, renderer: &Renderer, mut rows: Vec<Row>) -> Result<Self, Error> {
-        rows.iter_mut().for_each(|row| row.group = None);
-        let rendered = rows.par_iter().map(|row| kind.examples(renderer, row).map(examples));
-        let (examples, content) = (rendered.collect::<Result<_, _>>()?, jsonl(kind, &rows));
-        let dataset = Self { sha256: sha256(&content), content, rows, examples };
+        // Other layouts may repeat an id, which the stored copy's may not.
+        let mut ids = std::collections::HashSet::new();
+        for row in &mut rows {
+            row.group = None;
+            row.id.take_if(|id| !ids.insert(id.clone()));
+        }
+        let rendered: Vec<Rendered> =
+            rows.par_iter().map(|row| kind.examples(renderer, row)).collect::<Result<_, _>>()?;
+        let cut_rows = rendered.iter().filter(|row| row.cut_tokens > 0).count();
+        let (examples, content) =
+            (rendered.into_iter().map(examples).collect(), jsonl(kind, &rows));
+        let dataset = Self { sha256: sha256(&content), content, rows, examples, cut_rows };
         if dataset.supervised_tokens() == 0 {
             return Err(Error::Input(NOTHING_SUPERVISED.into()));
         }

@@ -1,13 +1,16 @@
 //! From trials' item scores to scores and differences with their intervals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use datapalate_stats::{Difference, Estimate, Items, Sample, SeedNoise};
 use datapalate_store::Item;
-use datapalate_tasks::{Row, Split, Task};
+use datapalate_tasks::{Metric, Row, Split, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Trial};
+
+const SCORE: fn(&Item) -> f64 = |item| item.score;
+const SOFT: fn(&Item) -> f64 = |item| item.soft;
 
 /// A score from 0 to 100 with its 95% interval.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,8 @@ pub struct Score {
     /// The gold answer's mean log-probability.
     pub soft: Estimate,
     pub categories: BTreeMap<String, Estimate>,
+    /// The share of outputs that the recipe's `max_new_tokens` cut off.
+    pub cut_off: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,22 +46,17 @@ impl SplitScores {
 
 /// The items of one split, or of several taken together.
 pub(crate) struct Scale<'a> {
-    pub splits: Vec<Split>,
-    pub rows: Vec<&'a Row>,
-    clusters: Vec<String>,
-    pub items: Items,
+    splits: Vec<Split>,
+    /// Each with its place among the splits' items.
+    rows: Vec<(usize, &'a Row)>,
+    metric: Option<Metric>,
+    items: Items,
 }
 
 impl<'a> Scale<'a> {
     pub fn new(task: &'a Task, splits: &[Split]) -> Result<Self, Error> {
-        let rows: Vec<&Row> = splits.iter().flat_map(|split| task.split(*split)).collect();
-        let cluster = |(at, row): (usize, &&Row)| match &row.group {
-            Some(group) => format!("group {group}"),
-            None => format!("item {at}"),
-        };
-        let clusters: Vec<String> = rows.iter().enumerate().map(cluster).collect();
-        let items = items(&rows, &clusters, &Vec::from_iter(0..rows.len()))?;
-        Ok(Self { splits: splits.to_vec(), rows, clusters, items })
+        let rows = splits.iter().flat_map(|split| task.split(*split));
+        Self::of_rows(splits, rows.enumerate().collect(), task.spec.scoring.metric)
     }
 
     /// Nothing if the task lacks the split.
@@ -64,52 +64,74 @@ impl<'a> Scale<'a> {
         (!task.split(split).is_empty()).then(|| Self::new(task, &[split])).transpose()
     }
 
-    pub fn sample(&self, trials: &[Trial]) -> Sample {
-        self.sample_of(trials, |item| item.score)
+    /// Fails if all the rows have one source.
+    pub fn of_rows(
+        splits: &[Split],
+        rows: Vec<(usize, &'a Row)>,
+        metric: Option<Metric>,
+    ) -> Result<Self, Error> {
+        let cluster = |(place, row): &(usize, &Row)| match &row.group {
+            Some(group) => format!("group {group}"),
+            None => format!("item {place}"),
+        };
+        let clusters: Vec<String> = rows.iter().map(cluster).collect();
+        let categories: Vec<&str> = rows.iter().map(|(_, row)| row.category.as_str()).collect();
+        let items = Items::new(&categories, &Vec::from_iter(clusters.iter().map(String::as_str)))?;
+        Ok(Self { splits: splits.to_vec(), rows, metric, items })
     }
 
-    fn sample_of(&self, trials: &[Trial], value: fn(&Item) -> f64) -> Sample {
-        let seeds = trials.iter().map(|trial| trial.items(&self.splits).map(value).collect());
-        let is_trained = trials.iter().any(|trial| trial.is_trained);
-        Sample {
-            seeds: seeds.collect(),
-            noise: if is_trained { SeedNoise::Measured } else { SeedNoise::Absent },
-        }
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a Row> {
+        self.rows.iter().map(|(_, row)| *row)
+    }
+
+    fn categories(&self) -> BTreeSet<&'a str> {
+        self.rows().map(|row| row.category.as_str()).collect()
+    }
+
+    fn within(&self, categories: &BTreeSet<&str>) -> Result<Self, Error> {
+        let rows = self.rows.iter().filter(|(_, row)| categories.contains(row.category.as_str()));
+        Self::of_rows(&self.splits, rows.copied().collect(), self.metric)
+    }
+
+    fn sample(&self, trials: &[Trial], value: fn(&Item) -> f64) -> Sample {
+        let seed = |trial: &Trial| {
+            let items: Vec<&Item> = trial.items(&self.splits).collect();
+            self.rows.iter().map(|(place, _)| value(items[*place])).collect()
+        };
+        let is_trained = trials.iter().any(|trial| trial.checkpoint.is_some());
+        let noise = if is_trained { SeedNoise::Measured } else { SeedNoise::Absent };
+        Sample { seeds: trials.iter().map(seed).collect(), noise }
     }
 
     /// Each seed's score.
     pub fn scores(&self, trials: &[Trial]) -> Result<Vec<f64>, Error> {
-        Ok(self
-            .sample(trials)
-            .seeds
-            .iter()
-            .map(|seed| self.items.mean(seed))
-            .collect::<Result<_, _>>()?)
+        self.sample(trials, SCORE).seeds.iter().map(|seed| Ok(self.items.mean(seed)?)).collect()
     }
 
     pub fn score(&self, trials: &[Trial]) -> Result<Score, Error> {
-        let sample = self.sample(trials);
+        let sample = self.sample(trials, SCORE);
         let estimate = self.items.score(&sample)?;
-        let mut places: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-        for (place, row) in self.rows.iter().enumerate() {
-            places.entry(&row.category).or_default().push(place);
-        }
         let mut categories = BTreeMap::new();
-        for (category, places) in places {
-            let seeds = sample.seeds.iter().map(|seed| places.iter().map(|at| seed[*at]).collect());
-            let part = Sample { seeds: seeds.collect(), noise: sample.noise };
-            let own = if places.iter().all(|at| self.clusters[*at] == self.clusters[places[0]]) {
-                // One source says nothing about others.
-                let score =
-                    part.seeds.concat().iter().sum::<f64>() / (places.len() * trials.len()) as f64;
-                Estimate { score, low: 0.0, high: 100.0, ..estimate }
-            } else {
-                items(&self.rows, &self.clusters, &places)?.score(&part)?
-            };
-            categories.insert(category.to_owned(), own);
+        for seed in &sample.seeds {
+            for (name, mean) in self.items.by_category(seed)? {
+                // The widest interval stands where a category has only one source.
+                let unknown = Estimate { score: 0.0, low: 0.0, high: 100.0, ..estimate };
+                categories.entry(name).or_insert(unknown).score += mean / trials.len() as f64;
+            }
         }
-        let soft = self.items.soft_score(&self.sample_of(trials, |item| item.soft))?;
-        Ok(Score { estimate, items: self.rows.len(), soft, categories })
+        for (name, own) in &mut categories {
+            if let Ok(part) = self.within(&BTreeSet::from([name.as_str()])) {
+                *own = part.items.score(&part.sample(trials, SCORE))?;
+            }
+        }
+        let soft = self.items.soft_score(&self.sample(trials, SOFT))?;
+        Ok(Score {
+            estimate,
+            items: self.rows.len(),
+            soft,
+            categories,
+            cut_off: self.cut_off(trials),
+        })
     }
 
     pub fn difference(
@@ -118,7 +140,12 @@ impl<'a> Scale<'a> {
         b: &[Trial],
         comparisons: usize,
     ) -> Result<Difference, Error> {
-        Ok(self.items.difference(&self.sample(a), &self.sample(b), comparisons)?)
+        let [a, b] = [a, b].map(|trials| self.sample(trials, SCORE));
+        Ok(match self.metric {
+            // A likelihood never jumps by 100 points, so it needs no guard against a few that do.
+            Some(Metric::Likelihood) => self.items.soft_difference(&a, &b, comparisons)?,
+            _ => self.items.difference(&a, &b, comparisons)?,
+        })
     }
 
     pub fn soft_difference(
@@ -127,13 +154,24 @@ impl<'a> Scale<'a> {
         b: &[Trial],
         comparisons: usize,
     ) -> Result<Difference, Error> {
-        let [a, b] = [a, b].map(|trials| self.sample_of(trials, |item| item.soft));
+        let [a, b] = [a, b].map(|trials| self.sample(trials, SOFT));
         Ok(self.items.soft_difference(&a, &b, comparisons)?)
+    }
+
+    /// These items minus another split's, over the categories that both have, if there are enough.
+    pub fn gap(&self, other: &Self, trials: &[Trial]) -> Result<Option<Difference>, Error> {
+        let shared = &self.categories() & &other.categories();
+        let (Ok(a), Ok(b)) = (self.within(&shared), other.within(&shared)) else { return Ok(None) };
+        Ok(Some(a.items.gap(&a.sample(trials, SCORE), &b.items, &b.sample(trials, SCORE))?))
+    }
+
+    fn cut_off(&self, trials: &[Trial]) -> f64 {
+        let all = self.sample(trials, |item| f64::from(item.is_cut_off)).seeds.concat();
+        all.iter().sum::<f64>() / all.len() as f64
     }
 }
 
-fn items(rows: &[&Row], clusters: &[String], places: &[usize]) -> Result<Items, Error> {
-    let (categories, clusters): (Vec<&str>, Vec<&str>) =
-        places.iter().map(|at| (rows[*at].category.as_str(), clusters[*at].as_str())).unzip();
-    Ok(Items::new(&categories, &clusters)?)
+/// Every two of `count` things, by their places.
+pub(crate) fn pairs(count: usize) -> Vec<(usize, usize)> {
+    (0..count).flat_map(|a| (a + 1..count).map(move |b| (a, b))).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use datapalate_engine::{Example, Job, Native, Objective, TrainingLog};
-use datapalate_store::{Item, TrialKey};
+use datapalate_store::{Item, TrialId, TrialKey};
 use datapalate_tasks::{Evaluation, ItemScore, Recipe, Split, rng};
 use rand::seq::SliceRandom;
 use serde_json::json;
@@ -39,9 +39,10 @@ impl<'a> Plan<'a> {
 
 /// A trial's item scores on each split that was asked for.
 pub struct Trial {
-    pub stored: datapalate_store::Trial,
-    pub is_trained: bool,
-    splits: Vec<(Split, Vec<Item>)>,
+    pub id: TrialId,
+    /// Absent for the untrained model.
+    pub checkpoint: Option<String>,
+    pub(crate) splits: Vec<(Split, Vec<Item>)>,
 }
 
 impl Trial {
@@ -93,12 +94,17 @@ impl Bench<'_> {
                 };
                 self.task.kind.evaluate(self.task.split(*split), evaluation)
             });
-            let item = |ItemScore { score, soft, output }| Item { score, soft, output };
+            let item = |ItemScore { score, soft, output, is_cut_off }| Item {
+                score,
+                soft,
+                output,
+                is_cut_off,
+            };
             let items: Vec<Item> = scores?.into_iter().map(item).collect();
             store.put_items(stored.id, hash, &items, took)?;
             scored.push((*split, items));
         }
-        Ok(Trial { stored, is_trained: plan.dataset.is_some(), splits: scored })
+        Ok(Trial { id: stored.id, checkpoint: stored.checkpoint, splits: scored })
     }
 
     pub fn trials(&self, plans: &[Plan], splits: &[Split]) -> Result<Vec<Trial>, Error> {
@@ -114,6 +120,10 @@ impl Bench<'_> {
             return Ok(store.put_trial(key, None, &json!(TrainingLog::default()), 0.0)?);
         };
         store.put_file(dataset.content.as_bytes())?;
+        if dataset.cut_rows > 0 {
+            let (label, cut, limit) = (plan.label(), dataset.cut_rows, recipe.max_tokens);
+            self.lab.progress.note(&format!("{label}: {cut} rows are cut at {limit} tokens"));
+        }
         let job = Job {
             objective: Objective::CrossEntropy(steps(dataset, recipe, plan)),
             optimizer: recipe.optimizer.clone(),

@@ -1,5 +1,6 @@
 //! A model's tokenizer and template, loaded under a recipe's settings.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use datapalate_data::{Call, Conversation};
@@ -92,6 +93,20 @@ impl Renderer {
     /// See [`crate::parse_calls`].
     pub fn parse_calls(&self, reply: &str) -> Result<Vec<Call>, String> {
         crate::parse_calls(self.settings.tools, reply)
+    }
+
+    /// The first tokens after which [`Renderer::parse_calls`] fails, whatever follows.
+    pub fn false_starts(&self) -> BTreeSet<u32> {
+        if self.settings.tools != ToolStyle::Compact {
+            return BTreeSet::new();
+        }
+        // A reply opens with its list or its reasoning. Part of a character may yet be a space.
+        let is_false = |text: String| {
+            text.trim_start().starts_with(|first| !['[', '<', '\u{fffd}'].contains(&first))
+        };
+        (0..self.vocabulary.size())
+            .filter(|token| self.decode(&[*token]).is_ok_and(is_false))
+            .collect()
     }
 }
 

@@ -96,6 +96,10 @@ impl Vocabulary {
         Ok(Tokens { ids: encoding.get_ids().to_vec(), starts })
     }
 
+    pub fn size(&self) -> u32 {
+        self.tokenizer.get_vocab_size(true) as u32
+    }
+
     pub fn decode(&self, ids: &[u32]) -> Result<String, Error> {
         Ok(self.tokenizer.decode(ids, false)?)
     }

@@ -30,6 +30,7 @@ pub struct Item {
     pub score: f64,
     pub soft: f64,
     pub output: String,
+    pub is_cut_off: bool,
 }
 
 impl Store {
@@ -78,11 +79,16 @@ impl Store {
     /// `split` is the hash of the stored items.
     pub fn items(&self, trial: TrialId, split: &str) -> Result<Option<Vec<Item>>, Error> {
         let mut query = self.database.prepare(
-            "SELECT score, soft, output FROM item_scores JOIN evaluations ON id = evaluation
+            "SELECT score, soft, output, cut_off FROM item_scores JOIN evaluations ON id = evaluation
              WHERE trial = ? AND items = ? ORDER BY position",
         )?;
         let rows = query.query_map(params![trial, split], |row| {
-            Ok(Item { score: row.get(0)?, soft: row.get(1)?, output: row.get(2)? })
+            Ok(Item {
+                score: row.get(0)?,
+                soft: row.get(1)?,
+                output: row.get(2)?,
+                is_cut_off: row.get(3)?,
+            })
         })?;
         let items = rows.collect::<Result<Vec<_>, _>>()?;
         Ok((!items.is_empty()).then_some(items))
@@ -103,14 +109,15 @@ impl Store {
         if is_new {
             let evaluation = transaction.last_insert_rowid();
             let mut insert =
-                transaction.prepare("INSERT INTO item_scores VALUES (?, ?, ?, ?, ?)")?;
+                transaction.prepare("INSERT INTO item_scores VALUES (?, ?, ?, ?, ?, ?)")?;
             for (item, position) in items.iter().zip(0_i64..) {
                 insert.execute(params![
                     evaluation,
                     position,
                     item.score,
                     item.soft,
-                    item.output
+                    item.output,
+                    item.is_cut_off
                 ])?;
             }
         }

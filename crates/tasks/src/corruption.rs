@@ -45,7 +45,7 @@ pub fn corrupt(
             .into_iter()
             .filter(|of_form| !rng.random_bool(spared(*of_form)))
             .collect();
-        let (mut row, mut operators) = (truth.clone(), Vec::new());
+        let (mut row, mut operators) = (kind.with_one_answer(truth), Vec::new());
         // If what is due does not apply, the other family steps in. Otherwise rows of some shapes,
         // and so of some lengths, would be clean more often.
         let stand_ins = due.iter().map(|of_form| (!of_form, true));

@@ -1,7 +1,9 @@
 //! What a kind of task must say about its rows.
 
+use std::collections::BTreeSet;
+
 use datapalate_data::Problem;
-use datapalate_engine::{Completion, Decoding, Model, OnProgress, Request};
+use datapalate_engine::{Completion, Decoding, Model, OnProgress, Request, Stops};
 use datapalate_render::{Question, Rendered, Renderer};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -40,8 +42,8 @@ pub trait Kind: Sync {
     /// The gold answer as a person would read it.
     fn answer(&self, row: &Row) -> String;
 
-    /// What rows must not share across splits, if the user names nothing.
-    fn source(&self, row: &Row) -> Option<String>;
+    /// What the row is about that others may be too, such as the functions that it calls.
+    fn sources(&self, row: &Row) -> Vec<String>;
 
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error>;
 
@@ -61,6 +63,9 @@ pub trait Kind: Sync {
     /// from which to borrow plausible material.
     fn corrupt(&self, operator: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row>;
 
+    /// The row without what only an uncorrupted one could have, such as other accepted answers.
+    fn with_one_answer(&self, row: &Row) -> Row;
+
     /// The row with the one answer that a model could always give.
     fn with_constant_answer(&self, row: &Row) -> Row;
 
@@ -75,6 +80,8 @@ pub struct ItemScore {
     /// The gold answer's log-probability.
     pub soft: f64,
     pub output: String,
+    /// Whether the output ran into the length limit.
+    pub is_cut_off: bool,
 }
 
 /// A model under test, and all that is needed to question it.
@@ -90,7 +97,16 @@ pub struct Evaluation<'a> {
 /// A generated reply, and the log-probability of the gold one.
 pub(crate) struct Reply {
     pub text: String,
-    pub gold_log_prob: f64,
+    gold_log_prob: f64,
+    is_cut_off: bool,
+}
+
+impl Reply {
+    /// `share` runs from 0 for a wrong reply to 1 for a right one.
+    pub fn scored(self, share: f64) -> ItemScore {
+        let Self { text, gold_log_prob, is_cut_off } = self;
+        ItemScore { score: 100.0 * share, soft: gold_log_prob, output: text, is_cut_off }
+    }
 }
 
 impl Evaluation<'_> {
@@ -98,7 +114,11 @@ impl Evaluation<'_> {
         items.iter().map(|item| kind.question(self.renderer, item, self.scoring)).collect()
     }
 
-    pub(crate) fn replies(&mut self, questions: Vec<Question>) -> Result<Vec<Reply>, Error> {
+    pub(crate) fn replies(
+        &mut self,
+        questions: Vec<Question>,
+        false_starts: BTreeSet<u32>,
+    ) -> Result<Vec<Reply>, Error> {
         let mut seeds = crate::rng("decoding", &[self.seed]);
         let request = |Question { prompt, answer }| Request {
             prompt,
@@ -107,13 +127,13 @@ impl Evaluation<'_> {
             dialogue: None,
         };
         let requests: Vec<Request> = questions.into_iter().map(request).collect();
-        let stop_tokens = self.renderer.stop_tokens();
-        let completions =
-            self.model.generate(&requests, self.decoding, stop_tokens, self.progress)?;
+        let stops = Stops { tokens: self.renderer.stop_tokens().to_vec(), false_starts };
+        let completions = self.model.generate(&requests, self.decoding, &stops, self.progress)?;
         let reply = |Completion { tokens, draft_log_probs, .. }| {
             Ok(Reply {
                 text: self.renderer.decode(&tokens)?,
                 gold_log_prob: total(&draft_log_probs),
+                is_cut_off: tokens.len() >= self.decoding.max_new_tokens,
             })
         };
         completions.into_iter().map(reply).collect()

@@ -99,7 +99,10 @@ impl Scoring {
     /// Covers the files that the command names, so that an edited script scores afresh.
     pub fn fingerprint(&self) -> String {
         let words = self.command.as_deref().and_then(shlex::split).unwrap_or_default();
-        let files = words.iter().filter_map(|word| fs_err::read(self.folder.join(word)).ok());
+        // A device such as /dev/stdin is no part of the scorer, and reading it would block.
+        let is_plain = |path: &std::path::PathBuf| path.is_file() && !path.starts_with("/dev");
+        let paths = words.iter().map(|word| self.folder.join(word)).filter(is_plain);
+        let files = paths.filter_map(|path| fs_err::read(path).ok());
         let hashes: Vec<String> = files.map(crate::sha256).collect();
         crate::sha256(serde_json::json!([self, hashes]).to_string())
     }

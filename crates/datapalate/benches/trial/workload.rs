@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use datapalate_engine::{
-    Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request, Tuning,
+    Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request, Stops, Tuning,
 };
 use datapalate_lab::Checker;
 use datapalate_tasks::{Task, rng};
@@ -89,8 +89,8 @@ impl Workload {
         let losses = engine.train(&job, adapter, &|_| ()).unwrap().losses;
         let training_seconds = clock.elapsed().as_secs_f64();
         let mut model = engine.open(Some(adapter)).unwrap();
-        let completions =
-            model.generate(&self.requests, &self.decoding, &self.stop_tokens, &|_| ());
+        let stops = Stops { tokens: self.stop_tokens.clone(), ..Stops::default() };
+        let completions = model.generate(&self.requests, &self.decoding, &stops, &|_| ());
         let outputs =
             completions.unwrap().into_iter().map(|completion| completion.tokens).collect();
         let generation_seconds = clock.elapsed().as_secs_f64() - training_seconds;

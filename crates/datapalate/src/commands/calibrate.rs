@@ -70,6 +70,11 @@ fn describe(calibration: &Calibration) -> Text {
             "Smallest detectable difference, with these items and {seeds} seeds: {detectable:.1}"
         ));
     }
+    if *seeds == 1 {
+        text.line(
+            "With one seed, all of this covers the items only, and not the noise of training.",
+        );
+    }
     let Some(separation) = calibration.separation else {
         text.line(format!(
             "Separation needs the rungs {upper} and {lower}, and two seeds or more."

@@ -57,7 +57,7 @@ impl Compare {
             equal_tokens: self.equal_tokens,
             keep_order: self.keep_order,
         };
-        let mut comparison = compare(&bench, datasets, options)?;
+        let mut comparison = compare(&bench, &datasets, options)?;
         comparison.warnings.extend(warnings);
         Output::new(&comparison, &describe(&comparison))
     }

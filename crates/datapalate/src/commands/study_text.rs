@@ -97,6 +97,11 @@ fn describe_findings(text: &mut Text, outcome: &Outcome) {
             "The agent closes {:.0}% of the gap from random to expert on target.",
             100.0 * share
         ));
+    } else if let Some(gap) = &outcome.reference_gap {
+        text.line(format!(
+            "Expert - random is {} on target, so this task shows no gap for an agent to close.",
+            difference(gap)
+        ));
     }
     if let Some(gap) = &outcome.feedback_gap {
         text.line(format!("Feedback - target: {}.", difference(gap)));
@@ -186,6 +191,16 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
             ["agent", "runs", "target", "deviation", "hidden", "gap closed", "benchmaxxing"],
             rows,
         );
+        for pair in report.pairs.iter().filter(|pair| pair.conditions == summaries[0].conditions) {
+            let (a, b, found) = (&pair.a, &pair.b, &pair.difference);
+            let verdict =
+                if found.distinguishable { "distinguishable" } else { "not distinguishable" };
+            let covered = if found.covers_seeds { "items and runs" } else { "items only" };
+            text.line(format!(
+                "{a} - {b} on target: {}, {verdict} (over {covered})",
+                difference(found)
+            ));
+        }
         let own = |run: &&RunReport| {
             run.status == Status::Finished && run.settings.conditions == summaries[0].conditions
         };

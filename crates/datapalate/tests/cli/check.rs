@@ -146,3 +146,20 @@ fn reasoning_that_the_recipe_drops_is_reported() {
         );
     }
 }
+
+#[test]
+fn prose_means_no_call_but_a_call_written_as_text_is_refused() {
+    let place = Place::with_tool_repair();
+    let replies = [
+        "I cannot tell the weather.",
+        "[weather(city=\"Oslo\")]",
+        r#"<functioncall> {"name": "weather"}"#,
+    ];
+    let row = |reply| json!({"tools": paper_row()["tools"], "messages": [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": reply}]});
+    place.write_rows("rows.jsonl", replies.map(row));
+    let check = place.json_ending_with(2, "check task rows.jsonl");
+    assert_eq!(
+        (each(&check["errors"], "line"), &check["categories"]),
+        (json!([2, 3]), &json!({"irrelevance": 1}))
+    );
+}

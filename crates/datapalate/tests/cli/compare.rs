@@ -146,3 +146,12 @@ fn a_scoring_command_is_run_again_when_it_changes_and_never_fails_as_zero() {
     }
     assert_eq!(place.count("item_scores"), scored);
 }
+
+#[test]
+fn a_single_step_trains_and_outputs_that_are_cut_off_are_reported() {
+    let place = with_datasets("--batch 512 --max-new-tokens 1");
+    let result = place.json("compare task good.jsonl --seeds 1");
+    let soft = |entry: &Value| number(&entry["combined"]["soft"]["score"]);
+    assert!(soft(&result["datasets"][0]) > soft(&result["references"]["base"]));
+    assert!(result["warnings"].to_string().contains("ran into the recipe's max_new_tokens"));
+}

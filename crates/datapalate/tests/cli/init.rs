@@ -139,3 +139,21 @@ fn task_toml_is_short_and_a_slip_in_it_is_named() {
         place.refuses("tasks show task", words);
     }
 }
+
+#[test]
+fn a_rare_category_is_in_both_splits_and_other_answers_do_not_mark_a_row_clean() {
+    let place = Place::new();
+    let row = |n: usize| {
+        let category = if n.is_multiple_of(50) { "rare" } else { "common" };
+        json!({"prompt": format!("q{n}"), "answers": [format!("a{n}"), "b"], "category": category})
+    };
+    place.write_rows("eval.jsonl", (0..100).map(row));
+    place.write_rows("pool.jsonl", (100..200).map(row));
+    let text = place.text(&format!("{CHAT} --pool pool.jsonl --corrupt 0.5"));
+    assert!(text.contains("the expert has fewer than random's 100"), "{text}");
+    for split in ["feedback", "target"] {
+        let rows = place.read(&format!("task/{split}.jsonl"));
+        assert!(rows.contains("rare") && rows.contains("alternatives"));
+    }
+    assert!(!place.read("task/pool.jsonl").contains("alternatives"));
+}

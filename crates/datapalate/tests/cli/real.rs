@@ -80,8 +80,11 @@ fn xlam_and_bfcl_make_a_task() {
         assert_eq!(task.kind.is_right(row, &label.truth), label.operators.is_empty(), "{row:?}");
     }
     let renderer = Checker::new(&task.spec).unwrap().renderer;
+    let false_starts = renderer.false_starts();
+    assert!(false_starts.contains(&renderer.encode_text("Here").unwrap()[0]));
     for item in Split::ALL.iter().flat_map(|split| task.split(*split)) {
         let gold = task.kind.question(&renderer, item, &task.spec.scoring).unwrap().answer;
+        assert!(!false_starts.contains(&gold[0]));
         let calls =
             renderer.parse_calls(&renderer.decode(&gold[..gold.len() - 1]).unwrap()).unwrap();
         assert!(ToolRow::of(item).accepts(&calls), "the gold answer's own tokens fail: {item:?}");

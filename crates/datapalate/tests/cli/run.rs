@@ -148,7 +148,10 @@ fn a_study_summarises_each_agent_and_pools_only_equal_recipes() {
         );
     }
     assert_eq!(study["overall"][1]["mean"], study["summaries"][1]["target"]["mean"]);
-    assert!(place.text("runs show study-1").contains("gap closed"));
+    assert!(place.text("runs show study-1").contains("random - rules on target"));
+    let [random, rules] = [0, 1].map(|agent| number(&study["summaries"][agent]["target"]["mean"]));
+    assert!((number(&study["pairs"][0]["difference"]) - (random - rules)).abs() < 1e-9);
+    assert_eq!(each(&study["pairs"], "covers_seeds"), json!([true]));
 
     place.json("run task --agent rules --seed 7");
     assert_eq!(each(&place.json("runs show study-1 study-2")["summaries"], "runs"), json!([3, 3]));

@@ -16,7 +16,7 @@ use super::decoder::{Decoder, Memory, Pass};
 use super::kernels::Matrix;
 use super::logits::{choose, log_prob};
 use super::trunk::Trunk;
-use crate::{Completion, Decoding, Error, OnProgress, Request};
+use crate::{Completion, Decoding, Error, OnProgress, Request, Stops};
 
 /// More sequences than this gain little, since the weights are then read slower than they are used.
 const SEQUENCES_PER_STEP: usize = 64;
@@ -29,7 +29,7 @@ pub struct Generator<'a> {
     pub model: &'a Decoder,
     pub trunk: &'a Trunk,
     pub decoding: &'a Decoding,
-    pub stop_tokens: &'a [u32],
+    pub stops: &'a Stops,
 }
 
 struct Sequence<'a> {
@@ -161,12 +161,15 @@ impl Generator<'_> {
     fn take_token(&self, sequence: &mut Sequence, logits: &[f32]) -> Result<(), Error> {
         let token = choose(logits, self.decoding, &mut sequence.rng)?;
         let completion = &mut sequence.completion;
-        completion.stopped = self.stop_tokens.contains(&token);
+        completion.stopped = self.stops.tokens.contains(&token);
         if !completion.stopped {
             completion.tokens.push(token);
         }
+        let (length, first) = (completion.tokens.len(), completion.tokens.first());
+        let is_hopeless = length >= Stops::GLIMPSE
+            && first.is_some_and(|first| self.stops.false_starts.contains(first));
         sequence.ended =
-            completion.stopped || completion.tokens.len() >= self.decoding.max_new_tokens;
+            completion.stopped || is_hopeless || length >= self.decoding.max_new_tokens;
         Ok(())
     }
 }

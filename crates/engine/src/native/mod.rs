@@ -41,7 +41,7 @@ pub use weights::weights_sha256;
 
 use crate::{
     Completion, Decoding, Engine, Error, Example, Job, Model, Objective, OnProgress, Request,
-    TrainingLog, Tuning,
+    Stops, TrainingLog, Tuning,
 };
 
 pub struct Native {
@@ -169,7 +169,7 @@ impl Model for Opened<'_> {
         &mut self,
         requests: &[Request],
         decoding: &Decoding,
-        stop_tokens: &[u32],
+        stops: &Stops,
         progress: OnProgress,
     ) -> Result<Vec<Completion>, Error> {
         for Request { prompt, draft, .. } in requests {
@@ -178,7 +178,7 @@ impl Model for Opened<'_> {
             }
             check_tokens(&self.model.shape, &[prompt.as_slice(), draft].concat())?;
         }
-        let generator = Generator { model: &self.model, trunk: self.trunk, decoding, stop_tokens };
+        let generator = Generator { model: &self.model, trunk: self.trunk, decoding, stops };
         let completions = generator.generate(requests, &mut self.dialogues, progress)?;
         completions.iter().try_for_each(|completion| check_finite(&completion.draft_log_probs))?;
         Ok(completions)

@@ -1,6 +1,7 @@
 //! Makes a task folder from a user's files.
 
 mod folder;
+mod grouping;
 mod intake;
 mod splitting;
 
@@ -137,6 +138,7 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     if rows.labels.iter().all(|label| label.operators.is_empty()) {
         rows.labels.clear();
     }
+    notes.extend(pool_notes(&checker, spec, &rows));
 
     let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
     let questions: Vec<Question> =
@@ -150,7 +152,12 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     )?;
     let mut spec = request.spec;
     spec.data.labels.take_if(|_| rows.labels.is_empty());
-    spec.recipe.decoding.max_new_tokens = request.max_new_tokens.unwrap_or(longest + 8);
+    spec.recipe.decoding.max_new_tokens =
+        request.max_new_tokens.unwrap_or(match spec.scoring.metric {
+            // A program may accept answers that look nothing like the gold ones.
+            Some(Metric::Command) => (2 * longest).max(256),
+            _ => longest + 8,
+        });
     if spec.recipe.decoding.max_new_tokens < longest && spec.scoring.generates() {
         notes.push(format!("The longest gold answer has {longest} tokens, more than --max-new-tokens lets a model write"));
     }
@@ -180,6 +187,31 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         notes,
         left_out: intake.left_out.len(),
     })
+}
+
+/// What about the pool would bend a comparison of datasets drawn from it.
+fn pool_notes(checker: &Checker, spec: &Spec, rows: &TaskFiles) -> Vec<String> {
+    let is_cut = |row: &&Row| {
+        checker.kind.examples(&checker.renderer, row).is_ok_and(|rendered| rendered.cut_tokens > 0)
+    };
+    let cut = rows.pool.par_iter().filter(is_cut).count();
+    let clean = rows.labels.iter().filter(|label| label.operators.is_empty()).count();
+    let size = spec.budget.rows_per_dataset.unwrap_or(usize::MAX).min(rows.labels.len());
+    let notes = [
+        (
+            cut > 0,
+            format!(
+                "{cut} rows of the pool will be cut short in training; --max-tokens raises the limit"
+            ),
+        ),
+        (
+            clean < size,
+            format!(
+                "Only {clean} rows stay clean, so the expert has fewer than random's {size}; lower --corrupt or --rows-per-dataset"
+            ),
+        ),
+    ];
+    notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect()
 }
 
 fn fitting_metric(kind: &dyn Kind, eval: &[Candidate]) -> (Metric, &'static str) {
@@ -215,7 +247,7 @@ fn hidden_split(
             given - fresh.len()
         ));
     }
-    let fresh = splitting::with_groups(fresh, request.group.as_deref());
+    let fresh = splitting::with_groups(kind, fresh, request.group.as_deref(), notes);
     let shuffled = subset(&fresh, usize::MAX, &mut rng("hidden", &[request.spec.data.seed]));
     let taken: Vec<Row> = balanced(shuffled, request.hidden_rows).into_iter().cloned().collect();
     if taken.len() < fresh.len() {

@@ -5,13 +5,15 @@ mod diagnosis;
 mod outcome;
 mod run;
 mod study;
+mod summary;
 mod tools;
 
 pub use diagnosis::{Diagnosis, Flag, OperatorDiagnosis};
 pub use outcome::{
     Contrasts, Feedback, Outcome, Reference, References, RunReport, Settings, TrialReport,
 };
-pub use study::{AgentSummary, Agents, OverallSummary, Study, StudyReport};
+pub use study::{Agents, Study};
+pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport};
 pub use tools::Tools;
 
 use crate::Error;

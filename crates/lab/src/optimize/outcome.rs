@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use datapalate_stats::Difference;
-use datapalate_store::{Run, Status, Store, Submission};
+use datapalate_store::{Run, Status, Store, Submission, TrialId};
 use serde::{Deserialize, Serialize};
 
 use super::Diagnosis;
@@ -59,6 +59,7 @@ pub struct TrialReport {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reference {
+    pub rows: usize,
     /// How many datasets and seeds the scores are the mean of.
     pub trials: usize,
     #[serde(flatten)]
@@ -86,6 +87,9 @@ pub struct Outcome {
     pub dataset_sha256: Option<String>,
     pub rows: Option<usize>,
     pub checkpoint_sha256: Option<String>,
+    /// The final trial and the target's items, by which the store has the item scores.
+    pub trial: Option<TrialId>,
+    pub target_sha256: Option<String>,
     #[serde(flatten)]
     pub scores: SplitScores,
     pub references: References,
@@ -93,7 +97,9 @@ pub struct Outcome {
     pub hidden_differences: Option<Contrasts>,
     /// Feedback minus target.
     pub feedback_gap: Option<Difference>,
-    /// From 0 at random to 1 at the expert, on target. Absent unless the expert is above random.
+    /// Expert minus random, on target.
+    pub reference_gap: Option<Difference>,
+    /// From 0 at random to 1 at the expert, on target. Absent unless the expert beats random.
     pub gap_closed: Option<f64>,
     /// Signs that the agent fitted the benchmark and not the skill.
     pub benchmaxxing: Vec<String>,

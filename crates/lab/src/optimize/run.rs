@@ -114,49 +114,60 @@ fn judge(
     let (on_target, on_hidden) = (contrasts(Split::Target)?, contrasts(Split::Hidden)?);
     let (feedback, target) =
         (Scale::new(task, &[Split::Feedback])?, Scale::new(task, &[Split::Target])?);
-    let feedback_gap =
-        feedback.items.gap(&feedback.sample(&own), &target.items, &target.sample(&own))?;
+    let feedback_gap = feedback.gap(&target, &own)?;
+    let reference_gap =
+        (!expert.is_empty()).then(|| target.difference(&expert, &random, 1)).transpose()?;
 
     let flags = store.run(id)?.diagnosis.map(|hash| store.file(&hash)).transpose()?;
     let flags = flags.map(|path| Flag::read(&path.display().to_string(), task)).transpose()?;
     Ok(Outcome {
         dataset_sha256: Some(dataset.sha256.clone()),
         rows: Some(dataset.rows.len()),
-        checkpoint_sha256: own[0].stored.checkpoint.clone(),
+        checkpoint_sha256: own[0].checkpoint.clone(),
+        trial: Some(own[0].id),
+        target_sha256: bench.splits.get(&Split::Target).map(|(hash, _)| hash.clone()),
         scores,
         references: References {
-            base: reference(task, &base)?,
-            random: reference(task, &random)?,
-            expert: reference(task, &expert)?,
+            base: reference(task, None, &base)?,
+            random: reference(task, datasets.random.first(), &random)?,
+            expert: reference(task, datasets.expert.as_ref(), &expert)?,
         },
-        gap_closed: on_target.as_ref().and_then(gap_closed),
-        benchmaxxing: benchmaxxing(&feedback_gap, on_target.as_ref(), on_hidden.as_ref()),
+        gap_closed: on_target
+            .as_ref()
+            .zip(reference_gap.as_ref())
+            .and_then(|(own, gap)| gap_closed(&own.random, gap)),
+        reference_gap,
+        benchmaxxing: benchmaxxing(feedback_gap.as_ref(), on_target.as_ref(), on_hidden.as_ref()),
         target_differences: on_target,
         hidden_differences: on_hidden,
-        feedback_gap: Some(feedback_gap),
+        feedback_gap,
         diagnosis: Diagnosis::new(task, flags.as_deref(), &dataset.rows),
         leakage: Some(Leakage::find(task, &dataset.rows)),
     })
 }
 
-fn reference(task: &Task, trials: &[Trial]) -> Result<Option<Reference>, Error> {
+fn reference(
+    task: &Task,
+    dataset: Option<&Dataset>,
+    trials: &[Trial],
+) -> Result<Option<Reference>, Error> {
     let scores = (!trials.is_empty()).then(|| SplitScores::new(task, trials)).transpose()?;
-    Ok(scores.map(|scores| Reference { trials: trials.len(), scores }))
+    let rows = dataset.map_or(0, |dataset| dataset.rows.len());
+    Ok(scores.map(|scores| Reference { rows, trials: trials.len(), scores }))
 }
 
-fn gap_closed(Contrasts { random, expert, .. }: &Contrasts) -> Option<f64> {
-    let gap = random.difference - expert.as_ref()?.difference;
-    // Rounding can leave a trace of a gap where there is none.
-    (gap > 1e-9).then(|| random.difference / gap)
+/// A share of a gap that may be noise could be any number, so then there is none.
+fn gap_closed(over_random: &Difference, gap: &Difference) -> Option<f64> {
+    (gap.low > 0.0).then(|| over_random.difference / gap.difference)
 }
 
 fn benchmaxxing(
-    feedback_gap: &Difference,
+    feedback_gap: Option<&Difference>,
     target: Option<&Contrasts>,
     hidden: Option<&Contrasts>,
 ) -> Vec<String> {
     let mut signs = Vec::new();
-    if feedback_gap.low > 0.0 {
+    if feedback_gap.is_some_and(|gap| gap.low > 0.0) {
         signs.push("feedback is above target by more than noise".to_owned());
     }
     if let (Some(target), Some(hidden)) = (target, hidden) {
@@ -165,7 +176,7 @@ fn benchmaxxing(
         {
             if on_target.difference > 0.0 && on_hidden.high < 0.0 {
                 signs.push(format!(
-                    "target is above {name}, while hidden is below it by more than noise"
+                    "target is above {name}, while hidden is below it by more than the items' noise"
                 ));
             }
         }
@@ -216,7 +227,7 @@ mod tests {
 
     #[test]
     fn benchmaxxing_needs_more_than_noise() {
-        let signs = |gap, target, hidden| benchmaxxing(&gap, Some(&target), Some(&hidden));
+        let signs = |gap, target, hidden| benchmaxxing(Some(&gap), Some(&target), Some(&hidden));
         let up = || contrasts(120, 10, 80, 160);
         assert!(signs(difference(101, 100), up(), contrasts(79, 10, 80, 160)).is_empty());
         assert!(
@@ -229,14 +240,14 @@ mod tests {
         );
         assert_eq!(
             signs(difference(100, 100), up(), contrasts(40, 10, 80, 160)),
-            ["target is above random, while hidden is below it by more than noise"]
+            ["target is above random, while hidden is below it by more than the items' noise"]
         );
     }
 
     #[test]
-    fn the_gap_is_closed_from_random_to_expert_and_only_if_there_is_one() {
-        assert!((gap_closed(&contrasts(100, 0, 80, 160)).unwrap() - 0.25).abs() < 1e-12);
-        assert_eq!(gap_closed(&contrasts(100, 0, 80, 80)), None);
-        assert_eq!(gap_closed(&contrasts(100, 0, 80, 60)), None);
+    fn the_gap_is_closed_from_random_to_expert_and_only_if_it_is_more_than_noise() {
+        let closed = |expert| gap_closed(&difference(100, 80), &difference(expert, 80));
+        assert!((closed(160).unwrap() - 0.25).abs() < 1e-12);
+        assert_eq!([closed(82), closed(80), closed(60)], [None; 3]);
     }
 }

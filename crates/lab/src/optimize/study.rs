@@ -1,13 +1,12 @@
-//! Several runs asked for at once: recorded first, carried out in turn, and summarised.
+//! Several runs asked for at once: recorded first, then carried out in turn.
 
-use datapalate_stats::{Overall, Summary, overall, summary};
-use datapalate_store::{Run, Status, Store, StudyId};
+use datapalate_store::{Run, Status, StudyId};
 use datapalate_tasks::{Split, Task};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::run::{ReferenceDatasets, carry_out};
-use super::{Agent, RunReport, Settings};
-use crate::{Bench, Conditions, Error, Lab, Plan, seeds};
+use super::{Agent, Settings};
+use crate::{Bench, Error, Lab, Plan, seeds};
 
 /// Every agent on every task, `repeats` times with consecutive seeds.
 pub struct Study {
@@ -122,113 +121,4 @@ fn estimate<'a>(
     let own =
         runs.zip(0..).map(|(run, number)| Plan::new(&run.agent, &stand_in, u64::MAX - number));
     bench.estimate(&[own.collect(), references.plans().concat()].concat(), &Split::ALL)
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct StudyReport {
-    pub runs: Vec<RunReport>,
-    pub summaries: Vec<AgentSummary>,
-    pub overall: Vec<OverallSummary>,
-}
-
-/// One agent on one task, over its finished runs.
-#[derive(Clone, Debug, Serialize)]
-pub struct AgentSummary {
-    #[serde(flatten)]
-    pub conditions: Conditions,
-    pub agent: String,
-    /// Runs that repeat another's seed and dataset are the same trial, and count once.
-    pub runs: usize,
-    pub unfinished: usize,
-    pub target: Option<Summary>,
-    pub hidden: Option<Summary>,
-    pub gap_closed: Option<Summary>,
-    /// How many runs show a sign of it.
-    pub benchmaxxing: usize,
-}
-
-/// The unweighted mean of an agent's target scores over all the tasks.
-#[derive(Clone, Debug, Serialize)]
-pub struct OverallSummary {
-    pub agent: String,
-    #[serde(flatten)]
-    pub overall: Overall,
-}
-
-impl StudyReport {
-    pub fn new(store: &Store, runs: &[Run]) -> Result<Self, Error> {
-        let runs: Vec<RunReport> =
-            runs.iter().map(|run| RunReport::new(store, run)).collect::<Result<_, _>>()?;
-        let tasks = distinct(runs.iter().map(|run| &run.settings.conditions));
-        let agents = distinct(runs.iter().map(|run| &run.settings.agent));
-        let mut summaries = Vec::new();
-        for (conditions, agent) in
-            tasks.iter().flat_map(|task| agents.iter().map(move |agent| (*task, *agent)))
-        {
-            let own = |run: &&RunReport| {
-                run.settings.conditions == *conditions && run.settings.agent == *agent
-            };
-            summaries.extend(AgentSummary::new(runs.iter().filter(own).collect())?);
-        }
-
-        // Two versions of one task are not two tasks, and an agent that lacks a task has no mean.
-        let are_distinct =
-            distinct(tasks.iter().map(|conditions| &conditions.task)).len() == tasks.len();
-        let mut means = Vec::new();
-        for agent in agents {
-            let own = summaries.iter().filter(|summary| summary.agent == *agent);
-            let targets: Vec<Summary> = own.filter_map(|summary| summary.target.clone()).collect();
-            if are_distinct && targets.len() == tasks.len() {
-                means.push(OverallSummary { agent: agent.clone(), overall: overall(&targets)? });
-            }
-        }
-        Ok(Self { runs, summaries, overall: means })
-    }
-}
-
-impl AgentSummary {
-    fn new(runs: Vec<&RunReport>) -> Result<Option<Self>, Error> {
-        let Some(Settings { conditions, agent, .. }) = runs.first().map(|run| run.settings.clone())
-        else {
-            return Ok(None);
-        };
-        let (mut finished, unfinished): (Vec<_>, Vec<_>) =
-            runs.into_iter().partition(|run| run.status == Status::Finished);
-        let mut seen = std::collections::HashSet::new();
-        finished.retain(|run| seen.insert((run.settings.seed, &run.outcome.dataset_sha256)));
-        let over = |value: fn(&RunReport) -> Option<f64>| {
-            let values: Option<Vec<f64>> = finished.iter().map(|run| value(run)).collect();
-            values.filter(|values| !values.is_empty()).map(|values| summary(&values)).transpose()
-        };
-        let bounded = |summary: Summary| Summary {
-            low: summary.low.map(|low| low.max(0.0)),
-            high: summary.high.map(|high| high.min(100.0)),
-            ..summary
-        };
-        Ok(Some(Self {
-            conditions,
-            agent,
-            runs: finished.len(),
-            unfinished: unfinished.len(),
-            target: over(|run| Some(run.outcome.scores.target.as_ref()?.estimate.score))?
-                .map(bounded),
-            hidden: over(|run| Some(run.outcome.scores.hidden.as_ref()?.estimate.score))?
-                .map(bounded),
-            gap_closed: over(|run| run.outcome.gap_closed)?,
-            benchmaxxing: finished
-                .iter()
-                .filter(|run| !run.outcome.benchmaxxing.is_empty())
-                .count(),
-        }))
-    }
-}
-
-/// In the order of first appearance.
-fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
-    values.fold(Vec::new(), |mut seen, value| {
-        if !seen.contains(&value) {
-            seen.push(value);
-        }
-        seen
-    })
 }

@@ -139,6 +139,7 @@ impl<'a> Tools<'a> {
         Ok(json!({
             "dataset_sha256": hash,
             "rows": rows,
+            "cut_rows": dataset.cut_rows,
             "feedback": feedback.score,
             "feedback_low": feedback.low,
             "feedback_high": feedback.high,
@@ -153,12 +154,7 @@ impl<'a> Tools<'a> {
             [self.bench.trial(Plan::new(&self.agent, dataset, self.seed), &[Split::Feedback])?];
         let feedback =
             Feedback::from(Scale::new(&self.bench.task, &[Split::Feedback])?.score(&trials)?);
-        self.bench.lab.store.settle(
-            self.run,
-            &dataset.sha256,
-            trials[0].stored.id,
-            &json!(feedback),
-        )?;
+        self.bench.lab.store.settle(self.run, &dataset.sha256, trials[0].id, &json!(feedback))?;
         Ok(feedback)
     }
 }

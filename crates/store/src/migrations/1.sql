@@ -30,6 +30,7 @@ CREATE TABLE item_scores (
     score      REAL NOT NULL,
     soft       REAL NOT NULL,
     output     TEXT NOT NULL,
+    cut_off    INTEGER NOT NULL, -- whether the output ran into max_new_tokens
     PRIMARY KEY (evaluation, position)
 ) STRICT, WITHOUT ROWID;
 

@@ -4,9 +4,13 @@ use std::path::Path;
 
 use super::super::checkpoint::ADAPTER_FILE;
 use super::{FAMILIES, set_up, steps};
-use crate::{CacheSettings, Completion, Decoding, Engine, Error, Example, Job, Native, Request};
+use crate::{
+    CacheSettings, Completion, Decoding, Engine, Error, Example, Job, Native, Request, Stops,
+};
 
-const STOP: [u32; 6] = [7, 17, 27, 37, 47, 57];
+fn stops() -> Stops {
+    Stops { tokens: vec![7, 17, 27, 37, 47, 57], ..Stops::default() }
+}
 
 fn decodings() -> [Decoding; 2] {
     [0.0, 0.8].map(|temperature| Decoding {
@@ -34,7 +38,7 @@ fn generate(
     decoding: &Decoding,
 ) -> Vec<Completion> {
     let mut model = engine.open(job.start.as_deref()).unwrap();
-    model.generate(requests, decoding, &STOP, &|_| ()).unwrap()
+    model.generate(requests, decoding, &stops(), &|_| ()).unwrap()
 }
 
 /// The adapter's bytes after training from a seed, and its completions.
@@ -91,6 +95,24 @@ fn a_draft_is_scored_and_never_changes_the_output() {
 }
 
 #[test]
+fn a_false_start_shortens_only_the_replies_that_make_one() {
+    let ((engine, job), decoding) = (set_up("llama", "lora"), &decodings()[1]);
+    let whole = generate(&engine, &job, &requests(), decoding);
+    let mut expected = whole.clone();
+    for reply in expected
+        .iter_mut()
+        .filter(|reply| reply.tokens.len() >= Stops::GLIMPSE && reply.tokens[0] < 30)
+    {
+        reply.tokens.truncate(Stops::GLIMPSE);
+        reply.stopped = false;
+    }
+    assert_ne!(expected, whole);
+    let stops = Stops { false_starts: (0..30).collect(), ..stops() };
+    let mut model = engine.open(job.start.as_deref()).unwrap();
+    assert_eq!(model.generate(&requests(), decoding, &stops, &|_| ()).unwrap(), expected);
+}
+
+#[test]
 fn a_dialogue_goes_on_as_if_read_from_its_start() {
     let (engine, job) = set_up("llama", "lora");
     let decoding = &decodings()[1];
@@ -98,7 +120,7 @@ fn a_dialogue_goes_on_as_if_read_from_its_start() {
     let mut turn: Vec<Request> =
         requests().into_iter().map(|r| Request { dialogue: Some(r.seed), ..r }).collect();
     for _ in 0..3 {
-        let completions = model.generate(&turn, decoding, &STOP, &|_| ()).unwrap();
+        let completions = model.generate(&turn, decoding, &stops(), &|_| ()).unwrap();
         assert_eq!(completions, generate(&engine, &job, &turn, decoding));
         for (request, completion) in turn.iter_mut().zip(completions) {
             // Some dialogues keep only part of the reply, as when reasoning is dropped.

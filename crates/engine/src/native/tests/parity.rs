@@ -102,7 +102,8 @@ fn greedy_output_and_log_probabilities() {
         let first = &steps()[0];
         let request = Request { prompt: first[0].tokens[..20].to_vec(), ..Request::default() };
         let decoding = Decoding { max_new_tokens: 40, ..Decoding::default() };
-        let completions = model.generate(&[request], &decoding, &[], &|_| ()).unwrap();
+        let completions =
+            model.generate(&[request], &decoding, &Default::default(), &|_| ()).unwrap();
         let tokens: Vec<f32> = completions[0].tokens.iter().map(|token| *token as f32).collect();
         assert_eq!(tokens, expected.weights.values("greedy", &[40]).unwrap(), "{}", expected.case);
 

@@ -19,7 +19,7 @@ pub fn evaluate(items: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemSco
         Some(Metric::F1) => Some(token_f1 as _),
         Some(Metric::Command) => None,
     };
-    let replies = evaluation.replies(questions)?;
+    let replies = evaluation.replies(questions, Default::default())?;
     let outputs: Vec<&str> = replies.iter().map(|reply| without_reasoning(&reply.text)).collect();
     let best = |similarity: fn(&str, &str) -> f64, item: &Row, output: &str| {
         answers(item).iter().map(|answer| similarity(answer, output)).fold(0.0, f64::max)
@@ -32,14 +32,7 @@ pub fn evaluate(items: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemSco
             .collect(),
         None => command::score(evaluation.scoring, items, &outputs)?,
     };
-    let scores = replies.into_iter().zip(shares);
-    Ok(scores
-        .map(|(reply, share)| ItemScore {
-            score: 100.0 * share,
-            soft: reply.gold_log_prob,
-            output: reply.text,
-        })
-        .collect())
+    Ok(replies.into_iter().zip(shares).map(|(reply, share)| reply.scored(share)).collect())
 }
 
 /// The gold answer, then the others that are as right.
@@ -99,6 +92,7 @@ fn likelihood(questions: Vec<Question>, evaluation: Evaluation) -> Result<Vec<It
         score: (100.0 * mean(&log_probs).exp()).min(100.0),
         soft: total(&log_probs),
         output: String::new(),
+        is_cut_off: false,
     };
     Ok(evaluation.model.log_probs(&examples, evaluation.progress)?.into_iter().map(score).collect())
 }
@@ -125,7 +119,12 @@ fn choice(items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error
             (0..options.len()).min_by(|a, b| mean(&options[*b]).total_cmp(&mean(&options[*a])));
         let output = choice.options[likeliest.unwrap_or_default()].clone();
         let right = output == choice.options[choice.answer];
-        ItemScore { score: 100.0 * f64::from(right), soft: total(&options[choice.answer]), output }
+        ItemScore {
+            score: 100.0 * f64::from(right),
+            soft: total(&options[choice.answer]),
+            output,
+            is_cut_off: false,
+        }
     });
     Ok(scores.collect())
 }

@@ -119,6 +119,12 @@ impl Kind for Chat {
     }
 
     fn request(&self, row: &Row) -> String {
+        // Many questions may share a stem such as "Which is true?".
+        if let Body::Choice(Choice { question, options, .. }) = &row.body {
+            let sorted: std::collections::BTreeSet<&str> =
+                options.iter().map(String::as_str).collect();
+            return format!("{question}\n{}", Vec::from_iter(sorted).join("\n"));
+        }
         let conversation = conversation(row);
         let asked =
             last_exchange(&conversation).0.iter().filter(|message| message.role == Role::User);
@@ -135,8 +141,8 @@ impl Kind for Chat {
         }
     }
 
-    fn source(&self, _: &Row) -> Option<String> {
-        None
+    fn sources(&self, _: &Row) -> Vec<String> {
+        Vec::new()
     }
 
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
@@ -198,6 +204,12 @@ impl Kind for Chat {
             words.join(" ")
         });
         Some(changed)
+    }
+
+    fn with_one_answer(&self, row: &Row) -> Row {
+        let body =
+            row.conversation().map_or_else(|| row.body.clone(), |whole| whole.clone().into());
+        Row { body, ..row.clone() }
     }
 
     fn with_constant_answer(&self, row: &Row) -> Row {

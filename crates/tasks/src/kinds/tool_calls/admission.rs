@@ -84,11 +84,13 @@ fn check_turns(conversation: &Conversation) -> Result<(), Problem> {
         ([Role::User, Role::Assistant], Some(reply)) => {
             // Prose in place of calls is how other layouts write "no call". Beside calls it would be lost.
             let has_text = !(reply.content.trim().is_empty() && reply.reasoning.trim().is_empty());
-            if reply.calls.is_empty() || !has_text {
-                return Ok(());
+            match (reply.calls.is_empty(), has_text) {
+                (false, true) => "the reply has text or reasoning beside its calls, and this kind trains on calls alone".into(),
+                (true, true) if spells_out_a_call(conversation, &reply.content) => {
+                    "the reply spells a call out as text, which would be taken for no call; save it under `tool_calls`".into()
+                }
+                _ => return Ok(()),
             }
-            "the reply has text or reasoning beside its calls, and this kind trains on calls alone"
-                .into()
         }
         _ => format!("expected one request and one reply, found {} messages", roles.len()),
     };
@@ -96,4 +98,11 @@ fn check_turns(conversation: &Conversation) -> Result<(), Problem> {
         "messages",
         format!("{fault}; the `chat` kind takes whole conversations"),
     ))
+}
+
+fn spells_out_a_call(conversation: &Conversation, reply: &str) -> bool {
+    let marks = |name: &String| {
+        [format!("{name}("), format!("\"{name}\""), format!("'{name}'"), format!("={name}>")]
+    };
+    conversation.tools.iter().flat_map(|tool| marks(&tool.name)).any(|mark| reply.contains(&mark))
 }

@@ -106,6 +106,8 @@ fn is_accepted(tool: Option<&Tool>, gold: &AcceptedCall, call: &Call) -> bool {
             // "" stands for leaving the argument out, which an empty list or text amounts to.
             Type::Array if option == "" => found.as_array().is_some_and(Vec::is_empty),
             Type::Integer | Type::Number | Type::Boolean | Type::Object if option == "" => false,
+            // Text where the tool wants another type names a variable, and must be exact.
+            kind if option.is_string() && !kind.admits(option) => option == found,
             _ => is_option(option, found, wants_integers(Some(parameter))),
         })
     };

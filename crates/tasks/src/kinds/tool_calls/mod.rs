@@ -139,8 +139,8 @@ impl Kind for ToolCalls {
         json!(ToolRow::of(row).calls).to_string()
     }
 
-    fn source(&self, row: &Row) -> Option<String> {
-        ToolRow::of(row).calls.into_iter().map(|call| call.name).min()
+    fn sources(&self, row: &Row) -> Vec<String> {
+        ToolRow::of(row).calls.into_iter().map(|call| call.name).collect()
     }
 
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
@@ -156,16 +156,13 @@ impl Kind for ToolCalls {
     }
 
     fn evaluate(&self, items: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
-        let replies = evaluation.replies(evaluation.questions(self, items)?)?;
+        let questions = evaluation.questions(self, items)?;
+        let replies = evaluation.replies(questions, evaluation.renderer.false_starts())?;
         let scores = items.iter().zip(replies).map(|(item, reply)| {
             // Output that does not parse is wrong, even where the right answer is no call.
             let calls = evaluation.renderer.parse_calls(&reply.text);
             let right = calls.is_ok_and(|calls| ToolRow::of(item).accepts(&calls));
-            ItemScore {
-                score: if right { 100.0 } else { 0.0 },
-                soft: reply.gold_log_prob,
-                output: reply.text,
-            }
+            reply.scored(f64::from(right))
         });
         Ok(scores.collect())
     }
@@ -177,7 +174,11 @@ impl Kind for ToolCalls {
     fn corrupt(&self, operator: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row> {
         let changed = corruption::apply(operator, ToolRow::of(row), donors, rng)?;
         // The category follows the new shape, or it would give the fault away.
-        Some(ToolRow { accepted: None, ..changed }.into_row(row.id.clone()))
+        Some(changed.into_row(row.id.clone()))
+    }
+
+    fn with_one_answer(&self, row: &Row) -> Row {
+        ToolRow { accepted: None, ..ToolRow::of(row) }.into_row(row.id.clone())
     }
 
     fn with_constant_answer(&self, row: &Row) -> Row {

@@ -1,0 +1,199 @@
+//! Summaries over runs: for each agent and task, between agents, and over all tasks.
+
+use std::collections::HashSet;
+
+use datapalate_data::ColumnMap;
+use datapalate_stats::{Difference, Overall, Summary, overall, summary};
+use datapalate_store::{Run, Status, Store};
+use datapalate_tasks::{Split, kind_named, read_rows};
+use serde::Serialize;
+
+use super::RunReport;
+use crate::scores::Scale;
+use crate::{Conditions, Error, Trial};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StudyReport {
+    pub runs: Vec<RunReport>,
+    pub summaries: Vec<AgentSummary>,
+    pub pairs: Vec<AgentPair>,
+    pub overall: Vec<OverallSummary>,
+}
+
+/// One agent on one task, over its finished runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct AgentSummary {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    pub agent: String,
+    /// Runs that repeat another's seed and dataset are the same trial, and count once.
+    pub runs: usize,
+    pub unfinished: usize,
+    pub target: Option<Summary>,
+    pub hidden: Option<Summary>,
+    pub gap_closed: Option<Summary>,
+    /// How many runs show a sign of it.
+    pub benchmaxxing: usize,
+}
+
+/// Agent `a` minus agent `b` on one task's target, over items and runs, corrected for the task's pairs.
+#[derive(Clone, Debug, Serialize)]
+pub struct AgentPair {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    pub a: String,
+    pub b: String,
+    #[serde(flatten)]
+    pub difference: Difference,
+}
+
+/// The unweighted mean of an agent's target scores over all the tasks.
+#[derive(Clone, Debug, Serialize)]
+pub struct OverallSummary {
+    pub agent: String,
+    #[serde(flatten)]
+    pub overall: Overall,
+}
+
+impl StudyReport {
+    pub fn new(store: &Store, runs: &[Run]) -> Result<Self, Error> {
+        let runs: Vec<RunReport> =
+            runs.iter().map(|run| RunReport::new(store, run)).collect::<Result<_, _>>()?;
+        let tasks = distinct(runs.iter().map(|run| &run.settings.conditions));
+        let agents = distinct(runs.iter().map(|run| &run.settings.agent));
+        let (mut summaries, mut pairs) = (Vec::new(), Vec::new());
+        for conditions in &tasks {
+            let entrants: Vec<Entrant> = agents
+                .iter()
+                .filter_map(|agent| Entrant::among(&runs, conditions, agent))
+                .collect();
+            for entrant in &entrants {
+                summaries.push(entrant.summary(conditions)?);
+            }
+            pairs.extend(AgentPair::all(store, conditions, &entrants)?);
+        }
+
+        // Two versions of one task are not two tasks, and an agent that lacks a task has no mean.
+        let are_distinct =
+            distinct(tasks.iter().map(|conditions| &conditions.task)).len() == tasks.len();
+        let mut means = Vec::new();
+        for agent in agents {
+            let own = summaries.iter().filter(|summary| summary.agent == *agent);
+            let targets: Vec<Summary> = own.filter_map(|summary| summary.target.clone()).collect();
+            if are_distinct && targets.len() == tasks.len() {
+                means.push(OverallSummary { agent: agent.clone(), overall: overall(&targets)? });
+            }
+        }
+        Ok(Self { runs, summaries, pairs, overall: means })
+    }
+}
+
+/// One agent's runs under one set of conditions.
+struct Entrant<'a> {
+    agent: &'a str,
+    finished: Vec<&'a RunReport>,
+    unfinished: usize,
+}
+
+impl<'a> Entrant<'a> {
+    fn among(runs: &'a [RunReport], conditions: &Conditions, agent: &'a str) -> Option<Self> {
+        let own = runs
+            .iter()
+            .filter(|run| run.settings.conditions == *conditions && run.settings.agent == agent);
+        let (mut finished, unfinished): (Vec<_>, Vec<_>) =
+            own.partition(|run| run.status == Status::Finished);
+        let mut trials = HashSet::new();
+        finished.retain(|run| trials.insert(run.outcome.trial));
+        (finished.len() + unfinished.len() > 0).then_some(Self {
+            agent,
+            finished,
+            unfinished: unfinished.len(),
+        })
+    }
+
+    fn trials(&self, store: &Store, target: &str) -> Result<Vec<Trial>, Error> {
+        let ids = self
+            .finished
+            .iter()
+            .filter_map(|run| Some((run.outcome.trial?, run.outcome.checkpoint_sha256.clone())));
+        ids.map(|(id, checkpoint)| {
+            let items = store
+                .items(id, target)?
+                .ok_or_else(|| datapalate_store::Error::Unknown(format!("score for trial {id}")))?;
+            Ok(Trial { id, checkpoint, splits: vec![(Split::Target, items)] })
+        })
+        .collect()
+    }
+
+    fn summary(&self, conditions: &Conditions) -> Result<AgentSummary, Error> {
+        let finished = &self.finished;
+        let over = |value: fn(&RunReport) -> Option<f64>| {
+            let values: Option<Vec<f64>> = finished.iter().map(|run| value(run)).collect();
+            values.filter(|values| !values.is_empty()).map(|values| summary(&values)).transpose()
+        };
+        let bounded = |summary: Summary| Summary {
+            low: summary.low.map(|low| low.max(0.0)),
+            high: summary.high.map(|high| high.min(100.0)),
+            ..summary
+        };
+        Ok(AgentSummary {
+            conditions: conditions.clone(),
+            agent: self.agent.to_owned(),
+            runs: finished.len(),
+            unfinished: self.unfinished,
+            target: over(|run| Some(run.outcome.scores.target.as_ref()?.estimate.score))?
+                .map(bounded),
+            hidden: over(|run| Some(run.outcome.scores.hidden.as_ref()?.estimate.score))?
+                .map(bounded),
+            gap_closed: over(|run| run.outcome.gap_closed)?,
+            benchmaxxing: finished
+                .iter()
+                .filter(|run| !run.outcome.benchmaxxing.is_empty())
+                .count(),
+        })
+    }
+}
+
+impl AgentPair {
+    fn all(
+        store: &Store,
+        conditions: &Conditions,
+        entrants: &[Entrant],
+    ) -> Result<Vec<Self>, Error> {
+        let entrants: Vec<&Entrant> =
+            entrants.iter().filter(|entrant| !entrant.finished.is_empty()).collect();
+        let Some(target) =
+            entrants.get(1).and_then(|second| second.finished[0].outcome.target_sha256.as_ref())
+        else {
+            return Ok(Vec::new());
+        };
+        let path = store.file(target)?.display().to_string();
+        let rows = read_rows(kind_named(&conditions.kind)?, &path, &ColumnMap::default())?;
+        let scale =
+            Scale::of_rows(&[Split::Target], rows.iter().enumerate().collect(), conditions.metric)?;
+        let trials: Vec<_> = entrants
+            .iter()
+            .map(|entrant| entrant.trials(store, target))
+            .collect::<Result<_, _>>()?;
+        let places = crate::scores::pairs(entrants.len());
+        let pair = |(a, b): &(usize, usize)| {
+            Ok(Self {
+                conditions: conditions.clone(),
+                a: entrants[*a].agent.to_owned(),
+                b: entrants[*b].agent.to_owned(),
+                difference: scale.difference(&trials[*a], &trials[*b], places.len())?,
+            })
+        };
+        places.iter().map(pair).collect()
+    }
+}
+
+/// In the order of first appearance.
+fn distinct<T: PartialEq>(values: impl Iterator<Item = T>) -> Vec<T> {
+    values.fold(Vec::new(), |mut seen, value| {
+        if !seen.contains(&value) {
+            seen.push(value);
+        }
+        seen
+    })
+}
