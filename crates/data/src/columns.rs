@@ -35,6 +35,11 @@ impl<'a> Columns<'a> {
         self.mapped(name).is_some_and(|column| !column.is_empty())
     }
 
+    /// Whether the map points `name` at a column or switches it off.
+    pub fn is_decided(self, name: &str) -> bool {
+        self.mapped(name).is_some()
+    }
+
     /// Whether the map has given `column` a meaning, which rules out the one that its name suggests.
     pub fn claims(self, column: &str) -> bool {
         self.map.is_some_and(|map| map.pairs().any(|(_, path)| same_name(path, column)))

@@ -61,10 +61,11 @@ impl Text {
         for leak in leakage.rows.iter().take(LISTED) {
             let (sign, split) = (if leak.exact { "=" } else { "~" }, leak.split.name());
             self.line(format!(
-                "  row {} {sign} {split} item {}: {}",
+                "  row {}: {}\n    {sign} {split} item {}: {}",
                 leak.row,
+                excerpt(&leak.row_text),
                 leak.item,
-                excerpt(&leak.row_text)
+                excerpt(&leak.item_text)
             ));
         }
         self.more(leakage.rows.len())

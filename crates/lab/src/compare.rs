@@ -1,7 +1,7 @@
 //! Which of my datasets is better?
 
 use datapalate_stats::{Difference, Needed};
-use datapalate_tasks::{Split, rng};
+use datapalate_tasks::{Kind, Split, rng};
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
@@ -251,21 +251,6 @@ impl Pair {
         let [(a_name, a), (b_name, b)] = sides;
         let difference = scale.difference(a, b, comparisons)?;
         let hidden = Scale::of_split(&bench.task, Split::Hidden)?;
-        let flip = |(row, ((a, a_output), (b, b_output))): (
-            &datapalate_tasks::Row,
-            ((f64, String), (f64, String)),
-        )| {
-            (a.min(b) < 50.0 && a.max(b) > 50.0).then(|| Flip {
-                id: row.id.clone(),
-                category: row.category.clone(),
-                request: bench.task.kind.request(row),
-                answer: bench.task.kind.answer(row),
-                a,
-                b,
-                a_output,
-                b_output,
-            })
-        };
         Ok(Self {
             a: a_name.to_owned(),
             b: b_name.to_owned(),
@@ -278,13 +263,26 @@ impl Pair {
             difference,
             soft: scale.soft_difference(a, b, comparisons)?,
             hidden: hidden.map(|hidden| hidden.difference(a, b, comparisons)).transpose()?,
-            flipped: scale
-                .rows()
-                .zip(typical(a).into_iter().zip(typical(b)))
-                .filter_map(flip)
-                .collect(),
+            flipped: flips(bench.task.kind, scale, a, b),
         })
     }
+}
+
+fn flips(kind: &dyn Kind, scale: &Scale, a: &[Trial], b: &[Trial]) -> Vec<Flip> {
+    let items = scale.rows().zip(typical(a)).zip(typical(b));
+    let flipped = items.filter(|((_, (a, _)), (b, _))| a.min(*b) < 50.0 && a.max(*b) > 50.0);
+    flipped
+        .map(|((row, (a, a_output)), (b, b_output))| Flip {
+            id: row.id.clone(),
+            category: row.category.clone(),
+            request: kind.request(row),
+            answer: kind.answer(row),
+            a,
+            b,
+            a_output,
+            b_output,
+        })
+        .collect()
 }
 
 /// Each item's mean score over the seeds, and the output of the seed nearest to it.

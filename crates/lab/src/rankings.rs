@@ -70,7 +70,7 @@ pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error
         }
         let count = groups().filter_map(|run| run.keys().max()).copied().max().unwrap_or(0);
         let (base, random) = match &baselines {
-            Some(baselines) => references(baselines, &task, scale, &mut all.notes),
+            Some(baselines) => references(baselines, &task, are_fractions, &mut all.notes)?,
             None => (None, None),
         };
 
@@ -108,14 +108,16 @@ impl Ranked {
         let rankings: Vec<Ranking> = runs.iter().map(|run| run.ranking.clone()).collect();
         let summary = RankingSummary::new(&rankings)?;
         let mut means = BTreeMap::new();
-        for (name, own) in
-            [("top", &summary.top), ("gain", &summary.gain), ("spearman", &summary.spearman)]
-        {
+        for (name, own, least) in [
+            ("top", &summary.top, 0.0),
+            ("gain", &summary.gain, -100.0),
+            ("spearman", &summary.spearman, -1.0),
+        ] {
             let part = |pick: fn(&Summary) -> Option<f64>| own.as_ref().and_then(pick);
             means.insert(name.to_owned(), part(|own| Some(own.mean)));
             means.insert(format!("{name}_deviation"), part(|own| own.deviation));
-            means.insert(format!("{name}_low"), part(|own| own.low));
-            means.insert(format!("{name}_high"), part(|own| own.high));
+            means.insert(format!("{name}_low"), part(|own| own.low).map(|low| low.max(least)));
+            means.insert(format!("{name}_high"), part(|own| own.high).map(|high| high.min(100.0)));
         }
         Ok(Self {
             task: task.to_owned(),
@@ -218,13 +220,13 @@ fn read_baselines(source: &str) -> Result<Map<String, Value>, Error> {
     Ok(records.into_iter().flat_map(|record| record.fields).collect())
 }
 
-/// A task's base and random scores, from 0 to 100. Without a `unit` they are in the table's.
+/// A task's base and random scores, from 0 to 100.
 fn references(
     baselines: &Map<String, Value>,
     task: &str,
-    table_scale: f64,
+    table_has_fractions: bool,
     notes: &mut Vec<String>,
-) -> (Option<f64>, Option<f64>) {
+) -> Result<(Option<f64>, Option<f64>), Error> {
     let own = baselines
         .iter()
         .find(|(name, _)| name.eq_ignore_ascii_case(task))
@@ -236,12 +238,18 @@ fn references(
         _ if is_above_one => 1.0,
         Some(unit) if unit.contains("percent") => 1.0,
         Some(_) => 100.0,
-        None => table_scale,
+        None if table_has_fractions || base.or(random).is_none() => 100.0,
+        None => {
+            return Err(Error::Input(format!(
+                "the scores of {task} are percentages, and its baselines may be either; add \
+                 \"unit\": \"percent\" or \"unit\": \"fraction\" to them"
+            )));
+        }
     };
     if random.is_none() {
         notes.push(format!(
             "{task}: the baselines have no `{task}.random.mean`, so there is no gain"
         ));
     }
-    (base.map(|score| scale * score), random.map(|score| scale * score))
+    Ok((base.map(|score| scale * score), random.map(|score| scale * score)))
 }

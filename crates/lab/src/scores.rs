@@ -124,7 +124,9 @@ impl<'a> Scale<'a> {
                 *own = part.items.score(&part.sample(trials, SCORE))?;
             }
         }
-        let soft = self.items.soft_score(&self.sample(trials, SOFT))?;
+        let mut soft = self.items.soft_score(&self.sample(trials, SOFT))?;
+        // No log-probability is above zero.
+        soft.high = soft.high.min(0.0);
         Ok(Score {
             estimate,
             items: self.rows.len(),

@@ -1,6 +1,6 @@
 //! A task with its rows, from a built-in generator or a folder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use datapalate_data::{ColumnMap, Problem, Record};
@@ -170,11 +170,19 @@ impl TaskFiles {
         };
         let pool = read(&spec.data.pool)?;
         let labels = spec.data.labels.as_ref().map(|file| read_labels(kind, &path(file), &pool));
+        let (feedback, target) = (read(&spec.data.feedback)?, read(&spec.data.target)?);
+        let asked: HashSet<String> = feedback.iter().map(|row| kind.request(row)).collect();
+        if let Some(place) = target.iter().position(|row| asked.contains(&kind.request(row))) {
+            return Err(Error::Input(format!(
+                "item {} of the target split is in the feedback split too, and would count twice; remove one",
+                place + 1
+            )));
+        }
         Ok(Self {
             labels: labels.transpose()?.unwrap_or_default(),
             pool,
-            feedback: read(&spec.data.feedback)?,
-            target: read(&spec.data.target)?,
+            feedback,
+            target,
             hidden: read(&spec.data.hidden)?,
         })
     }

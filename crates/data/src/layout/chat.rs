@@ -24,6 +24,15 @@ pub(super) fn read_messages(columns: Columns) -> Result<(Layout, Body), Problem>
 }
 
 pub(super) fn read_completion(columns: Columns) -> Result<(Layout, Body), Problem> {
+    let mut numbered = ["option1", "option_1", "choice1", "choice_1"]
+        .into_iter()
+        .filter_map(|name| columns.column(name));
+    if let Some(option) = numbered.next().filter(|_| !columns.is_mapped("completion")) {
+        return Err(option.problem(
+            "numbered options do not say whether the answer counts from 0 or 1; name them option_a, \
+             option_b, … and give the answer's letter, or ignore them with --map completion=COLUMN",
+        ));
+    }
     let mut reader = read_prompt(columns)?;
     let alternatives = push_completion(&mut reader, columns, require_completion(columns)?)?;
     let layout = if is_instruction(&require_prompt(columns)?) {
@@ -64,7 +73,26 @@ pub(super) fn prompt_text(columns: Columns) -> Result<String, Problem> {
         Some(_) if prompt.is_blank() => None,
         _ => Some(prompt.filled_text()?),
     };
-    Ok([context, text, input].into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
+    let whole = [context, text, input].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+    refuse_lost_text(columns, &whole)?;
+    Ok(whole)
+}
+
+/// Beside some prompts these columns are part of the question, and beside others only a record.
+fn refuse_lost_text(columns: Columns, prompt: &str) -> Result<(), Problem> {
+    for (name, column) in [("context", "context"), ("context", "passage"), ("input", "input")] {
+        let is_lost =
+            |field: &Field| field.value.as_str().is_some_and(|text| !prompt.contains(text.trim()));
+        if !columns.is_decided(name)
+            && !columns.claims(column)
+            && let Some(lost) = columns.column(column).filter(is_lost)
+        {
+            return Err(lost.problem(format!(
+                "this may be part of the prompt; add --map {name}={} to put it there, or --map {name}= to ignore it", lost.path
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn is_instruction(prompt: &Field) -> bool {
@@ -155,6 +183,11 @@ fn push_completion(
     let list =
         completion.get(&["text"]).filter(|_| is_plural).unwrap_or_else(|| completion.clone());
     let answers = list.one_or_many();
+    if !is_plural && answers.len() > 1 && !answers.iter().all(|answer| answer.value.is_string()) {
+        return Err(list.problem(
+            "this may be one answer or several; save one as a string, or several as a list of strings",
+        ));
+    }
     let Some((first, others)) = answers.split_first() else {
         return Err(list.expected("at least one answer"));
     };

@@ -192,6 +192,10 @@ fn find_answer(
             "`{text:.40}` is the text of one option and the index or letter of another; say which with \
              --map answer_text={column}, answer_index={column} or answer_letter={column}"
         ))),
+        None if answer.number() == Some(count as f64) => Err(answer.problem(format!(
+            "{count} is past the last of the {count} options, so the file seems to count from 1; \
+             subtract 1 from every answer, or write letters"
+        ))),
         None => Err(answer.problem(format!(
             "`{text:.40}` names none of the {count} options; write an index from 0 or a letter, or for \
              an option's text, add --map answer_text={column}"

@@ -126,7 +126,7 @@ fn one_conversation_reads_the_same_however_it_was_saved() {
 fn prompts_and_completions_have_many_names() {
     let user = json!([{"role": "user", "content": "Add.\n\n1 2"}]);
     for record in [
-        json!({"prompt": "Add.\n\n1 2", "completion": "3", "answer": "extra", "context": "extra", "accepted": true}),
+        json!({"prompt": "Add.\n\n1 2", "completion": "3", "answer": "extra", "context": "Add.", "accepted": true}),
         json!({"instruction": "Add.", "input": "1 2", "output": 3, "text": "### Instruction", "system": ""}),
         json!({"Question": "1 2", "context": "Add.", "Answer": "3"}),
         json!({"input": "Add.\n\n1 2", "target": "3"}),

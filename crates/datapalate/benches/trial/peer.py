@@ -24,7 +24,10 @@ def left_padded(rows: list[list[int]], filler: int) -> torch.Tensor:
 
 
 def inputs(rows: list[list[int]]) -> dict[str, torch.Tensor]:
-    return {"input_ids": left_padded(rows, 0), "attention_mask": left_padded([[1] * len(row) for row in rows], 0)}
+    return {
+        "input_ids": left_padded(rows, 0),
+        "attention_mask": left_padded([[1] * len(row) for row in rows], 0),
+    }
 
 
 def train(model: Any, steps: list[list[dict[str, Any]]], settings: dict[str, Any]) -> list[float]:
@@ -45,7 +48,9 @@ def train(model: Any, steps: list[list[dict[str, Any]]], settings: dict[str, Any
         answers = [example["tokens"][example["supervised"].index(True) :] for example in examples]
         labels = left_padded(answers, -100)
         positions = (batch["attention_mask"].cumsum(1) - 1).clamp(min=0)
-        logits = model(**batch, position_ids=positions, logits_to_keep=labels.shape[1], use_cache=False).logits
+        logits = model(
+            **batch, position_ids=positions, logits_to_keep=labels.shape[1], use_cache=False
+        ).logits
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(trained, settings["clip"])
@@ -56,7 +61,9 @@ def train(model: Any, steps: list[list[dict[str, Any]]], settings: dict[str, Any
     return losses
 
 
-def generate(model: Any, prompts: list[list[int]], most_tokens: int, stop_tokens: list[int]) -> list[list[int]]:
+def generate(
+    model: Any, prompts: list[list[int]], most_tokens: int, stop_tokens: list[int]
+) -> list[list[int]]:
     order = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
     outputs: list[list[int]] = [[] for _ in prompts]
     for first in range(0, len(order), GENERATION_BATCH):
@@ -64,10 +71,18 @@ def generate(model: Any, prompts: list[list[int]], most_tokens: int, stop_tokens
         batch = inputs([prompts[index] for index in indices])
         with torch.inference_mode():
             written = model.generate(
-                **batch, do_sample=False, max_new_tokens=most_tokens, eos_token_id=stop_tokens, pad_token_id=stop_tokens[0]
+                **batch,
+                do_sample=False,
+                max_new_tokens=most_tokens,
+                eos_token_id=stop_tokens,
+                pad_token_id=stop_tokens[0],
             )
-        for index, tokens in zip(indices, written[:, batch["input_ids"].shape[1] :].tolist(), strict=True):
-            outputs[index] = tokens[: next((at for at, token in enumerate(tokens) if token in stop_tokens), None)]
+        for index, tokens in zip(
+            indices, written[:, batch["input_ids"].shape[1] :].tolist(), strict=True
+        ):
+            outputs[index] = tokens[
+                : next((at for at, token in enumerate(tokens) if token in stop_tokens), None)
+            ]
     return outputs
 
 
@@ -81,8 +96,16 @@ def main() -> None:
     losses = train(model.train(), work["steps"], work["optimizer"])
     trained = time.perf_counter()
     prompts = [request["prompt"] for request in work["requests"]]
-    outputs = generate(model.merge_and_unload().eval(), prompts, work["decoding"]["max_new_tokens"], work["stop_tokens"])
-    times = {"training_seconds": trained - started, "generation_seconds": time.perf_counter() - trained}
+    outputs = generate(
+        model.merge_and_unload().eval(),
+        prompts,
+        work["decoding"]["max_new_tokens"],
+        work["stop_tokens"],
+    )
+    times = {
+        "training_seconds": trained - started,
+        "generation_seconds": time.perf_counter() - trained,
+    }
     json.dump({"losses": losses, "outputs": outputs, **times}, sys.stdout)
 
 

@@ -196,7 +196,7 @@ impl Init {
             eval_rows: self.eval_rows,
             hidden_rows: self.hidden_rows,
         })?;
-        Output::new(&made, &describe(&made, &self.mapping))
+        Output::new(&made, &describe(&made))
     }
 }
 
@@ -211,7 +211,7 @@ fn anchored_command(command: &str) -> Result<String, Error> {
     Ok(words.iter().map(anchor).collect::<Vec<_>>().join(" "))
 }
 
-fn describe(made: &Made, mapping: &Mapping) -> Text {
+fn describe(made: &Made) -> Text {
     let (folder, mut text) = (made.folder.display().to_string(), Text::default());
     text.line(format!("Made the {} task {folder}, for {}", made.kind, made.model));
     let sources = made
@@ -258,10 +258,9 @@ fn describe(made: &Made, mapping: &Mapping) -> Text {
         ));
     }
 
-    let map: String = mapping.map.iter().map(|pair| format!(" --map {}", quoted(pair))).collect();
     text.gap()
         .line("Next:")
-        .line(format!("  datapalate compare {} a.jsonl b.jsonl{map}", quoted(&folder)));
+        .line(format!("  datapalate compare {} a.jsonl b.jsonl", quoted(&folder)));
     if made.pool > 0 {
         text.line(format!("  datapalate run {} --agent rules", quoted(&folder)));
     }

@@ -112,6 +112,13 @@ impl Get {
         })?;
         let mut copies = Vec::new();
         if self.dataset {
+            if self.out.extension().is_some_and(|ending| {
+                ["csv", "tsv", "parquet", "gz", "zst"].iter().any(|other| ending == *other)
+            }) {
+                return Err(Error::Input(
+                    "the dataset is written as plain JSON Lines; end --out in .jsonl".into(),
+                ));
+            }
             copies.push((store.file(&hash)?, self.out.clone()));
         } else {
             for file in fs_err::read_dir(store.checkpoint(&hash)?)? {

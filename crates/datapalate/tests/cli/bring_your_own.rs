@@ -148,3 +148,38 @@ fn a_file_on_the_hub_is_read_through_the_standard_cache() {
     }
     assert!(place.path("hub/datasets--some--rows/snapshots").is_dir());
 }
+
+#[test]
+fn what_could_be_read_in_two_ways_is_refused_with_the_choice() {
+    let place = Place::with_animals("");
+    for (row, words) in [
+        (json!({"prompt": "Translate.", "input": "hola", "output": "hello"}), "--map input=input"),
+        (
+            json!({"question": "Who?", "Passage": "Ann won.", "answer": "Ann"}),
+            "--map context=Passage",
+        ),
+        (
+            json!({"question": "Who?", "option1": "Ann", "option2": "Bo", "answer": "1"}),
+            "counts from 0 or 1",
+        ),
+        (
+            json!({"question": "Who?", "options": ["Ann", "Bo"], "answer": 2}),
+            "seems to count from 1",
+        ),
+        (json!({"prompt": "List primes.", "completion": [2, 3, 5]}), "one answer or several"),
+    ] {
+        place.write_rows("row.jsonl", [row]);
+        place.refuses("check task row.jsonl", words);
+    }
+    let row =
+        |prompt: &str, input: &str| json!({"prompt": prompt, "input": input, "output": "hello"});
+    for (name, row) in [
+        ("apart", row("Translate.", "hola")),
+        ("whole", row("Translate.\n\nhola", "")),
+        ("bare", row("Translate.", "")),
+    ] {
+        place.write_rows(&format!("{name}.jsonl"), [row]);
+    }
+    assert_eq!(tokens(&place, "apart.jsonl --map input=input"), tokens(&place, "whole.jsonl"));
+    assert_eq!(tokens(&place, "apart.jsonl --map input="), tokens(&place, "bare.jsonl"));
+}

@@ -148,10 +148,18 @@ fn a_scoring_command_is_run_again_when_it_changes_and_never_fails_as_zero() {
 }
 
 #[test]
-fn a_single_step_trains_and_outputs_that_are_cut_off_are_reported() {
-    let place = with_datasets("--batch 512 --max-new-tokens 1");
-    let result = place.json("compare task good.jsonl --seeds 1");
+fn a_single_step_is_not_lost_to_the_warm_up() {
+    let result = with_datasets("--batch 512").json("compare task good.jsonl --seeds 1");
     let soft = |entry: &Value| number(&entry["combined"]["soft"]["score"]);
     assert!(soft(&result["datasets"][0]) > soft(&result["references"]["base"]));
-    assert!(result["warnings"].to_string().contains("ran into the recipe's max_new_tokens"));
+}
+
+#[test]
+fn outputs_that_are_cut_off_are_reported() {
+    let result = with_datasets("--max-new-tokens 1").json("compare task good.jsonl --seeds 1");
+    assert!(
+        result["warnings"].to_string().contains("100% of the outputs ran into"),
+        "{}",
+        result["warnings"]
+    );
 }

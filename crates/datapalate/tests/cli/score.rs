@@ -51,6 +51,9 @@ fn a_spreadsheets_copy_scores_the_same() {
     for file in ["german.csv", "percent.csv"] {
         assert_eq!(place.json(&format!("score {file}")), place.json("score clean.csv"), "{file}");
     }
+    place.write("baselines.json", r#"{"t": {"random": 0.25}}"#);
+    assert_eq!(place.json("score clean.csv --baselines baselines.json")["agents"][0]["gain"], 25.0);
+    place.refuses("score percent.csv --baselines baselines.json", "may be either");
 }
 
 #[test]

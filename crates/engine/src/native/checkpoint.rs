@@ -12,6 +12,14 @@ use super::weights::MODEL_FILE;
 use crate::{Error, Lora};
 
 pub const ADAPTER_FILE: &str = "adapter_model.safetensors";
+/// Copied from the base, so that a fully tuned model's folder is complete.
+const COMPANIONS: [&str; 5] = [
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+];
 
 pub fn save_adapter(model: &mut Decoder, lora: &Lora, base: &str, out: &Path) -> Result<(), Error> {
     let modules: Vec<&str> = lora.modules.iter().map(|module| module.path().1).collect();
@@ -39,6 +47,9 @@ pub fn save_model(model: &mut Decoder, base_folder: &Path, out: &Path) -> Result
         config.get_mut(key).into_iter().for_each(|dtype| *dtype = json!("float32"));
     }
     fs_err::write(out.join("config.json"), format!("{config:#}\n"))?;
+    for name in COMPANIONS.into_iter().filter(|name| base_folder.join(name).exists()) {
+        fs_err::write(out.join(name), fs_err::read(base_folder.join(name))?)?;
+    }
     save_tensors(model, &out.join(MODEL_FILE))
 }
 

@@ -60,8 +60,7 @@ impl Generator<'_> {
             let bytes: usize = active.iter().flat_map(|s| &s.memory).map(Past::bytes).sum();
             match waiting.next_if(|_| active.len() < SEQUENCES_PER_STEP && bytes < MEMORY_BYTES) {
                 Some(admitted) => {
-                    let start =
-                        |(index, request): &(usize, _)| self.start(*index, *request, &mut earlier);
+                    let start = |&(index, request)| self.start(index, request, &mut earlier);
                     let mut fresh: Vec<Sequence> = admitted.iter().map(start).collect();
                     self.read_prompts(&mut fresh)?;
                     active.append(&mut fresh);

@@ -26,6 +26,7 @@ use crate::{Checker, Error, model};
 const SHORT_ANSWER: usize = 5;
 /// The dataset size that a trial's time is given for, where the task sets none.
 const TYPICAL_ROWS: usize = 200;
+const FEW_ITEMS: usize = 100;
 
 pub struct Request {
     pub folder: PathBuf,
@@ -99,16 +100,19 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let (checker, spec) = (Checker::new(&request.spec)?, &request.spec);
     let question = |row: &Row| kind.question(&checker.renderer, row, &spec.scoring);
     let limit = spec.recipe.max_tokens;
-    let too_long = || format!("it is longer than {limit} tokens; --max-tokens raises the limit");
+    let too_long =
+        |tokens: usize| format!("it has {tokens} tokens; --max-tokens raises the limit of {limit}");
     let is_answerable = |row: &Row| match question(row).map_err(|cause| cause.to_string())? {
-        Question { prompt, answer } if prompt.len() + answer.len() > limit => Err(too_long()),
+        Question { prompt, answer } if prompt.len() + answer.len() > limit => {
+            Err(too_long(prompt.len() + answer.len()))
+        }
         _ => Ok(()),
     };
     let is_trainable = |row: &Row| match kind
         .examples(&checker.renderer, row)
         .map_err(|cause| cause.to_string())?
     {
-        rendered if rendered.examples.is_empty() => Err(too_long()),
+        rendered if rendered.examples.is_empty() => Err(too_long(limit + rendered.cut_tokens)),
         _ => Ok(()),
     };
     let (pool, eval) =
@@ -138,13 +142,16 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     if rows.labels.iter().all(|label| label.operators.is_empty()) {
         rows.labels.clear();
     }
-    notes.extend(pool_notes(&checker, spec, &rows));
+    notes.extend(cautions(&checker, spec, &rows));
 
     let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
     let questions: Vec<Question> =
         items.par_iter().map(|row| question(row)).collect::<Result<_, _>>()?;
     let longest = questions.iter().map(|question| question.answer.len()).max().unwrap_or(0);
-    let trial_rows = spec.budget.rows_per_dataset.unwrap_or(TYPICAL_ROWS);
+    let trial_rows = match rows.pool.len() {
+        0 => TYPICAL_ROWS,
+        pool => spec.budget.rows_per_dataset.unwrap_or(pool).min(pool),
+    };
     let typical = typical_dataset(
         &checker,
         if rows.pool.is_empty() { &rows.target } else { &rows.pool },
@@ -189,15 +196,28 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     })
 }
 
-/// What about the pool would bend a comparison of datasets drawn from it.
-fn pool_notes(checker: &Checker, spec: &Spec, rows: &TaskFiles) -> Vec<String> {
+/// What about the rows would bend or blunt a comparison.
+fn cautions(checker: &Checker, spec: &Spec, rows: &TaskFiles) -> Vec<String> {
     let is_cut = |row: &&Row| {
         checker.kind.examples(&checker.renderer, row).is_ok_and(|rendered| rendered.cut_tokens > 0)
     };
     let cut = rows.pool.par_iter().filter(is_cut).count();
     let clean = rows.labels.iter().filter(|label| label.operators.is_empty()).count();
     let size = spec.budget.rows_per_dataset.unwrap_or(usize::MAX).min(rows.labels.len());
+    let items = rows.feedback.len() + rows.target.len();
+    let never_first = rows
+        .target
+        .iter()
+        .all(|row| matches!(&row.body, Body::Choice(choice) if choice.answer > 0));
     let notes = [
+        (
+            items < FEW_ITEMS,
+            format!("With {items} evaluation items, only very large differences will show"),
+        ),
+        (
+            never_first,
+            "No item's answer is its first option; answer indices must count from 0".into(),
+        ),
         (
             cut > 0,
             format!(
@@ -241,6 +261,11 @@ fn hidden_split(
     let asked: HashSet<String> = elsewhere.map(|row| normalised(&kind.request(row))).collect();
     let (given, mut fresh) = (hidden.len(), hidden);
     fresh.retain(|item| !asked.contains(&item.request));
+    if fresh.is_empty() {
+        return Err(Error::Input(
+            "every row of --hidden is in --eval or --pool too; give other rows, or none".into(),
+        ));
+    }
     if fresh.len() < given {
         notes.push(format!(
             "{} hidden rows ask what another split or the pool does, and are not used",

@@ -58,7 +58,7 @@ pub fn split(
 
     let used: usize = groups.iter().map(Vec::len).sum();
     if is_carved {
-        notes.push(format!("The pool and the evaluation rows are the same, so {used} of them are held out for evaluation, and {} that share no request or source with those stay in the pool", pool.len()));
+        notes.push(format!("The pool and the evaluation rows are the same, so {used} are held out for evaluation, {} that share a request or source with those are not used, and {} stay in the pool", leaking.len().saturating_sub(used), pool.len()));
     } else if !leaking.is_empty() {
         notes.push(format!("{} rows of the pool share a request or a group with an evaluation row, and are not used", leaking.len()));
     }
@@ -113,7 +113,7 @@ pub fn refuse_too_few(split: &str, rows: &[Row]) -> Result<(), Error> {
     }
     Err(Error::Input(format!(
         "the {split} split would have {} rows from fewer than two sources, too few for an interval. \
-         Give more rows (100 or more are useful), or another --group",
+         Give more rows (100 or more are useful), raise --eval-rows or --hidden-rows, or name another --group",
         rows.len()
     )))
 }

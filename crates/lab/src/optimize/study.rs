@@ -99,7 +99,12 @@ impl Lab {
 
     fn reopen(&self, settings: &Settings) -> Result<Bench<'_>, Error> {
         let Settings { conditions, task_source, .. } = settings;
-        let bench = self.bench(Task::open(task_source, Some(conditions.data_seed))?)?;
+        let task = Task::open(task_source, Some(conditions.data_seed)).map_err(|cause| {
+            Error::Input(format!(
+                "the run needs its task as it was, at {task_source}; put it back there. ({cause})"
+            ))
+        })?;
+        let bench = self.bench(task)?;
         if bench.conditions != *conditions {
             return Err(Error::Input(format!(
                 "the task `{task_source}`, its recipe or the engine has changed since this run was \

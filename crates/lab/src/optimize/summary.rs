@@ -79,7 +79,7 @@ impl StudyReport {
         let mut means = Vec::new();
         for agent in agents {
             let own = summaries.iter().filter(|summary| summary.agent == *agent);
-            let targets: Vec<Summary> = own.filter_map(|summary| summary.target.clone()).collect();
+            let targets: Vec<Summary> = own.filter_map(|summary| summary.target).collect();
             if are_distinct && targets.len() == tasks.len() {
                 means.push(OverallSummary { agent: agent.clone(), overall: overall(&targets)? });
             }

@@ -1,4 +1,4 @@
-//! Agreement with SciPy, on the cases that `generate.py` wrote to `expected.json`.
+//! Agreement with SciPy, on the cases that `scipy_reference.py` wrote to `expected.json`.
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -35,7 +35,7 @@ pub fn admit(read: &datapalate_data::Row) -> Result<Row, Problem> {
     if parts.tools.is_empty() {
         return refuse(
             "tools",
-            "expected at least one tool, found none; list the tools on offer".into(),
+            "expected at least one tool, found none; list the tools on offer, or use the `chat` kind".into(),
         );
     }
     let mut names = std::collections::HashSet::new();
