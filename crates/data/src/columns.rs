@@ -99,7 +99,8 @@ impl<'a> Columns<'a> {
         match candidates.find(|other| !other.is_blank() && other.value != first.value) {
             None => Ok(Some(first)),
             Some(other) => Err(first.problem(format!(
-                "both `{0}` and `{1}` could be the {name}; choose with --map {name}={0} or --map {name}={1}",
+                "both `{0}` and `{1}` could be the {name}; choose with --map {name}={0} or \
+                 --map {name}={1}",
                 first.path, other.path
             ))),
         }

@@ -55,7 +55,8 @@ impl Text {
             return self.line(format!("Leakage: no row of {name} is like an evaluation item."));
         }
         self.line(format!(
-            "Leakage: {name} has {} exact and {} near copies of evaluation items, which may inflate its score.",
+            "Leakage: {name} has {} exact and {} near copies of evaluation items, which may \
+             inflate its score.",
             leakage.exact, leakage.near
         ));
         for leak in leakage.rows.iter().take(LISTED) {

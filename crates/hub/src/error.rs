@@ -8,7 +8,8 @@ pub enum Error {
     )]
     NoFolder(String),
     #[error(
-        "{repo} was not found on the Hub; check the spelling (or the path, if you meant a folder), and set HF_TOKEN if it is private"
+        "{repo} was not found on the Hub; check the spelling (or the path, if you meant \
+         a folder), and set HF_TOKEN if it is private"
     )]
     NotFound { repo: String },
     #[error(
@@ -16,7 +17,8 @@ pub enum Error {
     )]
     Gated { repo: String },
     #[error(
-        "the Hub refuses access to {repo}; check the spelling, that HF_TOKEN may read it, and that your mirror or proxy serves it"
+        "the Hub refuses access to {repo}; check the spelling, that HF_TOKEN may read \
+         it, and that your mirror or proxy serves it"
     )]
     Refused { repo: String },
     #[error("{repo} has no revision `{revision}`; name a branch, a tag or a full commit hash")]
@@ -24,7 +26,8 @@ pub enum Error {
     #[error("{repo} has no `{name}`; check the spelling of both, and which files it holds")]
     NoFile { repo: String, name: String },
     #[error(
-        "{repo} has no safetensors weights; choose a model that has, or load it in transformers, call `save_pretrained`, and give that folder"
+        "{repo} has no safetensors weights; choose a model that has, or load it in \
+         transformers, call `save_pretrained`, and give that folder"
     )]
     NoWeights { repo: String },
     #[error(
@@ -34,17 +37,20 @@ pub enum Error {
     #[error("cannot read `{url}`: {cause}; write it as hf://datasets/OWNER/NAME[@REVISION]/PATH")]
     BadUrl { url: String, cause: String },
     #[error(
-        "cannot get {what} of {repo} from the cache, and HF_HUB_OFFLINE is set; unset it, or give a local path"
+        "cannot get {what} of {repo} from the cache, and HF_HUB_OFFLINE is set; unset \
+         it, or give a local path"
     )]
     Offline { repo: String, what: String },
     #[error(
-        "cannot download {repo}: {cause}; check the network, the proxy settings and HF_ENDPOINT, or give a local path"
+        "cannot download {repo}: {cause}; check the network, the proxy settings and \
+         HF_ENDPOINT, or give a local path"
     )]
     Network { repo: String, cause: String },
     #[error("another process is downloading {repo}; try again when it has finished")]
     Busy { repo: String },
     #[error(
-        "cannot use the files of {repo}: {cause}; check permissions and free space, or move the cache with HF_HOME"
+        "cannot use the files of {repo}: {cause}; check permissions and free space, or \
+         move the cache with HF_HOME"
     )]
     Disk { repo: String, cause: std::io::Error },
 }

@@ -216,7 +216,8 @@ impl Checker {
         let whole = |message: String| Problem::in_file(source, message);
         if let Some(most) = most_rows.filter(|most| rows > *most) {
             errors.push(whole(format!(
-                "{rows} rows, but a dataset of this task has at most {most}; remove some (`compare` takes any size)"
+                "{rows} rows, but a dataset of this task has at most {most}; remove some \
+                 (`compare` takes any size)"
             )));
         }
         if errors.count == 0 && statistics.supervised_tokens == 0 {
@@ -227,7 +228,8 @@ impl Checker {
         }
         if removed_reasoning_tokens > 0 {
             warnings.push(whole(format!(
-                "{removed_reasoning_tokens} tokens of reasoning are hidden from later turns; each turn is still trained on its own"
+                "{removed_reasoning_tokens} tokens of reasoning are hidden from later turns; \
+                 each turn is still trained on its own"
             )));
         }
         Check {

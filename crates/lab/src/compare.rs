@@ -302,11 +302,17 @@ fn typical(trials: &[Trial]) -> Vec<(f64, String)> {
 fn warnings(entries: &[Entry], random: Option<&Entry>, options: Options) -> Vec<String> {
     let mut warnings = Vec::new();
     if options.seeds == 1 {
-        warnings.push("With one seed the intervals cover the items only, and not the noise of training. Use --seeds 3.".into());
+        warnings.push(
+            "With one seed the intervals cover the items only, and not the noise of \
+             training. Use --seeds 3."
+                .into(),
+        );
     }
     if entries.iter().all(|entry| entry.mean < MARGIN) {
         warnings.push(
-            "Scores sit at the floor, where no difference can show. Look at the soft score, or use easier items, more training or a larger model.".into(),
+            "Scores sit at the floor, where no difference can show. Look at the soft score, \
+             or use easier items, more training or a larger model."
+                .into(),
         );
     }
     if entries.iter().all(|entry| entry.mean > 100.0 - MARGIN) {

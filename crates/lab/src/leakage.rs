@@ -134,7 +134,8 @@ mod tests {
         let rows = [
             "book a flight  from Oslo to Rome, for three people on Monday",
             "Please book a flight from Oslo to Rome for three people on Friday.",
-            "My aunt rang this morning with a long list of errands, and the first of them was this: book a flight from Oslo to Rome for three people on Monday. Thanks!",
+            "My aunt rang this morning with a long list of errands, and the first of them \
+             was this: book a flight from Oslo to Rome for three people on Monday. Thanks!",
             "Book a flight from Lima to Paris.",
             "hi!",
             "2 - 2?",

@@ -66,7 +66,10 @@ pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error
             && written()
                 .any(|score| !score.has_percent_sign && score.number > 0.0 && score.number < 1.0)
         {
-            all.notes.push(format!("{task}: some scores are above 1, so all are read as percentages, even those below 1"));
+            all.notes.push(format!(
+                "{task}: some scores are above 1, so all are read as percentages, even those \
+                 below 1"
+            ));
         }
         let count = groups().filter_map(|run| run.keys().max()).copied().max().unwrap_or(0);
         let (base, random) = match &baselines {

@@ -9,7 +9,8 @@ pub enum Error {
     #[error("the model in {} has no chat template; choose an instruction-tuned model, or put a chat_template.jinja in its folder", .0.display())]
     NoTemplate(PathBuf),
     #[error(
-        "the model's chat template cannot be used: {0}; choose another model, or put another chat_template.jinja in its folder"
+        "the model's chat template cannot be used: {0}; choose another model, or put \
+         another chat_template.jinja in its folder"
     )]
     UnusableTemplate(String),
     #[error("the model's chat template {0}; set the tool style to `compact` or `json`")]

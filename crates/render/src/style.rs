@@ -26,7 +26,8 @@ pub fn apply(style: ToolStyle, conversation: &Conversation) -> Result<Conversati
             Role::Assistant => write_reply(style, &mut message, !tools.is_empty()),
             _ if !message.calls.is_empty() || !message.reasoning.is_empty() => {
                 return Err(Error::Conversation(format!(
-                    "message {} has calls or reasoning but is not the assistant's; move them to an assistant message",
+                    "message {} has calls or reasoning but is not the assistant's; move them to \
+                     an assistant message",
                     index + 1
                 )));
             }

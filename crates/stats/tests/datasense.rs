@@ -36,7 +36,7 @@ struct Row {
 }
 
 #[test]
-#[ignore = "needs ../shared/data"]
+#[ignore = "needs public data"]
 fn reproduces_the_published_table() {
     let data = std::env::var_os("DATAPALATE_TEST_DATA").expect("DATAPALATE_TEST_DATA must be set");
     let folder = PathBuf::from(data).join("datasense");

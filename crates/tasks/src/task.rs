@@ -174,7 +174,8 @@ impl TaskFiles {
         let asked: HashSet<String> = feedback.iter().map(|row| kind.request(row)).collect();
         if let Some(place) = target.iter().position(|row| asked.contains(&kind.request(row))) {
             return Err(Error::Input(format!(
-                "item {} of the target split is in the feedback split too, and would count twice; remove one",
+                "item {} of the target split is in the feedback split too, and would count \
+                 twice; remove one",
                 place + 1
             )));
         }

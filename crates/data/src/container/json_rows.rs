@@ -128,7 +128,8 @@ impl Container for JsonRows {
             Ok(other) => Err(fault(
                 line,
                 format!(
-                    "expected a row, found {}; write each row as an object, such as {{\"messages\": […]}}",
+                    "expected a row, found {}; write each row as an object, such as \
+                     {{\"messages\": […]}}",
                     describe(&other)
                 ),
             )),

@@ -53,7 +53,8 @@ impl Container for Trec {
                 continue;
             }
             let names = columns(&cells).ok_or_else(|| {
-                let message = "expected `QUERY 0 DOCUMENT RELEVANCE`, the last a whole number; correct or remove the line";
+                let message = "expected `QUERY 0 DOCUMENT RELEVANCE`, the last a whole number; correct or \
+                     remove the line";
                 Fault::in_row(self.line, message)
             })?;
             let fields =

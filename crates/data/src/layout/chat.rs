@@ -88,7 +88,9 @@ fn refuse_lost_text(columns: Columns, prompt: &str) -> Result<(), Problem> {
             && let Some(lost) = columns.column(column).filter(is_lost)
         {
             return Err(lost.problem(format!(
-                "this may be part of the prompt; add --map {name}={} to put it there, or --map {name}= to ignore it", lost.path
+                "this may be part of the prompt; add --map {name}={} to put it there, or --map \
+                 {name}= to ignore it",
+                lost.path
             )));
         }
     }
@@ -108,7 +110,8 @@ fn require_completion(columns: Columns<'_>) -> Result<Field<'_>, Problem> {
     if !columns.is_mapped("completion") {
         if let Some(chosen) = columns.column("chosen").filter(|_| !columns.has("completion")) {
             return Err(chosen.problem(
-                "this is a preference pair; to train on the preferred answers, add --map completion=chosen",
+                "this is a preference pair; to train on the preferred answers, add --map \
+                 completion=chosen",
             ));
         }
         let mut labels = ["label", "kto_tag"].into_iter().filter_map(|name| columns.column(name));

@@ -194,7 +194,7 @@ fn find_answer(
         ))),
         None if answer.number() == Some(count as f64) => Err(answer.problem(format!(
             "{count} is past the last of the {count} options, so the file seems to count from 1; \
-             subtract 1 from every answer, or write letters"
+             write an index from 0, or a letter"
         ))),
         None => Err(answer.problem(format!(
             "`{text:.40}` names none of the {count} options; write an index from 0 or a letter, or for \

@@ -312,9 +312,14 @@ fn refuse_lost_content(role: Role, message: &Field) -> Result<(), Problem> {
 /// Every assistant turn is trained on, so one that its author switched off cannot be let through.
 fn refuse_untrained(message: &Field) -> Result<(), Problem> {
     let is_off = |switch: &Field| switch.flag() == Some(false) || switch.number() == Some(0.0);
-    match ["weight", "loss", "train", "training"].iter().filter_map(|key| message.get(&[key])).find(is_off) {
+    match ["weight", "loss", "train", "training"]
+        .iter()
+        .filter_map(|key| message.get(&[key]))
+        .find(is_off)
+    {
         Some(switch) => Err(switch.problem(
-            "this turn is marked as not to be trained on, but every assistant turn is; remove the mark, or the row",
+            "this turn is marked as not to be trained on, but every assistant turn is; \
+             remove the mark, or the row",
         )),
         None => Ok(()),
     }

@@ -153,7 +153,8 @@ fn unrecognised(columns: Columns) -> Problem {
         |name: &&str| columns.column(name).is_some_and(|field| field.value[0].is_object());
     let fix = match columns.names().find(holds_rows) {
         Some(name) => format!(
-            "if `{name}` holds messages, add --map messages={name}; if it holds the rows, save that list as the file"
+            "if `{name}` holds messages, add --map messages={name}; if it holds the rows, \
+             save that list as the file"
         ),
         None => {
             "name them, as in --map prompt=COLUMN --map completion=COLUMN, or --map messages=COLUMN"

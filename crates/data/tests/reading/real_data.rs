@@ -11,7 +11,7 @@ const RESHAPED: [&str; 6] =
     ["cosqa", "fictionalqa-sample", "intercode-bash", "nl2bash", "seal-tools", "squad-dev"];
 
 #[test]
-#[ignore = "needs ../shared/data"]
+#[ignore = "needs public data"]
 fn public_datasets_are_read_whole() {
     let root = PathBuf::from(
         std::env::var_os("DATAPALATE_TEST_DATA")

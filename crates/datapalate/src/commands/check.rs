@@ -50,13 +50,17 @@ impl Check {
             text.line(format!("Rows        {}", counts(&check.statistics.layouts)));
             text.line(format!("Categories  {}", counts(&check.statistics.categories)));
             text.line(format!(
-                "Tokens      {supervised_tokens} supervised of {tokens}; longest example {longest_example}; hash {}",
+                "Tokens      {supervised_tokens} supervised of {tokens}; longest example \
+                 {longest_example}; hash {}",
                 short(&check.tokens_sha256)
             ));
         }
         if cut_rows + dropped_rows > 0 {
             let limit = spec.recipe.max_tokens;
-            text.line(format!("Length      {cut_rows} rows cut and {dropped_rows} dropped by the limit of {limit} tokens"));
+            text.line(format!(
+                "Length      {cut_rows} rows cut and {dropped_rows} dropped by the limit of \
+                 {limit} tokens"
+            ));
         }
         list(&mut text, "warning", &check.warnings, check.warning_count);
         list(&mut text, "error", &check.errors, check.error_count);

@@ -200,8 +200,13 @@ fn describe_verdict(text: &mut Text, pair: &Pair, model: &str) {
         let ways: Vec<String> = ways.into_iter().flatten().collect();
         text.line(match ways.as_slice() {
             _ if pair.difference.difference == 0.0 => "  There is no difference to tell.".into(),
-            [] => "  Neither more seeds alone nor more items alone would tell a difference this small.".into(),
-            _ => format!("  Telling a difference of this size would take about {}.", ways.join(", or ")),
+            [] => "  Neither more seeds alone nor more items alone would tell a difference this \
+                 small."
+                .into(),
+            _ => format!(
+                "  Telling a difference of this size would take about {}.",
+                ways.join(", or ")
+            ),
         });
     }
 }

@@ -41,7 +41,10 @@ impl Score {
                 rows,
             );
         }
-        text.line("Intervals are 95%, over runs. p is the chance that random orders reach this mean Spearman or more.");
+        text.line(
+            "Intervals are 95%, over runs. p is the chance that random orders reach this \
+             mean Spearman or more.",
+        );
         if self.baselines.is_none() {
             text.line("The gain needs the random reference's score: give --baselines.");
         }

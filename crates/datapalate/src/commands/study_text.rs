@@ -58,7 +58,10 @@ fn describe_run(text: &mut Text, run: &RunReport) {
     ];
     text.table(["", "target", "hidden"], rows);
     describe_findings(text, outcome);
-    text.line("Intervals are 95% and cover the items. The agent and the expert were trained with one seed, so");
+    text.line(
+        "Intervals are 95% and cover the items. The agent and the expert were trained \
+         with one seed, so",
+    );
     text.line("their training noise is not covered; --repeats or `compare` measures it.");
     if let Some(diagnosis) = &outcome.diagnosis {
         describe_diagnosis(text, diagnosis);
@@ -140,7 +143,8 @@ fn describe_diagnosis(text: &mut Text, diagnosis: &Diagnosis) {
         operators.chain([any]),
     );
     text.line(format!(
-        "The dataset has {clean} clean rows, {repaired} repaired, {unrepaired} still wrong, {damaged} damaged and {new} new."
+        "The dataset has {clean} clean rows, {repaired} repaired, {unrepaired} still \
+         wrong, {damaged} damaged and {new} new."
     ));
 }
 
@@ -220,7 +224,10 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
         });
         text.table(["agent", "overall (mean of the tasks' targets)"], rows);
     }
-    text.line("Intervals are 95%. A run's covers its items; an agent's covers its runs on these items, and needs");
+    text.line(
+        "Intervals are 95%. A run's covers its items; an agent's covers its runs on \
+         these items, and needs",
+    );
     text.line(format!(
         "two or more that differ. `datapalate runs show {}` has the rest.",
         report.runs.first().map_or(ABSENT, |run| &run.id)

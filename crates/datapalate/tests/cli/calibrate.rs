@@ -19,7 +19,10 @@ fn a_labelled_task_climbs_its_ladder_and_resumes() {
     let place = Place::new();
     place.write_rows("eval.jsonl", animals(0..100));
     place.write_rows("pool.jsonl", animals(100..1500));
-    place.json("init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full --lr 0.02 --corrupt 0.8");
+    place.json(
+        "init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full \
+         --lr 0.02 --corrupt 0.8",
+    );
     let part = place.json("calibrate task --rungs expert --seeds 2");
     assert_eq!(
         (&part["separation"], &part["passes"], place.count("trials")),

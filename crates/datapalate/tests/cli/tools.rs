@@ -56,7 +56,10 @@ fn small_budget() -> Place {
     let place = Place::new();
     place.write_rows("eval.jsonl", animals(0..60));
     place.write_rows("pool.jsonl", animals(100..120));
-    place.json("init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full --lr 0.02 --rows-per-dataset 160");
+    place.json(
+        "init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full \
+         --lr 0.02 --rows-per-dataset 160",
+    );
     place.edit("task/task.toml", "trials = 20", "trials = 3");
     place.edit("task/task.toml", "trained_rows = 1600", "trained_rows = 350");
     place

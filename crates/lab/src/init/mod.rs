@@ -166,7 +166,10 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
             _ => longest + 8,
         });
     if spec.recipe.decoding.max_new_tokens < longest && spec.scoring.generates() {
-        notes.push(format!("The longest gold answer has {longest} tokens, more than --max-new-tokens lets a model write"));
+        notes.push(format!(
+            "The longest gold answer has {longest} tokens, more than --max-new-tokens lets a \
+             model write"
+        ));
     }
     spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
     let cost = Cost::new(&architecture, &spec)?;
@@ -227,7 +230,8 @@ fn cautions(checker: &Checker, spec: &Spec, rows: &TaskFiles) -> Vec<String> {
         (
             clean < size,
             format!(
-                "Only {clean} rows stay clean, so the expert has fewer than random's {size}; lower --corrupt or --rows-per-dataset"
+                "Only {clean} rows stay clean, so the expert has fewer than random's {size}; \
+                 lower --corrupt or --rows-per-dataset"
             ),
         ),
     ];

@@ -58,15 +58,29 @@ pub fn split(
 
     let used: usize = groups.iter().map(Vec::len).sum();
     if is_carved {
-        notes.push(format!("The pool and the evaluation rows are the same, so {used} are held out for evaluation, {} that share a request or source with those are not used, and {} stay in the pool", leaking.len().saturating_sub(used), pool.len()));
+        notes.push(format!(
+            "The pool and the evaluation rows are the same, so {used} are held out for \
+             evaluation, {} that share a request or source with those are not used, and {} \
+             stay in the pool",
+            leaking.len().saturating_sub(used),
+            pool.len()
+        ));
     } else if !leaking.is_empty() {
-        notes.push(format!("{} rows of the pool share a request or a group with an evaluation row, and are not used", leaking.len()));
+        notes.push(format!(
+            "{} rows of the pool share a request or a group with an evaluation row, and are \
+             not used",
+            leaking.len()
+        ));
     }
     if wanted == request.eval_rows && used < given {
         notes.push(format!("{used} of {given} evaluation rows are used; --eval-rows takes more"));
     }
     if pool.is_empty() && !leaking.is_empty() {
-        return Err(Error::Input("every row of the pool shares a request or a group with an evaluation row; give a pool of other rows".into()));
+        return Err(Error::Input(
+            "every row of the pool shares a request or a group with an evaluation row; give \
+             a pool of other rows"
+                .into(),
+        ));
     }
 
     let (feedback, target) = deal(groups);

@@ -9,7 +9,8 @@ pub fn generate(name: &str, kind: &dyn Kind, seed: u64) -> Result<TaskFiles, Err
     match (name, kind.name()) {
         ("tool-repair", "tool-calls") => tool_repair::generate(seed),
         (name, kind) => Err(Error::Input(format!(
-            "there is no generator `{name}` for the `{kind}` kind; `tool-repair` makes `tool-calls` rows"
+            "there is no generator `{name}` for the `{kind}` kind; `tool-repair` makes \
+             `tool-calls` rows"
         ))),
     }
 }

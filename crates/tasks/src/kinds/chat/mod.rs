@@ -162,7 +162,8 @@ impl Kind for Chat {
                 "the `choice` metric needs options, and this row has none"
             }
             Some(Metric::Exact | Metric::F1) if has_calls => {
-                "its answer is a tool call, which the `tool-calls` kind or the `likelihood` metric scores"
+                "its answer is a tool call, which the `tool-calls` kind or the `likelihood` \
+                 metric scores"
             }
             Some(Metric::Exact | Metric::F1) if self.answer(row).trim().is_empty() => {
                 "its answer is empty"

@@ -35,7 +35,9 @@ pub fn admit(read: &datapalate_data::Row) -> Result<Row, Problem> {
     if parts.tools.is_empty() {
         return refuse(
             "tools",
-            "expected at least one tool, found none; list the tools on offer, or use the `chat` kind".into(),
+            "expected at least one tool, found none; list the tools on offer, or use the \
+             `chat` kind"
+                .into(),
         );
     }
     let mut names = std::collections::HashSet::new();
@@ -77,23 +79,29 @@ pub fn admit(read: &datapalate_data::Row) -> Result<Row, Problem> {
 
 fn check_turns(conversation: &Conversation) -> Result<(), Problem> {
     let roles: Vec<Role> = conversation.messages.iter().map(|message| message.role).collect();
-    let fault = match (
-        roles.strip_prefix(&[Role::System]).unwrap_or(&roles),
-        conversation.messages.last(),
-    ) {
-        ([Role::User, Role::Assistant], Some(reply)) => {
-            // Prose in place of calls is how other layouts write "no call". Beside calls it would be lost.
-            let has_text = !(reply.content.trim().is_empty() && reply.reasoning.trim().is_empty());
-            match (reply.calls.is_empty(), has_text) {
-                (false, true) => "the reply has text or reasoning beside its calls, and this kind trains on calls alone".into(),
-                (true, true) if spells_out_a_call(conversation, &reply.content) => {
-                    "the reply spells a call out as text, which would be taken for no call; save it under `tool_calls`".into()
+    let fault =
+        match (roles.strip_prefix(&[Role::System]).unwrap_or(&roles), conversation.messages.last())
+        {
+            ([Role::User, Role::Assistant], Some(reply)) => {
+                // Prose in place of calls is how other layouts write "no call". Beside calls it would be lost.
+                let has_text =
+                    !(reply.content.trim().is_empty() && reply.reasoning.trim().is_empty());
+                match (reply.calls.is_empty(), has_text) {
+                    (false, true) => {
+                        "the reply has text or reasoning beside its calls, and this kind trains on \
+                     calls alone"
+                            .into()
+                    }
+                    (true, true) if spells_out_a_call(conversation, &reply.content) => {
+                        "the reply spells a call out as text, which would be taken for no call; \
+                     save it under `tool_calls`"
+                            .into()
+                    }
+                    _ => return Ok(()),
                 }
-                _ => return Ok(()),
             }
-        }
-        _ => format!("expected one request and one reply, found {} messages", roles.len()),
-    };
+            _ => format!("expected one request and one reply, found {} messages", roles.len()),
+        };
     Err(Problem::in_field(
         "messages",
         format!("{fault}; the `chat` kind takes whole conversations"),
