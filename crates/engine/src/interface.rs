@@ -34,6 +34,41 @@ pub trait Model {
         stops: &Stops,
         progress: OnProgress,
     ) -> Result<Vec<Completion>, Error>;
+
+    /// The log-probability of each token of each option of each question.
+    fn options(
+        &mut self,
+        questions: &[Options],
+        progress: OnProgress,
+    ) -> Result<Vec<Vec<Vec<f32>>>, Error> {
+        let examples: Vec<Example> = questions.iter().flat_map(Options::examples).collect();
+        let mut scored = self.log_probs(&examples, progress)?.into_iter();
+        Ok(questions.iter().map(|q| scored.by_ref().take(q.options.len()).collect()).collect())
+    }
+
+    /// A vector of unit length for each text. An encoder pools as its sentence-transformers files
+    /// say, and a decoder takes the mean of its final, normed hidden states.
+    fn embed(&mut self, texts: &[Vec<u32>], progress: OnProgress) -> Result<Vec<Vec<f32>>, Error> {
+        let _ = (texts, progress);
+        Err(Error::Invalid("this engine cannot embed texts; choose the native engine".into()))
+    }
+}
+
+/// A prompt, and the continuations among which the model is to choose.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub prompt: Vec<u32>,
+    pub options: Vec<Vec<u32>>,
+}
+
+impl Options {
+    /// The prompt followed by each option, which is supervised.
+    pub fn examples(&self) -> impl Iterator<Item = Example> {
+        self.options.iter().map(|option| Example {
+            tokens: [self.prompt.as_slice(), option].concat(),
+            supervised: [vec![false; self.prompt.len()], vec![true; option.len()]].concat(),
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +104,32 @@ pub struct Job {
 pub enum Objective {
     /// The mean over a step's supervised tokens.
     CrossEntropy(Vec<Vec<Example>>),
+    /// The mean over a step's queries of the cross-entropy of each one's positive, among all the
+    /// step's positives and negatives, by cosine times [`Triplet::SCALE`]. Other copies of a
+    /// query's own positive are left out of its softmax.
+    Contrastive(Vec<Vec<Triplet>>),
+    /// The forward KL divergence from the base model, over the whole vocabulary: the mean over each
+    /// lesson's supervised tokens, and then over a step's lessons.
+    Distillation(Vec<Vec<Lesson>>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Triplet {
+    pub query: Vec<u32>,
+    pub positive: Vec<u32>,
+    pub negatives: Vec<Vec<u32>>,
+}
+
+impl Triplet {
+    /// The inverse of the softmax's temperature.
+    pub const SCALE: f32 = 20.0;
+}
+
+/// The same supervised tokens after two prompts: the base model's, and that of the model in training.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lesson {
+    pub teacher: Example,
+    pub student: Example,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,10 @@ mod settings;
 
 pub use error::Error;
 pub use interface::{
-    Completion, Engine, Example, Job, Model, Objective, OnProgress, Request, Stops, TrainingLog,
+    Completion, Engine, Example, Job, Lesson, Model, Objective, OnProgress, Options, Request,
+    Stops, TrainingLog, Triplet,
 };
-pub use native::{Architecture, CacheSettings, Native, peak_flops, weights_sha256};
+pub use native::{
+    Architecture, CacheSettings, EncoderShape, Native, load, nearest, peak_flops, weights_sha256,
+};
 pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Schedule, Tuning};

@@ -16,6 +16,13 @@ const OPTIONAL: [&str; 4] = [
     "special_tokens_map.json",
     "chat_template.jinja",
 ];
+/// How sentence-transformers reads an encoder. Only a model with the first has the others.
+const SENTENCE_FILES: [&str; 4] = [
+    "modules.json",
+    "1_Pooling/config.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+];
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 
@@ -106,7 +113,11 @@ fn fetch_tokenizer(repo: &mut Repo) -> Result<(), Error> {
     // A cache filled by another program does not always say which files the model lacks, and must
     // still work with no network. One that we left half filled lacks the tokenizer, which comes last.
     let filled = repo.cached(CONFIG).is_some() && repo.cached(TOKENIZER).is_some();
-    repo.file(CONFIG)?;
+    let config = repo.file(CONFIG)?;
+    // These decide the embeddings, so a cache that may lack them will not do.
+    if is_encoder(&config) && repo.optional_file(SENTENCE_FILES[0])?.is_some() {
+        SENTENCE_FILES[1..].iter().try_for_each(|name| repo.optional_file(name).map(drop))?;
+    }
     for name in OPTIONAL {
         match repo.optional_file(name) {
             Err(Error::Offline { .. } | Error::Network { .. }) if filled => break,
@@ -114,6 +125,12 @@ fn fetch_tokenizer(repo: &mut Repo) -> Result<(), Error> {
         };
     }
     repo.file(TOKENIZER).map(drop)
+}
+
+fn is_encoder(config: &Path) -> bool {
+    let json = fs_err::read(config).unwrap_or_default();
+    serde_json::from_slice::<serde_json::Value>(&json)
+        .is_ok_and(|json| json["model_type"] == "bert")
 }
 
 fn fetch_weights(repo: &mut Repo) -> Result<(), Error> {

@@ -10,11 +10,15 @@ use minijinja::value::Serde;
 use serde_json::json;
 
 use crate::literal::Format;
-use crate::template::Request;
+use crate::probe::Habits;
+use crate::renderer::Layout;
+use crate::template::{Request, Template};
 use crate::{Error, PastReasoning, Renderer, style};
 
 pub struct Chat<'a> {
     renderer: &'a Renderer,
+    template: &'a Template,
+    habits: &'a Habits,
     /// The conversation in the recipe's tool style.
     pub styled: Conversation,
     tools: Value,
@@ -38,6 +42,9 @@ impl Turn {
 
 impl<'a> Chat<'a> {
     pub fn new(renderer: &'a Renderer, conversation: &Conversation) -> Result<Self, Error> {
+        let Layout::Chat { template, habits } = &renderer.layout else {
+            return Err(Error::Encoder);
+        };
         let styled = style::apply(renderer.settings.tools, conversation)?;
         let shielded = |value: serde_json::Value| {
             renderer.shield.value(&value).map(|value| Value::from(Serde(value)))
@@ -48,16 +55,16 @@ impl<'a> Chat<'a> {
         };
         let (mut as_last, mut as_earlier) = (Vec::new(), Vec::new());
         for message in &styled.messages {
-            let whole = shielded(fields(renderer, message, &message.reasoning))?;
+            let whole = shielded(fields(habits, message, &message.reasoning))?;
             as_earlier.push(match renderer.settings.past_reasoning {
                 PastReasoning::Drop if !message.reasoning.is_empty() => {
-                    shielded(fields(renderer, message, ""))?
+                    shielded(fields(habits, message, ""))?
                 }
                 _ => whole.clone(),
             });
             as_last.push(whole);
         }
-        Ok(Self { renderer, styled, tools, as_last, as_earlier })
+        Ok(Self { renderer, template, habits, styled, tools, as_last, as_earlier })
     }
 
     pub fn assistant_turns(&self) -> Vec<usize> {
@@ -83,7 +90,7 @@ impl<'a> Chat<'a> {
     }
 
     pub fn turn(&self, index: usize) -> Result<Turn, Error> {
-        let habits = &self.renderer.habits;
+        let habits = self.habits;
         let refused = |cause: &str| Error::Refused(format!("{} {cause}", self.describe(index)));
         let mut text = self.through(index)?;
         let start = if index == 0 {
@@ -184,8 +191,8 @@ impl<'a> Chat<'a> {
     ) -> Result<String, Error> {
         let reasons =
             self.styled.messages.get(index).is_some_and(|message| !message.reasoning.is_empty());
-        let thinking_off = self.renderer.habits.needs_thinking_off && !reasons;
-        self.renderer.template.render(Request {
+        let thinking_off = self.habits.needs_thinking_off && !reasons;
+        self.template.render(Request {
             messages,
             tools: &self.tools,
             generation_prompt,
@@ -208,9 +215,9 @@ pub fn no_messages() -> Error {
     Error::Conversation("the conversation has no messages; add a user message".into())
 }
 
-fn fields(renderer: &Renderer, message: &Message, reasoning: &str) -> serde_json::Value {
+fn fields(habits: &Habits, message: &Message, reasoning: &str) -> serde_json::Value {
     let mut fields = json!({"role": message.role, "content": message.content});
-    if message.role == Role::Assistant && renderer.habits.reads_reasoning {
+    if message.role == Role::Assistant && habits.reads_reasoning {
         // Even when empty: without it, such templates cut the text at any `</think>` in it.
         fields["reasoning_content"] = reasoning.into();
     } else if !reasoning.is_empty() {

@@ -23,6 +23,11 @@ pub enum Error {
         "the model's chat template leaves out {0}; change the row, or use another tool style or model"
     )]
     Lost(String),
+    #[error(
+        "the model is loaded as an encoder, which reads plain texts and not conversations; choose \
+         an instruction-tuned model for this kind of task"
+    )]
+    Encoder,
     /// The conversation does not have the shape that the call needs.
     #[error("{0}")]
     Conversation(String),

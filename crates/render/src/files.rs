@@ -20,9 +20,7 @@ pub struct ModelFiles {
 
 impl ModelFiles {
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join("tokenizer.json");
-        let tokenizer = text(&path)?
-            .ok_or_else(|| Error::File { path, cause: "there is no such file".into() })?;
+        let tokenizer = tokenizer(folder)?;
         let config = json(&folder.join("tokenizer_config.json"))?;
 
         let listed = |name: &str| {
@@ -54,6 +52,11 @@ impl ModelFiles {
     }
 }
 
+pub fn tokenizer(folder: &Path) -> Result<String, Error> {
+    let path = folder.join("tokenizer.json");
+    text(&path)?.ok_or_else(|| Error::File { path, cause: "there is no such file".into() })
+}
+
 fn tokens_by_name(config: &Value) -> BTreeMap<String, String> {
     let entries = config.as_object().into_iter().flatten();
     entries
@@ -73,7 +76,7 @@ fn text(path: &Path) -> Result<Option<String>, Error> {
 }
 
 /// Null if there is no such file.
-fn json(path: &Path) -> Result<Value, Error> {
+pub fn json(path: &Path) -> Result<Value, Error> {
     let Some(text) = text(path)? else { return Ok(Value::Null) };
     serde_json::from_str(&text)
         .map_err(|error| Error::File { path: path.into(), cause: error.to_string() })

@@ -17,6 +17,7 @@ mod probe;
 mod python;
 mod renderer;
 mod reply;
+mod sentence;
 mod shield;
 mod style;
 mod template;

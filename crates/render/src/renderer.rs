@@ -8,8 +8,9 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::chat::Chat;
-use crate::files::ModelFiles;
+use crate::files::{self, ModelFiles};
 use crate::probe::{Habits, check_tool_support};
+use crate::sentence::Frame;
 use crate::shield::{Shield, unshield};
 use crate::template::Template;
 use crate::vocabulary::Vocabulary;
@@ -20,11 +21,16 @@ const RENDERING: u32 = 1;
 
 pub struct Renderer {
     pub(crate) settings: Settings,
-    pub(crate) template: Template,
+    pub(crate) layout: Layout,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) shield: Shield,
-    pub(crate) habits: Habits,
     fingerprint: String,
+}
+
+/// How text is laid out for the model.
+pub(crate) enum Layout {
+    Chat { template: Box<Template>, habits: Habits },
+    Encoder(Frame),
 }
 
 impl Renderer {
@@ -53,16 +59,33 @@ impl Renderer {
         let fingerprint = hex::encode(Sha256::digest(parts.to_string()));
         let renderer = Self {
             settings,
-            template,
+            layout: Layout::Chat { template: Box::new(template), habits },
             shield: vocabulary.shield()?,
             vocabulary,
-            habits,
             fingerprint,
         };
         if settings.tools == ToolStyle::Template {
             check_tool_support(&renderer)?;
         }
         Ok(renderer)
+    }
+
+    /// Reads the tokenizer of an encoder, which needs no chat template and takes no conversation.
+    pub fn load_encoder(model_dir: &Path, settings: Settings) -> Result<Self, Error> {
+        let tokenizer = files::tokenizer(model_dir)?;
+        let vocabulary = Vocabulary::new(&tokenizer, std::iter::empty()).map_err(|error| {
+            Error::File { path: model_dir.join("tokenizer.json"), cause: error.to_string() }
+        })?;
+        let frame = Frame::read(model_dir, &vocabulary)?;
+        let parts =
+            json!([RENDERING, hex::encode(Sha256::digest(&tokenizer)), frame, settings.max_tokens]);
+        Ok(Self {
+            settings,
+            layout: Layout::Encoder(frame),
+            shield: vocabulary.shield()?,
+            vocabulary,
+            fingerprint: hex::encode(Sha256::digest(parts.to_string())),
+        })
     }
 
     /// A SHA-256, in hex, of everything that decides the tokens and masks.
@@ -72,7 +95,10 @@ impl Renderer {
 
     /// The tokens that end a reply: the template's end-of-turn token, then the model's own.
     pub fn stop_tokens(&self) -> &[u32] {
-        &self.habits.stop_tokens
+        match &self.layout {
+            Layout::Chat { habits, .. } => &habits.stop_tokens,
+            Layout::Encoder(_) => &[],
+        }
     }
 
     /// The conversation as the template writes it, with no generation prompt.

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use tokenizers::normalizer::Range;
-use tokenizers::{AddedToken, Model, NormalizedString, OffsetType, PreTokenizer, Token, Tokenizer};
+use tokenizers::{
+    AddedToken, Encoding, Model, NormalizedString, OffsetType, PostProcessor, PreTokenizer, Token,
+    Tokenizer,
+};
 
 use crate::Error;
 use crate::shield::{self, MARK, Shield};
@@ -94,6 +97,17 @@ impl Vocabulary {
         let encoding = pieces.into_encoding(None, 0, OffsetType::Byte)?;
         let starts = encoding.get_offsets().iter().map(|&(start, _)| start).collect();
         Ok(Tokens { ids: encoding.get_ids().to_vec(), starts })
+    }
+
+    /// The special tokens that the tokenizer puts before a single text, and after it.
+    pub fn frame(&self) -> Result<(Vec<u32>, Vec<u32>), Error> {
+        const TEXT: u32 = u32::MAX;
+        let mut framed = Encoding::from_tokens(vec![Token::new(TEXT, String::new(), (0, 0))], 0);
+        if let Some(processor) = self.tokenizer.get_post_processor() {
+            framed = processor.process(framed, None, true)?;
+        }
+        let mut sides = framed.get_ids().split(|id| *id == TEXT).map(<[u32]>::to_vec);
+        Ok((sides.next().unwrap_or_default(), sides.next().unwrap_or_default()))
     }
 
     pub fn size(&self) -> u32 {

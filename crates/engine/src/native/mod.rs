@@ -7,12 +7,14 @@ mod cache;
 mod checkpoint;
 mod config;
 mod decoder;
+mod encoder;
 mod generate;
 mod kernels;
 mod layer;
 mod linear;
 mod logits;
 mod lora;
+mod nearest;
 mod norm;
 mod parameter;
 mod swiglu;
@@ -28,9 +30,11 @@ use cache::Cache;
 pub use cache::CacheSettings;
 pub use config::Architecture;
 use decoder::{Decoder, Pass};
+pub use encoder::EncoderShape;
 use generate::{Dialogues, Generator};
 pub use kernels::peak_flops;
 use lora::Start;
+pub use nearest::nearest;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
@@ -43,6 +47,22 @@ use crate::{
     Completion, Decoding, Engine, Error, Example, Job, Model, Objective, OnProgress, Request,
     Stops, TrainingLog, Tuning,
 };
+
+/// The native engine for the model in `folder`, be it a decoder or an encoder.
+///
+/// Adapters will name `name` as their base. With `cache` comes the model's [`weights_sha256`].
+pub fn load(
+    name: &str,
+    folder: &Path,
+    tuning: Tuning,
+    cache: Option<(CacheSettings, &str)>,
+) -> Result<Box<dyn Engine + Send + Sync>, Error> {
+    let native = Native::load(name, folder, tuning)?;
+    Ok(Box::new(match cache {
+        Some((settings, weights)) => native.cached(settings, weights)?,
+        None => native,
+    }))
+}
 
 pub struct Native {
     name: String,
@@ -105,7 +125,9 @@ impl Native {
 
 impl Engine for Native {
     fn train(&self, job: &Job, out: &Path, progress: OnProgress) -> Result<TrainingLog, Error> {
-        let Objective::CrossEntropy(steps) = &job.objective;
+        let Objective::CrossEntropy(steps) = &job.objective else {
+            return Err(Error::Unsupported("this loss".into()));
+        };
         if steps.iter().any(Vec::is_empty) {
             return Err(Error::Invalid("a training step has no example".into()));
         }
