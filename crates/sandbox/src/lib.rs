@@ -7,6 +7,8 @@
 mod child;
 mod host;
 mod limits;
+#[cfg(target_os = "linux")]
+mod linux;
 mod output;
 mod unisolated;
 
@@ -96,15 +98,34 @@ pub struct Sandbox {
     pub limits: Limits,
 }
 
+/// Variables that name the certificates to trust.
+const CERTIFICATE_VARIABLES: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+];
+
 /// The standard input, output and error of a program to start.
 type Stdio = [OwnedFd; 3];
 
 /// Checks that [`Isolation::Namespaces`] works on this machine, by using it once.
 pub fn probe() -> Result<(), Error> {
-    Err(Error::Unavailable {
-        cause: "this build has no isolation".into(),
-        remedy: "Use a later build",
-    })
+    let workspace = tempfile::tempdir()?;
+    let sandbox = Sandbox::new(Isolation::Namespaces, workspace.path());
+    match sandbox.run(&["/bin/sh", "-c", ":"], Duration::from_secs(60), 4096)? {
+        Output { status: 0, .. } => Ok(()),
+        Output { status, text, .. } => Err(Error::Unavailable {
+            cause: format!(
+                "a shell in the sandbox ended with status {status}, saying {:?}",
+                text.trim()
+            ),
+            remedy: "Use a system whose programs are under /usr",
+        }),
+    }
 }
 
 impl Sandbox {
@@ -167,7 +188,13 @@ impl Sandbox {
             return Err(Error::Invalid("the command line is empty".into()));
         }
         match self.isolation {
-            Isolation::Namespaces => probe().and_then(|()| unisolated::start(self, &argv, stdio)),
+            #[cfg(target_os = "linux")]
+            Isolation::Namespaces => linux::start(self, &argv, stdio),
+            #[cfg(not(target_os = "linux"))]
+            Isolation::Namespaces => Err(Error::Unavailable {
+                cause: format!("the sandbox needs Linux, and this is {}", std::env::consts::OS),
+                remedy: "Use a Linux machine or virtual machine",
+            }),
             Isolation::None => unisolated::start(self, &argv, stdio),
         }
     }

@@ -7,21 +7,11 @@ use std::sync::Arc;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Child, Error, Exit, Sandbox, Stdio};
+use crate::{CERTIFICATE_VARIABLES, Child, Error, Exit, Sandbox, Stdio};
 
 /// How this machine reaches the network, which the program shares.
-const NETWORK_VARIABLES: [&str; 10] = [
-    "HTTPS_PROXY",
-    "https_proxy",
-    "HTTP_PROXY",
-    "http_proxy",
-    "NO_PROXY",
-    "no_proxy",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-];
+const PROXY_VARIABLES: [&str; 6] =
+    ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"];
 
 /// A process group whose leader only waits for its input to close, and then kills the group. So the group ends even
 /// when we are killed, and its id cannot pass to another until we have done with it.
@@ -60,8 +50,10 @@ pub fn start(
 ) -> Result<Child, Error> {
     let home = tempfile::Builder::new().prefix("datapalate-home-").tempdir()?;
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let network =
-        NETWORK_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let network = PROXY_VARIABLES
+        .into_iter()
+        .chain(CERTIFICATE_VARIABLES)
+        .filter_map(|name| Some((name, std::env::var_os(name)?)));
     let env = sandbox
         .environment(std::env::split_paths(&path), network.chain([("HOME", home.path().into())]))?;
 

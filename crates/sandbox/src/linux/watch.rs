@@ -1,0 +1,147 @@
+//! Measures a sandbox from outside, through its own /proc.
+//!
+//! The kernel can cap a tree's memory only with a cgroup, which most users cannot make, and a cap on address space
+//! stops Node from starting. So memory is sampled, and a program can pass the limit for a moment.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{self, Dir, Mode, OFlags};
+
+use crate::{Limit, Limits, Sandbox};
+
+/// How many of the workspace's entries are searched for a file that reached the limit.
+const MOST_ENTRIES: usize = 10_000;
+
+pub struct Watch {
+    limits: Limits,
+    proc: OwnedFd,
+    /// The file system that holds /tmp and the like.
+    scratch: OwnedFd,
+    workspace: PathBuf,
+    began: SystemTime,
+}
+
+/// A process: its folder in /proc, and the `status` there.
+struct Sample {
+    folder: String,
+    status: String,
+}
+
+impl Watch {
+    pub fn new(sandbox: &Sandbox, proc: OwnedFd, scratch: OwnedFd) -> Self {
+        // Files are stamped by a coarser clock, and the program has already begun.
+        let began = SystemTime::now() - Duration::from_secs(1);
+        Self { limits: sandbox.limits, proc, scratch, workspace: sandbox.workspace.clone(), began }
+    }
+
+    /// The limit that the sandbox is past now.
+    pub fn passed(&self) -> Option<Limit> {
+        let samples: Vec<Sample> =
+            self.numbers(".").filter(|pid| pid != "1").filter_map(|pid| self.sample(pid)).collect();
+        if samples.iter().map(|sample| field(&sample.status, "Threads:")).sum::<u64>()
+            > self.limits.processes
+        {
+            return Some(Limit::Processes);
+        }
+        // Resident sizes are cheap to read, but count a page once for each process that shares it.
+        let resident = samples.iter().map(|sample| sample.status.clone());
+        let shares = samples
+            .iter()
+            .filter_map(|sample| self.read(&format!("{}/smaps_rollup", sample.folder)));
+        let is_past = self.memory(resident, ["RssAnon:", "VmSwap:", "RssShmem:"])
+            > self.limits.memory_bytes
+            && self.memory(shares, ["Pss_Anon:", "SwapPss:", "Pss_Shmem:"])
+                > self.limits.memory_bytes;
+        is_past.then_some(Limit::Memory)
+    }
+
+    /// The limit that made the program end with `status`. What it left behind must still be running.
+    pub fn cause_of(&self, status: i32) -> Option<Limit> {
+        match status {
+            0 => None,
+            // Python and Node ignore the signal, and fail on the write instead.
+            _ if status == 128 + libc::SIGXFSZ || self.filled_a_file() => Some(Limit::FileSize),
+            _ => self.passed(),
+        }
+    }
+
+    fn memory(
+        &self,
+        files: impl Iterator<Item = String>,
+        [private, swapped, shared]: [&str; 3],
+    ) -> u64 {
+        let (own, mapped) = files.fold((0, 0), |(own, mapped), text| {
+            (own + field(&text, private) + field(&text, swapped), mapped + field(&text, shared))
+        });
+        let stored = fs::fstatvfs(&self.scratch)
+            .map_or(0, |room| (room.f_blocks - room.f_bfree) * room.f_frsize);
+        // Mapped files of /dev/shm are in both.
+        own * 1024 + stored.max(mapped * 1024)
+    }
+
+    fn sample(&self, pid: String) -> Option<Sample> {
+        let at = |folder: String| {
+            Some(Sample { status: self.read(&format!("{folder}/status"))?, folder })
+        };
+        let has_memory = |sample: &Sample| sample.status.contains("\nRssAnon:");
+        let process = at(pid)?;
+        if has_memory(&process) {
+            return Some(process);
+        }
+        // A process whose first thread has ended shows its memory only in the others.
+        let threads = format!("{}/task", process.folder);
+        self.numbers(&threads)
+            .filter_map(|thread| at(format!("{threads}/{thread}")))
+            .find(has_memory)
+            .or(Some(process))
+    }
+
+    fn numbers(&self, folder: &str) -> impl Iterator<Item = String> + use<> {
+        let entries =
+            fs::openat(&self.proc, folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+                .and_then(Dir::new);
+        let names = entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name().to_string_lossy().into_owned());
+        names.filter(|name| name.parse::<u32>().is_ok())
+    }
+
+    fn read(&self, path: &str) -> Option<String> {
+        let mut file =
+            File::from(fs::openat(&self.proc, path, OFlags::CLOEXEC, Mode::empty()).ok()?);
+        let mut bytes = Vec::with_capacity(4096);
+        std::io::Read::read_to_end(&mut file, &mut bytes).ok()?;
+        // A process chooses its own name, which need not be text.
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    fn filled_a_file(&self) -> bool {
+        let (mut folders, mut left) = (vec![self.workspace.clone()], MOST_ENTRIES);
+        while let Some(folder) = folders.pop() {
+            for entry in folder.read_dir().into_iter().flatten().flatten().take(left) {
+                left -= 1;
+                let Ok(metadata) = entry.metadata() else { continue };
+                if metadata.is_dir() {
+                    folders.push(entry.path());
+                } else if metadata.len() == self.limits.file_bytes
+                    && metadata.modified().is_ok_and(|time| time >= self.began)
+                {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}
+
+/// The number on the line that begins with `name`.
+fn field(text: &str, name: &str) -> u64 {
+    text.lines()
+        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+        .unwrap_or(0)
+}
