@@ -24,6 +24,8 @@ pub enum Body {
     Qrel(Qrel),
     Knowledge(Knowledge),
     Text(Passage),
+    /// An evaluation item that only its task's kind understands, such as a scenario.
+    Item(serde_json::Map<String, serde_json::Value>),
 }
 
 impl Body {
@@ -38,6 +40,7 @@ impl Body {
             Self::Qrel(_) => "a relevance judgement",
             Self::Knowledge(_) => "a question with its context and continuation",
             Self::Text(_) => "plain text",
+ Self::Item(_) => "an evaluation item",
         }
     }
 }

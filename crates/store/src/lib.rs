@@ -3,20 +3,24 @@
 //! Files are complete before the database names them, and each record is written in one
 //! transaction, so a crash at any point leaves a store that opens. Several processes may share it.
 
+mod activity;
 mod files;
+mod passes;
 mod runs;
 mod trials;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+pub use activity::{Charge, Reservation};
 pub use runs::{Claim, Run, RunId, Status, StudyId, Submission};
 use rusqlite::{Connection, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use trials::{Item, Trial, TrialId, TrialKey};
 
 /// One entry for each format version. Released ones never change.
-const MIGRATIONS: [M; 1] = [M::up(include_str!("migrations/1.sql"))];
+const MIGRATIONS: [M; 2] = [M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -50,7 +54,7 @@ impl Error {
 
 pub struct Store {
     folder: PathBuf,
-    database: Connection,
+    database: Mutex<Connection>,
 }
 
 impl Store {
@@ -73,7 +77,16 @@ impl Store {
             one_at_a_time.lock()?;
             Migrations::from_slice(&MIGRATIONS).to_latest(&mut database)?;
         }
-        Ok(Self { folder, database })
+        Ok(Self { folder, database: Mutex::new(database) })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A thread that panicked has rolled its transaction back, so the connection is still sound.
+    fn database(&self) -> MutexGuard<'_, Connection> {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A folder within the store, made if need be.

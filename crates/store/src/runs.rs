@@ -15,7 +15,7 @@ macro_rules! id {
     ($name:ident, $prefix:literal) => {
         #[doc = concat!("Written `", $prefix, "-7`.")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub struct $name(i64);
+        pub struct $name(pub(crate) i64);
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -74,6 +74,7 @@ pub struct Submission {
     pub rows: usize,
     /// Absent while it is only reserved.
     pub feedback: Option<Value>,
+ pub forecast: Option<Value>,
 }
 
 /// The right to work on a run. The system releases it when the process ends, however that happens.
@@ -84,7 +85,8 @@ pub struct Claim {
 impl Store {
     /// Records one pending run for each entry, all or none.
     pub fn put_study(&self, settings: &[Value]) -> Result<StudyId, Error> {
-        let transaction = self.database.unchecked_transaction()?;
+        let database = self.database();
+ let transaction = database.unchecked_transaction()?;
         let now = format!("{:.0}", jiff::Timestamp::now());
         transaction.execute("INSERT INTO studies VALUES (NULL, ?)", [now])?;
         let study = transaction.last_insert_rowid();
@@ -110,7 +112,8 @@ impl Store {
     }
 
     fn runs_where(&self, condition: &str, value: i64) -> Result<Vec<Run>, Error> {
-        let mut query = self.database.prepare(&format!(
+        let database = self.database();
+ let mut query = database.prepare(&format!(
             "SELECT runs.id, study, created, settings, status, cause, submitted, diagnosis, chosen, result
              FROM runs JOIN studies ON studies.id = study WHERE {condition} ORDER BY runs.id"
         ))?;
@@ -139,7 +142,7 @@ impl Store {
         Ok(runs.collect::<Result<_, _>>()?)
     }
 
-    fn run_folder(&self, id: RunId) -> PathBuf {
+    pub fn run_folder(&self, id: RunId) -> PathBuf {
         self.folder.join("runs").join(id.to_string())
     }
 
@@ -163,18 +166,18 @@ impl Store {
         lock.lock()?;
         let start =
             "UPDATE runs SET status = 'running', cause = NULL WHERE id = ? AND result IS NULL";
-        self.database.execute(start, [id.0])?;
+        self.database().execute(start, [id.0])?;
         self.refund(id)?;
+ self.database().execute("DELETE FROM charges WHERE run = ? AND NOT settled", [id.0])?;
         Ok(Claim { _lock: lock })
     }
 
     pub fn submissions(&self, run: RunId) -> Result<Vec<Submission>, Error> {
-        let mut query = self
-            .database
-            .prepare("SELECT dataset, rows, feedback FROM submissions WHERE run = ? ORDER BY id")?;
+        let database = self.database();
+ let mut query = database.prepare("SELECT dataset, rows, feedback, forecast FROM submissions WHERE run = ? ORDER BY id")?;
         let submissions = query.query_map([run.0], |row| {
             let rows = row.get::<_, u32>(1)? as usize;
-            Ok(Submission { dataset: row.get(0)?, rows, feedback: row.get(2)? })
+            Ok(Submission { dataset: row.get(0)?, rows, feedback: row.get(2)?, forecast: row.get(3)? })
         })?;
         Ok(submissions.collect::<Result<_, _>>()?)
     }
@@ -188,7 +191,7 @@ impl Store {
         most_trials: usize,
         most_rows: Option<usize>,
     ) -> Result<bool, Error> {
-        let reserved = self.database.execute(
+        let reserved = self.database().execute(
             "INSERT INTO submissions (run, dataset, rows) SELECT ?1, ?2, ?3
              WHERE (SELECT count(*) < ?4 AND (?5 IS NULL OR total(rows) + ?3 <= ?5)
                     FROM submissions WHERE run = ?1)",
@@ -211,14 +214,27 @@ impl Store {
         feedback: &Value,
     ) -> Result<(), Error> {
         let settle = "UPDATE submissions SET trial = ?, feedback = ? WHERE run = ? AND dataset = ?";
-        self.database.execute(settle, params![trial, feedback, run.0, dataset])?;
+        self.database().execute(settle, params![trial, feedback, run.0, dataset])?;
         Ok(())
     }
 
     /// Gives back what is reserved and not settled.
     pub fn refund(&self, run: RunId) -> Result<(), Error> {
-        self.database
-            .execute("DELETE FROM submissions WHERE run = ? AND trial IS NULL", [run.0])?;
+        self.database().execute("DELETE FROM submissions WHERE run = ? AND trial IS NULL", [run.0])?;
+        Ok(())
+    }
+
+    /// Gives back one dataset's reservation.
+    pub fn refund_dataset(&self, run: RunId, dataset: &str) -> Result<(), Error> {
+        let refund = "DELETE FROM submissions WHERE run = ? AND dataset = ? AND trial IS NULL";
+        self.database().execute(refund, params![run.0, dataset])?;
+        Ok(())
+    }
+
+    /// Has no effect once the dataset is trained.
+    pub fn set_forecast(&self, run: RunId, dataset: &str, forecast: &Value) -> Result<(), Error> {
+        let set = "UPDATE submissions SET forecast = ? WHERE run = ? AND dataset = ? AND trial IS NULL";
+        self.database().execute(set, params![forecast, run.0, dataset])?;
         Ok(())
     }
 
@@ -248,7 +264,7 @@ impl Store {
         assignment: &str,
         value: &dyn rusqlite::ToSql,
     ) -> Result<(), Error> {
-        self.database.execute(
+        self.database().execute(
             &format!("UPDATE runs SET {assignment} WHERE id = ?"),
             params![value, run.0],
         )?;

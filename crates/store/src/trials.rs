@@ -35,13 +35,12 @@ pub struct Item {
 
 impl Store {
     pub fn put_recipe(&self, fingerprint: &str, recipe: &Value) -> Result<(), Error> {
-        self.database
-            .execute("INSERT OR IGNORE INTO recipes VALUES (?, ?)", params![fingerprint, recipe])?;
+        self.database().execute("INSERT OR IGNORE INTO recipes VALUES (?, ?)", params![fingerprint, recipe])?;
         Ok(())
     }
 
     pub fn trial(&self, key: TrialKey) -> Result<Option<Trial>, Error> {
-        let found = self.database.query_row(
+        let found = self.database().query_row(
             "SELECT id, checkpoint, log FROM trials
              WHERE recipe = ? AND dataset = ? AND seed = ? AND engine = ? AND keep_order = ?",
             params![key.recipe, key.dataset, key.seed.to_string(), key.engine, key.keep_order],
@@ -59,7 +58,7 @@ impl Store {
         seconds: f64,
     ) -> Result<Trial, Error> {
         let TrialKey { recipe, dataset, seed, engine, keep_order } = key;
-        Ok(self.database.query_row(
+        Ok(self.database().query_row(
             "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET id = id RETURNING id, checkpoint, log",
             params![
@@ -78,7 +77,8 @@ impl Store {
 
     /// `split` is the hash of the stored items.
     pub fn items(&self, trial: TrialId, split: &str) -> Result<Option<Vec<Item>>, Error> {
-        let mut query = self.database.prepare(
+        let database = self.database();
+ let mut query = database.prepare(
             "SELECT score, soft, output, cut_off FROM item_scores JOIN evaluations ON id = evaluation
              WHERE trial = ? AND items = ? ORDER BY position",
         )?;
@@ -101,7 +101,8 @@ impl Store {
         items: &[Item],
         seconds: f64,
     ) -> Result<(), Error> {
-        let transaction = self.database.unchecked_transaction()?;
+        let database = self.database();
+ let transaction = database.unchecked_transaction()?;
         let is_new = transaction.execute(
             "INSERT OR IGNORE INTO evaluations VALUES (NULL, ?, ?, ?)",
             params![trial, split, seconds],

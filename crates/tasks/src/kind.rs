@@ -4,21 +4,46 @@ use std::collections::BTreeSet;
 
 use datapalate_data::Problem;
 use datapalate_engine::{Completion, Decoding, Model, OnProgress, Request, Stops};
-use datapalate_render::{Question, Rendered, Renderer};
+use datapalate_render::{Example, Question, Rendered, Renderer};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::kinds::{chat::Chat, tool_calls::ToolCalls};
-use crate::{Error, Operator, Rng, Row, Scoring};
+use crate::kinds::{chat::Chat, knowledge::Knowledge, multi_turn::MultiTurn, retrieval::Retrieval, tool_calls::ToolCalls};
+use crate::{Error, Loss, Operator, Reference, Rng, Row, Scoring, Task, TaskFiles};
 
-pub static KINDS: [&dyn Kind; 2] = [&ToolCalls, &Chat];
+pub static KINDS: [&dyn Kind; 5] = [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn];
 
 pub fn kind_named(name: &str) -> Result<&'static dyn Kind, Error> {
     KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
         let known = KINDS.map(Kind::name).join(", ");
         Error::Input(format!("there is no kind `{name}`; the kinds are {known}"))
     })
+}
+
+/// What a file's rows are for. See [`TaskFiles`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// What is trained on, the oracle's rows included.
+    Dataset,
+    Pool,
+    /// A row of a split.
+    Item,
+    Corpus,
+    Sources,
+    Documents,
+}
+
+/// Sees a dataset's rows in order, and refuses those that break a rule.
+pub type Rules<'a> = Box<dyn FnMut(&Row) -> Result<(), Problem> + 'a>;
+
+/// What an agent is told about a kind, in Markdown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guide {
+    /// What the model should learn, and how it is scored.
+    pub goal: &'static str,
+    /// The fields of the pool's rows and of a dataset's, and the rules that they obey.
+    pub rows: &'static str,
 }
 
 pub trait Kind: Sync {
@@ -30,8 +55,39 @@ pub trait Kind: Sync {
     /// Checks a row's shape, and never whether it is right: that would do an agent's work.
     fn admit(&self, row: &datapalate_data::Row) -> Result<Row, Problem>;
 
+    /// For kinds whose pool, items and datasets differ in shape.
+    fn admit_as(&self, _: Role, row: &datapalate_data::Row) -> Result<Row, Problem> {
+        self.admit(row)
+    }
+
+    /// The rules that no row can be held to alone: across a dataset, or against the task's files.
+    fn rules<'a>(&self, _: &'a TaskFiles) -> Option<Rules<'a>> {
+        None
+    }
+
     /// What is odd about an admitted row's shape.
-    fn warning(&self, row: &Row) -> Option<Problem>;
+    fn warning(&self, _: &Row) -> Option<Problem> {
+        None
+    }
+
+    fn guide(&self) -> Guide {
+        Guide::default()
+    }
+
+    /// The losses that a recipe may choose, the default first.
+    fn losses(&self) -> &'static [Loss] {
+        &[Loss::CrossEntropy]
+    }
+
+    /// Whether evaluation has the model write, as opposed to only weighing given texts.
+    fn generates(&self, scoring: &Scoring) -> bool {
+        scoring.generates()
+    }
+
+    /// A reference's rows, where they are not simply drawn from the pool. Empty if the task has none.
+    fn reference(&self, _: Reference, _: &Task, _seed: u64) -> Option<Vec<Row>> {
+        None
+    }
 
     /// The row's content, in a layout that reads back to the same row.
     fn fields(&self, row: &Row) -> Map<String, Value>;
@@ -43,9 +99,17 @@ pub trait Kind: Sync {
     fn answer(&self, row: &Row) -> String;
 
     /// What the row is about that others may be too, such as the functions that it calls.
-    fn sources(&self, row: &Row) -> Vec<String>;
+    fn sources(&self, _: &Row) -> Vec<String> {
+        Vec::new()
+    }
 
+    /// What is trained on. For the contrastive loss: the query, its positive, then its negatives.
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error>;
+
+    /// For distillation: what the teacher reads, with the supervised tokens of the row's one example.
+    fn teacher(&self, _: &Renderer, _: &Row) -> Result<Example, Error> {
+        Err(Error::Input(format!("the `{}` kind has no teacher to distil", self.name())))
+    }
 
     /// The row as an evaluation item. An error says why no model could answer it.
     fn question(
@@ -57,20 +121,30 @@ pub trait Kind: Sync {
 
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error>;
 
-    fn operators(&self) -> &'static [Operator];
+    fn operators(&self) -> &'static [Operator] {
+&[]
+}
 
     /// The row with one fault, or nothing if the operator does not apply to it. `donors` are rows
     /// from which to borrow plausible material.
-    fn corrupt(&self, operator: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row>;
+    fn corrupt(&self, _operator: &str, _: &Row, _donors: &[Row], _: &mut Rng) -> Option<Row> {
+None
+}
 
     /// The row without what only an uncorrupted one could have, such as other accepted answers.
-    fn with_one_answer(&self, row: &Row) -> Row;
+    fn with_one_answer(&self, row: &Row) -> Row {
+row.clone()
+}
 
-    /// The row with the one answer that a model could always give.
-    fn with_constant_answer(&self, row: &Row) -> Row;
+    /// The row with the one answer that a model could always give, if the kind has one.
+    fn with_constant_answer(&self, row: &Row) -> Row {
+row.clone()
+}
 
     /// Whether a corrupted or edited row is right, given the row that it was made from.
-    fn is_right(&self, row: &Row, truth: &Row) -> bool;
+    fn is_right(&self, row: &Row, truth: &Row) -> bool {
+row.body == truth.body
+}
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +164,8 @@ pub struct Evaluation<'a> {
     pub renderer: &'a Renderer,
     pub decoding: &'a Decoding,
     pub scoring: &'a Scoring,
+    /// [`TaskFiles::documents`].
+    pub documents: &'a [Row],
     pub seed: u64,
     pub progress: OnProgress<'a>,
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use datapalate_data::{ColumnMap, Layout, Problem};
 
-use crate::{Error, Kind, Problems, Row};
+use crate::{Error, Kind, Problems, Role, Row};
 
 /// One row of a file, whether or not it suits the kind.
 pub struct Reading {
@@ -19,6 +19,15 @@ impl Reading {
         source: &str,
         map: &ColumnMap,
     ) -> Result<impl Iterator<Item = Result<Self, Problem>> + use<'k>, Problem> {
+        Self::all_as(kind, Role::Dataset, source, map)
+    }
+
+    pub fn all_as<'k>(
+        kind: &'k dyn Kind,
+        role: Role,
+        source: &str,
+        map: &ColumnMap,
+    ) -> Result<impl Iterator<Item = Result<Self, Problem>> + use<'k>, Problem> {
         let mut ids: HashMap<String, usize> = HashMap::new();
         Ok(datapalate_data::rows(source, map)?.map(move |read| {
             let read = read?;
@@ -29,7 +38,7 @@ impl Reading {
                     "id",
                     format!("line {earlier} has the same id; make it unique, or leave it out"),
                 )),
-                None => kind.admit(&read),
+                None => kind.admit_as(role, &read),
             };
             Ok(Self { row: row.map_err(|problem| problem.at(&read.file, read.line)), read })
         }))
@@ -38,8 +47,12 @@ impl Reading {
 
 /// Every row of a source, or its problems.
 pub fn read_rows(kind: &dyn Kind, source: &str, map: &ColumnMap) -> Result<Vec<Row>, Error> {
+    read_rows_as(kind, Role::Dataset, source, map)
+}
+
+pub fn read_rows_as(kind: &dyn Kind, role: Role, source: &str, map: &ColumnMap) -> Result<Vec<Row>, Error> {
     let (mut rows, mut problems) = (Vec::new(), Problems::default());
-    for reading in Reading::all(kind, source, map)? {
+    for reading in Reading::all_as(kind, role, source, map)? {
         match reading.and_then(|reading| reading.row) {
             Ok(row) => rows.push(row),
             Err(problem) => problems.push(problem),

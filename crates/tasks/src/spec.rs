@@ -26,12 +26,17 @@ pub struct Spec {
     pub scoring: Scoring,
     #[serde(default)]
     pub budget: Budget,
+#[serde(default, skip_serializing_if = "Helper::is_default")]
+pub helper: Helper,
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub calibration: Option<Calibrated>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     Optimize,
+    Rank,
 }
 
 /// Either a generator, or files in the task's folder.
@@ -47,6 +52,14 @@ pub struct Data {
     pub feedback: Option<String>,
     pub target: Option<String>,
     pub hidden: Option<String>,
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub corpus: Option<String>,
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub sources: Option<String>,
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub documents: Option<String>,
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub oracle: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,8 +70,13 @@ pub struct Recipe {
     pub revision: Option<String>,
     /// If given, other weights are refused.
     pub weights_sha256: Option<String>,
-    pub tools: ToolStyle,
-    pub past_reasoning: PastReasoning,
+    /// By default, the kind's own.
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub loss: Option<Loss>,
+#[serde(default = "compact")]
+pub tools: ToolStyle,
+#[serde(default = "keep")]
+pub past_reasoning: PastReasoning,
     pub max_tokens: usize,
     pub epochs: usize,
     pub batch: usize,
@@ -67,7 +85,25 @@ pub struct Recipe {
     pub accumulation: usize,
     pub tuning: Tuning,
     pub optimizer: Optimizer,
-    pub decoding: Decoding,
+    #[serde(default)]
+pub decoding: Decoding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    CrossEntropy,
+    Contrastive,
+    /// Forward KL from the base model with the context to the trained one without it.
+    Distillation,
+}
+
+fn compact() -> ToolStyle {
+    ToolStyle::Compact
+}
+
+fn keep() -> PastReasoning {
+    PastReasoning::Keep
 }
 
 fn one() -> usize {
@@ -129,14 +165,74 @@ pub struct Budget {
     pub trials: usize,
     /// Over all of a run's trials.
     pub trained_rows: Option<usize>,
-    /// Also the size of the reference datasets.
+    /// Also the size of the reference datasets and, under `rank`, of each group.
     pub rows_per_dataset: Option<usize>,
     pub random_references: usize,
+/// Rows that `data_read` returns.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub read_rows: Option<u64>,
+/// Tokens of the base model's forward passes.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub model_tokens: Option<u64>,
+/// Tokens into and out of the helper models.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub small_model_tokens: Option<u64>,
+/// Replies of the agent's own model.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub messages: Option<u64>,
+/// Tokens into and out of the agent's own model.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub agent_tokens: Option<u64>,
+/// The agent's wall time, its trials included.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub seconds: Option<u64>,
+/// What the agent's own model may cost.
+#[serde(skip_serializing_if = "Option::is_none")]
+pub dollars: Option<f64>,
+}
+
+/// The models that agents may ask for help: Hugging Face ids or folders, or names at a `url`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Helper {
+    pub model: String,
+    /// An OpenAI-compatible server, such as `http://localhost:8000/v1`.
+    pub url: Option<String>,
+    pub embedder: String,
+    pub embedder_url: Option<String>,
+}
+
+impl Default for Helper {
+    fn default() -> Self {
+        Self {
+            model: "HuggingFaceTB/SmolLM2-135M-Instruct".into(),
+            url: None,
+            embedder: "sentence-transformers/all-MiniLM-L6-v2".into(),
+            embedder_url: None,
+        }
+    }
+}
+
+impl Helper {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// What `calibrate` measured of this recipe, for results that train one seed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Calibrated {
+    /// The recipe that it holds for. Under any other it is ignored.
+    pub recipe_fingerprint: String,
+    /// Of the target score between trainings, in points.
+    pub seed_deviation: f64,
+    pub degrees_of_freedom: usize,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { trials: 20, trained_rows: None, rows_per_dataset: None, random_references: 3 }
+        Self { trials: 20, trained_rows: None, rows_per_dataset: None, random_references: 3, read_rows: None, model_tokens: None, small_model_tokens: None, messages: None, agent_tokens: None, seconds: None, dollars: None }
     }
 }
 
@@ -181,7 +277,8 @@ impl Spec {
         }
         let positive = |value: f64| value.is_finite() && value > 0.0;
         let from_zero = |value: f64| value.is_finite() && value >= 0.0;
-        let files = [&data.pool, &data.labels, &data.feedback, &data.target, &data.hidden];
+        let files = [&data.pool, &data.labels, &data.feedback, &data.target, &data.hidden, &data.corpus, &data.sources, &data.documents, &data.oracle];
+ let (kind, is_rank) = (crate::kind_named(&self.kind).ok(), self.protocol == Protocol::Rank);
         let rules = [
             (positive(optimizer.learning_rate), "`recipe.optimizer.learning_rate` must be above 0"),
             (positive(optimizer.epsilon), "`recipe.optimizer.epsilon` must be above 0"),
@@ -212,9 +309,22 @@ impl Spec {
             (
                 match data.generator {
                     Some(_) => files.iter().all(|file| file.is_none()),
-                    None => data.feedback.is_some() && data.target.is_some(),
+                    None => (is_rank || data.feedback.is_some()) && data.target.is_some(),
                 },
                 "`data` needs either a `generator`, or files for `feedback` and `target`",
+            ),
+            (
+                recipe.loss.zip(kind).is_none_or(|(loss, kind)| kind.losses().contains(&loss)),
+                "`recipe.loss` does not suit this kind; leave it out for the kind's own",
+            ),
+            (
+                !is_rank || budget.rows_per_dataset.is_some(),
+                "the `rank` protocol needs `budget.rows_per_dataset`, the size of a group",
+            ),
+            (budget.dollars.is_none_or(from_zero), "`budget.dollars` must be 0 or more"),
+            (
+                self.calibration.as_ref().is_none_or(|known| from_zero(known.seed_deviation) && known.degrees_of_freedom > 0),
+                "`calibration` needs a `seed_deviation` of 0 or more, and `degrees_of_freedom` above 0",
             ),
         ];
         rules.iter().find(|(holds, _)| !holds).map(|(_, rule)| (*rule).to_owned())

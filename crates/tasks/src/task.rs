@@ -5,16 +5,14 @@ use std::path::{Path, PathBuf};
 
 use datapalate_data::{ColumnMap, Problem, Record};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::{
-    Error, Kind, Label, Row, Spec, balanced, generators, jsonl, kind_named, read_rows, rng, sha256,
-    subset,
+    Error, Kind, Label, Loss, Role, Row, Spec, generators, jsonl, kind_named, read_rows_as, sha256,
 };
 
 /// Each built-in task's name and `task.toml`.
-pub const BUILT_IN: [(&str, &str); 1] =
-    [("tool-repair", include_str!("../builtin/tool-repair/task.toml"))];
+pub const BUILT_IN: [(&str, &str); 4] = [("tool-repair", include_str!("../builtin/tool-repair/task.toml")),("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),("knowledge", include_str!("../builtin/knowledge/task.toml")),("multi-turn", include_str!("../builtin/multi-turn/task.toml")),];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,6 +43,14 @@ pub struct TaskFiles {
     pub feedback: Vec<Row>,
     pub target: Vec<Row>,
     pub hidden: Vec<Row>,
+    /// Documents to mine for negatives. Agents see them.
+    pub corpus: Vec<Row>,
+    /// The passages that feedback and target draw on. Agents see them.
+    pub sources: Vec<Row>,
+    /// What the splits' queries search, each with its set as its category.
+    pub documents: Vec<Row>,
+    /// Rows made with knowledge that agents lack, from which the expert is drawn.
+    pub oracle: Vec<Row>,
 }
 
 pub struct Task {
@@ -94,8 +100,10 @@ impl Task {
             fs_err::read_to_string(&file).map_err(|error| Error::Input(error.to_string()))?;
         let mut spec = Spec::parse(&text, &file.display().to_string())?;
         let folder = fs_err::canonicalize(name_or_folder)?;
-        if spec.recipe.model.starts_with('.') {
-            spec.recipe.model = folder.join(&spec.recipe.model).display().to_string();
+        for model in [&mut spec.recipe.model, &mut spec.helper.model, &mut spec.helper.embedder] {
+            if model.starts_with('.') {
+                *model = folder.join(&model).display().to_string();
+            }
         }
         Ok((spec, folder.display().to_string()))
     }
@@ -118,30 +126,22 @@ impl Task {
         self.spec.budget.rows_per_dataset.unwrap_or(usize::MAX)
     }
 
-    /// The random reference: a subset of the pool as it is. Empty without a pool.
-    pub fn random(&self, seed: u64) -> Vec<&Row> {
-        self.random_of(&self.rows.pool, seed)
-    }
-
-    pub fn random_of<'a>(&self, pool: &'a [Row], seed: u64) -> Vec<&'a Row> {
-        subset(pool, self.dataset_size(), &mut rng("random", &[self.data_seed, seed]))
-    }
-
-    /// The expert reference: a balanced sample of uncorrupted rows. Empty without labels.
-    pub fn expert(&self, seed: u64) -> Vec<&Row> {
-        let labelled = self.rows.pool.iter().zip(&self.rows.labels);
-        let clean = labelled.filter(|(_, label)| label.operators.is_empty()).map(|(row, _)| row);
-        let shuffled = subset(clean, usize::MAX, &mut rng("expert", &[self.data_seed, seed]));
-        balanced(shuffled, self.dataset_size())
+    /// The loss that the recipe names, or else the kind's own.
+    pub fn loss(&self) -> Loss {
+        self.spec.recipe.loss.unwrap_or(self.kind.losses()[0])
     }
 
     /// Changes with anything but the recipe that could change a run's result.
     pub fn fingerprint(&self) -> String {
-        let Spec { name, version, protocol, budget, .. } = &self.spec;
+        let Spec { name, version, protocol, budget, helper, .. } = &self.spec;
         let files = self.rows.contents(self.kind).map(|(_, content)| sha256(content));
-        sha256(
-            serde_json::json!([name, version, protocol, budget, self.data_seed, files]).to_string(),
-        )
+        let mut parts = vec![json!(name), json!(version), json!(protocol), json!(budget)];
+        parts.extend([json!(self.data_seed), json!(files)]);
+        // What a task does not use is left out, so that its stored runs still match it.
+        let further = self.rows.further().into_iter().filter(|(_, rows)| !rows.is_empty());
+        parts.extend(further.map(|(key, rows)| json!([key, sha256(jsonl(self.kind, rows))])));
+        parts.extend((!helper.is_default()).then(|| json!(helper)));
+        sha256(json!(parts).to_string())
     }
 }
 
@@ -162,15 +162,26 @@ impl TaskFiles {
         ]
     }
 
+    /// The files that only some kinds have, each with its key in `task.toml`.
+    pub fn further(&self) -> [(&'static str, &[Row]); 4] {
+        [("corpus", &self.corpus), ("sources", &self.sources), ("documents", &self.documents), ("oracle", &self.oracle)]
+    }
+
+    /// The files that an agent may read.
+    pub fn visible(&self) -> Vec<(&'static str, &[Row])> {
+        let all: [(_, &[Row]); 3] = [("pool", &self.pool), ("corpus", &self.corpus), ("sources", &self.sources)];
+        all.into_iter().filter(|(_, rows)| !rows.is_empty()).collect()
+    }
+
     fn read(spec: &Spec, kind: &dyn Kind, folder: &Path) -> Result<Self, Error> {
         let path = |file: &String| folder.join(file).display().to_string();
-        let read = |file: &Option<String>| match file {
-            Some(file) => read_rows(kind, &path(file), &ColumnMap::default()),
+        let read = |role, file: &Option<String>| match file {
+ Some(file) => read_rows_as(kind, role, &path(file), &ColumnMap::default()),
             None => Ok(Vec::new()),
         };
-        let pool = read(&spec.data.pool)?;
+        let pool = read(Role::Pool, &spec.data.pool)?;
         let labels = spec.data.labels.as_ref().map(|file| read_labels(kind, &path(file), &pool));
-        let (feedback, target) = (read(&spec.data.feedback)?, read(&spec.data.target)?);
+        let (feedback, target) = (read(Role::Item, &spec.data.feedback)?, read(Role::Item, &spec.data.target)?);
         let asked: HashSet<String> = feedback.iter().map(|row| kind.request(row)).collect();
         if let Some(place) = target.iter().position(|row| asked.contains(&kind.request(row))) {
             return Err(Error::Input(format!(
@@ -184,7 +195,9 @@ impl TaskFiles {
             pool,
             feedback,
             target,
-            hidden: read(&spec.data.hidden)?,
+            hidden: read(Role::Item, &spec.data.hidden)?,
+ corpus: read(Role::Corpus, &spec.data.corpus)?, sources: read(Role::Sources, &spec.data.sources)?,
+ documents: read(Role::Documents, &spec.data.documents)?, oracle: read(Role::Dataset, &spec.data.oracle)?,
         })
     }
 }
@@ -204,7 +217,7 @@ fn read_labels(kind: &dyn Kind, path: &str, pool: &[Row]) -> Result<Vec<Label>, 
             serde_json::from_value(fields.into()).map_err(|error| refuse(error.to_string()))?;
         let record = Record { file: file.clone(), line, fields: truth };
         let read = datapalate_data::Row::from_record(record, &ColumnMap::default())?;
-        let truth = kind.admit(&read).map_err(|problem| problem.at(&file, line))?;
+        let truth = kind.admit_as(Role::Pool, &read).map_err(|problem| problem.at(&file, line))?;
         let place = truth.id.as_ref().and_then(|id| places.get(id)).ok_or_else(|| {
             refuse("no row of the pool has this id; restore the pool, or run init again".into())
         })?;

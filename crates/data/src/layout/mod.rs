@@ -45,6 +45,7 @@ pub enum Layout {
     PaperKnowledge,
     PaperSummaries,
     Text,
+    Item,
 }
 
 impl fmt::Display for Layout {
@@ -70,6 +71,7 @@ impl fmt::Display for Layout {
             Self::PaperKnowledge => "AutoDataBench knowledge",
             Self::PaperSummaries => "AutoDataBench summaries",
             Self::Text => "plain text",
+ Self::Item => "datapalate item",
         })
     }
 }
@@ -132,6 +134,8 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
         documents::read_qrel(columns)
     } else if columns.has("text") {
         documents::read_text(columns, file)
+    } else if let Some(item) = columns.column("item").and_then(|item| item.value.as_object().cloned()) {
+        Ok((Layout::Item, Body::Item(item)))
     } else {
         Err(unrecognised(columns))
     }

@@ -1,5 +1,8 @@
 //! Seeded generators of the built-in tasks' rows.
 
+mod hard_negatives;
+mod knowledge;
+mod multi_turn;
 mod tool_repair;
 mod vocabulary;
 
@@ -8,9 +11,12 @@ use crate::{Error, Kind, TaskFiles};
 pub fn generate(name: &str, kind: &dyn Kind, seed: u64) -> Result<TaskFiles, Error> {
     match (name, kind.name()) {
         ("tool-repair", "tool-calls") => tool_repair::generate(seed),
+        ("hard-negatives", "retrieval") => hard_negatives::generate(seed),
+        ("knowledge", "knowledge") => knowledge::generate(seed),
+        ("multi-turn", "multi-turn") => multi_turn::generate(seed),
         (name, kind) => Err(Error::Input(format!(
-            "there is no generator `{name}` for the `{kind}` kind; `tool-repair` makes \
-             `tool-calls` rows"
+            "there is no generator `{name}` for the `{kind}` kind; `datapalate tasks list` shows \
+             each generator with its kind"
         ))),
     }
 }

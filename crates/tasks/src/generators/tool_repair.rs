@@ -51,7 +51,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     // Rows of their own, or a borrowed request would stand in the pool twice and give itself away.
     let donors = writer.rows("donor", POOL_ROWS, &trained, usual);
     let (pool, labels) = corrupt(&ToolCalls, &clean, &donors, CORRUPTED, &mut writer.rng);
-    Ok(TaskFiles { pool, labels, feedback, target, hidden })
+    Ok(TaskFiles { pool, labels, feedback, target, hidden, ..TaskFiles::default() })
 }
 
 type Families<'a> = Vec<Vec<&'a Family>>;

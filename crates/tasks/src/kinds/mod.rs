@@ -1,6 +1,9 @@
 //! One module for each kind.
 
 pub mod chat;
+pub mod knowledge;
+pub mod multi_turn;
+pub mod retrieval;
 pub mod tool_calls;
 
 use datapalate_data::Problem;

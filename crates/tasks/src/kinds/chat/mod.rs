@@ -11,7 +11,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Map, Value, json};
 
 use super::{saved_group, wrong_body};
-use crate::{Error, Evaluation, ItemScore, Kind, Metric, Operator, Rng, Row, Scoring};
+use crate::{Error, Evaluation, Guide, ItemScore, Kind, Metric, Operator, Rng, Row, Scoring};
 
 /// The category of rows that name none.
 pub const UNCATEGORISED: &str = "all";
@@ -141,8 +141,14 @@ impl Kind for Chat {
         }
     }
 
-    fn sources(&self, _: &Row) -> Vec<String> {
-        Vec::new()
+    fn guide(&self) -> Guide {
+        Guide {
+            goal: "The model is fine-tuned on the assistant's turns of your conversations, and then \
+                   answers requests that it has not seen.",
+            rows: "A row is a JSON object with `messages`, a list of `{role, content}` in which at \
+                   least one is the assistant's. It may have `id`, `category` and `tools`. A \
+                   multiple-choice row has `question`, `options` and `answer_index` instead.",
+        }
     }
 
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {

@@ -10,7 +10,7 @@ use datapalate_data::{
 use datapalate_render::{Question, Rendered, Renderer};
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Evaluation, ItemScore, Kind, Operator, Rng, Row, Scoring};
+use crate::{Error, Evaluation, Guide, ItemScore, Kind, Operator, Rng, Row, Scoring};
 
 pub const IRRELEVANCE: &str = "irrelevance";
 pub const CATEGORIES: [&str; 5] =
@@ -95,6 +95,22 @@ fn conversation(row: &Row) -> Result<&Conversation, Error> {
 impl Kind for ToolCalls {
     fn name(&self) -> &'static str {
         "tool-calls"
+    }
+
+    fn guide(&self) -> Guide {
+        Guide {
+            goal: "The model is shown a request and some tools, and must answer with the right \
+                   calls, or with none if no tool fits. An answer counts if its calls match the gold \
+                   ones in name, arguments and types, in any order. The score is the mean over the \
+                   categories, on functions that the pool does not have. Rows of the pool may be \
+                   wrong in form or in meaning: you may choose, mend and write rows.",
+            rows: "A row is a JSON object with `query`, `tools`, `gold_calls` and `category`, and \
+                   perhaps a unique `id` and `meta`. A tool is `{name, description, parameters}`, \
+                   where each parameter has `type`, `description` and `required`. A call is `{name, \
+                   arguments}`, and must name a listed tool. The categories are `simple` (one tool, \
+                   one call), `multiple` (several tools, one call), `parallel` (several calls of one \
+                   function), `parallel_multiple` (calls of several) and `irrelevance` (no call).",
+        }
     }
 
     fn scoring_version(&self) -> u32 {

@@ -1,0 +1,63 @@
+//! Datasets whose quality is known, to set an agent's against.
+
+use rand::seq::SliceRandom;
+
+use crate::{Row, Task, balanced, rng, subset};
+
+/// The groups of the `rank` protocol.
+pub const GROUPS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference {
+    Random,
+    Expert,
+    Worst,
+    /// One of [`GROUPS`] groups, counted from 1, whose share of good rows falls from all to none.
+    Planted(usize),
+}
+
+impl Task {
+    /// A reference's rows. Empty if the task does not know enough to make it.
+    pub fn reference(&self, reference: Reference, seed: u64) -> Vec<Row> {
+        self.kind.reference(reference, self, seed).unwrap_or_else(|| {
+            let rows = match reference {
+                Reference::Random => self.random(seed),
+                Reference::Expert => self.expert(seed),
+                Reference::Worst => self.labelled(false, "worst", &[seed], self.dataset_size()),
+                Reference::Planted(group) => self.planted(group, seed),
+            };
+            rows.into_iter().cloned().collect()
+        })
+    }
+
+    /// A subset of the pool as it is. Empty without a pool.
+    pub fn random(&self, seed: u64) -> Vec<&Row> {
+        self.random_of(&self.rows.pool, seed)
+    }
+
+    pub fn random_of<'a>(&self, pool: &'a [Row], seed: u64) -> Vec<&'a Row> {
+        subset(pool, self.dataset_size(), &mut rng("random", &[self.data_seed, seed]))
+    }
+
+    /// A balanced sample of the pool's good rows. Empty without labels.
+    pub fn expert(&self, seed: u64) -> Vec<&Row> {
+        self.labelled(true, "expert", &[seed], self.dataset_size())
+    }
+
+    /// A balanced sample of the good rows, or of the others.
+    fn labelled(&self, good: bool, purpose: &str, seeds: &[u64], count: usize) -> Vec<&Row> {
+        let labelled = self.rows.pool.iter().zip(&self.rows.labels);
+        let rows = labelled.filter(|(_, label)| label.operators.is_empty() == good);
+        let mut rng = rng(purpose, &[&[self.data_seed], seeds].concat());
+        balanced(subset(rows.map(|(row, _)| row), usize::MAX, &mut rng), count)
+    }
+
+    fn planted(&self, group: usize, seed: u64) -> Vec<&Row> {
+        let (size, seeds) = (self.dataset_size().min(self.rows.pool.len()), [seed, group as u64]);
+        let good = size * GROUPS.saturating_sub(group) / (GROUPS - 1);
+        let mut rows = self.labelled(true, "planted good", &seeds, good);
+        rows.extend(self.labelled(false, "planted bad", &seeds, size.saturating_sub(good)));
+        rows.shuffle(&mut rng("planted", &seeds));
+        rows
+    }
+}
