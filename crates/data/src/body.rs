@@ -40,7 +40,7 @@ impl Body {
             Self::Qrel(_) => "a relevance judgement",
             Self::Knowledge(_) => "a question with its context and continuation",
             Self::Text(_) => "plain text",
- Self::Item(_) => "an evaluation item",
+            Self::Item(_) => "an evaluation item",
         }
     }
 }

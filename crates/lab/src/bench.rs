@@ -1,18 +1,19 @@
 //! One task, set up for trials.
 
-use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::sync::Mutex;
 
 use datapalate_data::ColumnMap;
-use datapalate_engine::{Engine, Native};
-use datapalate_tasks::{Metric, Recipe, Row, Split, Task, jsonl, read_rows, sha256};
+use datapalate_engine::Native;
+use datapalate_tasks::{Metric, Recipe, Reference, Row, Split, Task, jsonl, read_rows, sha256};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::cost::{Cost, Size};
-use crate::{Checker, Dataset, Error, Lab, model};
+use crate::model::Weights;
+use crate::view::Helpers;
+use crate::{Checker, Dataset, Error, Lab};
 
 pub struct Bench<'a> {
     pub lab: &'a Lab,
@@ -23,11 +24,9 @@ pub struct Bench<'a> {
     /// The hash of each split's stored items, and their size.
     pub(crate) splits: BTreeMap<Split, (String, Size)>,
     /// The splits that this process has evaluated, and so has cached the trunk for.
-    pub(crate) warm: RefCell<BTreeSet<Split>>,
-    model_folder: PathBuf,
-    weights_sha256: String,
-    /// Loaded by the first trial that the store does not have.
-    engine: OnceCell<Box<dyn Engine>>,
+    pub(crate) warm: Mutex<BTreeSet<Split>>,
+    pub(crate) weights: Weights,
+    pub(crate) helpers: Helpers,
 }
 
 /// What a result holds for. Results are pooled only where all of this is equal.
@@ -47,24 +46,28 @@ pub struct Conditions {
 impl Lab {
     pub fn bench(&self, task: Task) -> Result<Bench<'_>, Error> {
         let (spec, kind) = (&task.spec, task.kind);
-        let architecture = model::architecture(&spec.recipe)?;
-        let (model_folder, weights_sha256) = model::weights(&spec.recipe, &self.progress)?;
+        let cost = Cost::of(spec)?;
+        let weights = Weights::of_recipe(self, &spec.recipe)?;
         let checker = Checker::new(spec)?;
 
         // The weights' hash names the model, wherever it lies and whatever it is called.
         let settings = Recipe {
             model: String::new(),
             revision: None,
-            weights_sha256: Some(weights_sha256.clone()),
+            weights_sha256: Some(weights.sha256.clone()),
             ..spec.recipe.clone()
         };
-        let recipe = json!({
+        let mut recipe = json!({
             "kind": kind.name(),
             "settings": settings,
-            "config_sha256": sha256(fs_err::read(model_folder.join("config.json"))?),
+            "config_sha256": weights.config_sha256,
             "rendering": checker.renderer.fingerprint(),
             "scoring": [kind.scoring_version(), spec.scoring.fingerprint()],
         });
+        if !task.rows.documents.is_empty() {
+            recipe["pooling_sha256"] = json!(weights.pooling_sha256());
+            recipe["documents_sha256"] = json!(sha256(jsonl(kind, &task.rows.documents)));
+        }
         let recipe_fingerprint = sha256(recipe.to_string());
         self.store.put_recipe(&recipe_fingerprint, &recipe)?;
 
@@ -82,7 +85,9 @@ impl Lab {
             let questions: Vec<_> =
                 task.split(split).par_iter().enumerate().map(question).collect::<Result<_, _>>()?;
             let items = self.store.put_file(jsonl(kind, task.split(split)).as_bytes())?;
-            splits.insert(split, (items, Size::of_questions(&questions)));
+            let mut size = Size::of_questions(&questions);
+            size.tokens += Size::of_documents(task.split(split), &task.rows.documents);
+            splits.insert(split, (items, size));
         }
         Ok(Bench {
             lab: self,
@@ -97,38 +102,30 @@ impl Lab {
                 recipe_fingerprint,
                 engine: Native::ID.into(),
             },
-            cost: Cost::new(&architecture, spec)?,
+            cost,
             task,
             checker,
             splits,
-            warm: RefCell::default(),
-            model_folder,
-            weights_sha256,
-            engine: OnceCell::new(),
+            warm: Mutex::default(),
+            weights,
+            helpers: Helpers::default(),
         })
     }
 }
 
 impl Bench<'_> {
-    pub(crate) fn engine(&self) -> Result<&dyn Engine, Error> {
-        if let Some(engine) = self.engine.get() {
-            return Ok(engine.as_ref());
-        }
-        let recipe = &self.task.spec.recipe;
-        let mut native = Native::load(&recipe.model, &self.model_folder, recipe.tuning.clone())?;
-        if let Some(cache) = &self.lab.cache {
-            native = native.cached(cache.clone(), &self.weights_sha256)?;
-        }
-        Ok(self.engine.get_or_init(|| Box::new(native)).as_ref())
-    }
-
     pub fn dataset<'r>(&self, rows: impl IntoIterator<Item = &'r Row>) -> Result<Dataset, Error> {
         self.checker.dataset(rows.into_iter().cloned().collect())
     }
 
     /// A reference dataset, or nothing if the task has no rows for it.
-    pub(crate) fn reference(&self, rows: Vec<&Row>) -> Result<Option<Dataset>, Error> {
-        (!rows.is_empty()).then(|| self.dataset(rows)).transpose()
+    pub(crate) fn reference(
+        &self,
+        reference: Reference,
+        seed: u64,
+    ) -> Result<Option<Dataset>, Error> {
+        let rows = self.task.reference(reference, seed);
+        (!rows.is_empty()).then(|| self.checker.dataset(rows)).transpose()
     }
 
     pub(crate) fn stored_dataset(&self, hash: &str) -> Result<Dataset, Error> {

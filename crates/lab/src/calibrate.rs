@@ -1,11 +1,11 @@
 //! Can this task tell good data from bad? Trains a ladder of datasets whose quality is known.
 
 use datapalate_stats::{Difference, Estimate, separation};
-use datapalate_tasks::{Kind, Row, Split, balanced, corrupt, rng, subset};
+use datapalate_tasks::{GROUPS, Kind, Protocol, Reference, Row, Split, corrupt, rng};
 use serde::Serialize;
 
 use crate::scores::Scale;
-use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, seeds};
+use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, View, seeds};
 
 const LEAST_SEPARATION: f64 = 5.0;
 const GATE_SEEDS: usize = 5;
@@ -14,11 +14,22 @@ const MOST_GAP_CLOSED: f64 = 2.0 / 3.0;
 /// The share of rows spoilt in a task's `degraded` rung.
 const DEGRADED: f64 = 0.5;
 
+const PLANTED: [&str; GROUPS] = ["planted-1", "planted-2", "planted-3", "planted-4", "planted-5"];
+
 /// A simple way of choosing a dataset that sees the pool and no labels.
 pub trait Baseline {
     fn name(&self) -> &'static str;
 
     fn choose(&self, kind: &dyn Kind, pool: &[Row], count: usize, seed: u64) -> Vec<Row>;
+
+    fn suits(&self, _: &View) -> bool {
+        true
+    }
+
+    /// For a baseline that needs more than the pool, such as forward passes.
+    fn choose_from(&self, view: &View) -> Result<Vec<Row>, Error> {
+        Ok(self.choose(view.kind(), view.pool(), view.bench.task.dataset_size(), view.seed))
+    }
 }
 
 pub struct Options<'a> {
@@ -80,61 +91,74 @@ pub struct Check {
 struct Step<'a> {
     name: &'static str,
     is_simple_baseline: bool,
-    rows: Box<dyn Fn(u64) -> Vec<Row> + 'a>,
+    rows: Draw<'a>,
 }
+
+type Draw<'a> = Box<dyn Fn(u64) -> Result<Vec<Row>, Error> + 'a>;
 
 fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, Error> {
     let task = &bench.task;
-    let (kind, pool, labels) =
-        (task.kind, options.data.unwrap_or(&task.rows.pool), &task.rows.labels);
+    let (kind, pool) = (task.kind, options.data.unwrap_or(&task.rows.pool));
     if pool.is_empty() {
         return Err(Error::Input(
             "this task has no pool; name a dataset to calibrate it with, as in --data train.jsonl"
                 .into(),
         ));
     }
-    if options.data.is_some() && !labels.is_empty() {
+    let has = |reference| !task.reference(reference, options.seed).is_empty();
+    let has_expert = !task.rows.labels.is_empty() || has(Reference::Expert);
+    if options.data.is_some() && has_expert {
         return Err(Error::Input(
             "this task knows which rows of its pool are good, so it takes no --data".into(),
         ));
     }
-    let size = task.dataset_size();
-    let owned = |rows: Vec<&Row>| rows.into_iter().cloned().collect::<Vec<_>>();
-    let random = move |seed| owned(task.random_of(pool, seed));
-    let spoilt = move |share: f64, seed| {
-        corrupt(kind, &random(seed), pool, share, &mut rng("degraded", &[seed])).0
+    let random = move |seed| match options.data {
+        Some(data) => task.random_of(data, seed).into_iter().cloned().collect(),
+        None => task.reference(Reference::Random, seed),
     };
-    let step = |name, is_simple_baseline, rows| Step { name, is_simple_baseline, rows };
+    let constant = move |seed| -> Vec<Row> {
+        random(seed).iter().map(|row| kind.with_constant_answer(row)).collect()
+    };
+    let spoilt = move |share: f64| -> Draw {
+        Box::new(move |seed| {
+            Ok(corrupt(kind, &random(seed), pool, share, &mut rng("degraded", &[seed])).0)
+        })
+    };
+    let known = |reference| -> Draw { Box::new(move |seed| Ok(task.reference(reference, seed))) };
 
-    let constant =
-        move |seed| random(seed).iter().map(|row| kind.with_constant_answer(row)).collect();
-    let mut steps = vec![step("base", false, Box::new(|_| Vec::new()))];
-    if labels.is_empty() {
-        steps.push(step("worst", false, Box::new(move |seed| spoilt(1.0, seed))));
-        steps.push(step("constant", false, Box::new(constant)));
-        steps.push(step("degraded", false, Box::new(move |seed| spoilt(DEGRADED, seed))));
-        steps.push(step("original", false, Box::new(random)));
+    let mut steps = Vec::new();
+    let mut add = |name, is_simple_baseline, rows: Draw<'a>| {
+        steps.push(Step { name, is_simple_baseline, rows })
+    };
+    add("base", false, Box::new(|_| Ok(Vec::new())));
+    if !has_expert {
+        add("worst", false, spoilt(1.0));
+    } else if has(Reference::Worst) {
+        add("worst", false, known(Reference::Worst));
+    }
+    if constant(options.seed) != random(options.seed) {
+        add("constant", has_expert, Box::new(move |seed| Ok(constant(seed))));
+    }
+    if !has_expert {
+        add("degraded", false, spoilt(DEGRADED));
+        add("original", false, Box::new(move |seed| Ok(random(seed))));
         return Ok(steps);
     }
-    let worst = move |seed| {
-        let bad = pool
-            .iter()
-            .zip(labels)
-            .filter(|(_, label)| !label.operators.is_empty())
-            .map(|(row, _)| row);
-        owned(balanced(subset(bad, usize::MAX, &mut rng("worst", &[task.data_seed, seed])), size))
-    };
-    steps.push(step("worst", false, Box::new(worst)));
-    steps.push(step("constant", true, Box::new(constant)));
-    steps.push(step("random", false, Box::new(random)));
-    for baseline in options.baselines {
-        steps.push(step(
+    add("random", false, known(Reference::Random));
+    for baseline in options.baselines.iter().filter(|own| own.suits(&View::new(bench, 0))) {
+        add(
             baseline.name(),
             true,
-            Box::new(move |seed| baseline.choose(kind, pool, size, seed)),
-        ));
+            Box::new(move |seed| baseline.choose_from(&View::new(bench, seed))),
+        );
     }
-    steps.push(step("expert", false, Box::new(move |seed| owned(task.expert(seed)))));
+    add("expert", false, known(Reference::Expert));
+    if task.spec.protocol == Protocol::Rank && has(Reference::Planted(1)) {
+        PLANTED
+            .into_iter()
+            .zip(1..)
+            .for_each(|(name, group)| add(name, false, known(Reference::Planted(group))));
+    }
     Ok(steps)
 }
 
@@ -160,7 +184,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         let trained = seeds.clone().filter(|_| step.name != "base");
         datasets.push(
             trained
-                .map(|seed| bench.checker.dataset((step.rows)(seed)))
+                .map(|seed| bench.checker.dataset((step.rows)(seed)?))
                 .collect::<Result<_, _>>()?,
         );
     }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use datapalate_data::{ColumnMap, Problem};
 use datapalate_render::{Rendered, Renderer};
-use datapalate_tasks::{Kind, Problems, Reading, Row, Spec, kind_named};
+use datapalate_tasks::{Kind, Problems, Reading, Row, Spec, TaskFiles, kind_named};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
@@ -92,7 +92,7 @@ struct Examined {
 impl Checker {
     /// Needs the model's tokenizer, and not its weights.
     pub fn new(spec: &Spec) -> Result<Self, Error> {
-        let (kind, renderer) = (kind_named(&spec.kind)?, model::renderer(&spec.recipe)?);
+        let (kind, renderer) = (kind_named(&spec.kind)?, model::renderer(spec)?);
         Ok(Self { kind, renderer, max_tokens: spec.recipe.max_tokens })
     }
 
@@ -104,7 +104,19 @@ impl Checker {
         most_rows: Option<usize>,
         show: usize,
     ) -> Check {
-        self.scan(source, map, most_rows, show, drop)
+        self.check_in(None, source, map, most_rows, show)
+    }
+
+    /// With a task's files, the kind's rules across rows are checked too.
+    pub fn check_in(
+        &self,
+        files: Option<&TaskFiles>,
+        source: &str,
+        map: &ColumnMap,
+        most_rows: Option<usize>,
+        show: usize,
+    ) -> Check {
+        self.scan(files, source, map, most_rows, show, drop)
     }
 
     /// A valid dataset with its check, or else the problems as an error.
@@ -114,8 +126,18 @@ impl Checker {
         map: &ColumnMap,
         most_rows: Option<usize>,
     ) -> Result<(Dataset, Check), Error> {
+        self.load_in(None, source, map, most_rows)
+    }
+
+    pub fn load_in(
+        &self,
+        files: Option<&TaskFiles>,
+        source: &str,
+        map: &ColumnMap,
+        most_rows: Option<usize>,
+    ) -> Result<(Dataset, Check), Error> {
         let mut rows = Vec::new();
-        let check = self.scan(source, map, most_rows, 0, |row| {
+        let check = self.scan(files, source, map, most_rows, 0, |row| {
             if most_rows.is_none_or(|most| rows.len() < most) {
                 rows.push(row);
             }
@@ -130,13 +152,20 @@ impl Checker {
 
     fn scan(
         &self,
+        files: Option<&TaskFiles>,
         source: &str,
         map: &ColumnMap,
         most_rows: Option<usize>,
         show: usize,
         mut keep: impl FnMut(Row),
     ) -> Check {
-        let mut tally = Tally::default();
+        let (mut tally, mut rules) =
+            (Tally::default(), files.and_then(|files| self.kind.rules(files)));
+        let mut obeying = |examined: Examined| {
+            let verdict = rules.as_mut().map_or(Ok(()), |rules| rules(&examined.row));
+            verdict.map_err(|problem| problem.at(&examined.read.file, examined.read.line))?;
+            Ok(examined)
+        };
         match Reading::all(self.kind, source, map) {
             Err(problem) => tally.errors.push(problem),
             Ok(readings) => {
@@ -146,7 +175,10 @@ impl Checker {
                     for examined in
                         some.into_par_iter().map(|r| self.examine(r?)).collect::<Vec<_>>()
                     {
-                        match examined.and_then(|examined| self.count(examined, show, &mut tally)) {
+                        match examined
+                            .and_then(&mut obeying)
+                            .and_then(|examined| self.count(examined, show, &mut tally))
+                        {
                             Ok(row) => keep(row),
                             Err(problem) => tally.errors.push(problem),
                         }

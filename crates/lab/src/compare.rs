@@ -1,7 +1,7 @@
 //! Which of my datasets is better?
 
 use datapalate_stats::{Difference, Needed};
-use datapalate_tasks::{Kind, Split, rng};
+use datapalate_tasks::{Kind, Reference, Split, rng};
 use rand::seq::SliceRandom;
 use serde::Serialize;
 
@@ -124,7 +124,7 @@ pub fn compare(
         cuts.push(seeds.clone().map(|seed| sized(dataset, seed)).collect::<Result<Vec<_>, _>>()?);
     }
     for seed in seeds.clone() {
-        if let Some(whole) = bench.reference(task.random(seed))? {
+        if let Some(whole) = bench.reference(Reference::Random, seed)? {
             random.push(sized(&whole, seed)?.unwrap_or(whole));
         }
     }

@@ -1,12 +1,14 @@
 //! Rough times for training and evaluating, from the arithmetic that they need.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use datapalate_engine::{Architecture, Tuning};
+use datapalate_data::Body;
+use datapalate_engine::{Architecture, EncoderShape, Tuning};
 use datapalate_render::Question;
-use datapalate_tasks::Spec;
+use datapalate_tasks::{Row, Spec, kind_named};
 
-use crate::Error;
+use crate::{Error, model};
 
 /// The share of this machine's peak that a trial reaches.
 const EFFICIENCY: f64 = 0.78;
@@ -16,6 +18,7 @@ const OFF_DRAFT: f64 = 0.45;
 const RAMBLING: f64 = 0.55;
 /// A multiple-choice item is read once for each option.
 const OPTIONS: f64 = 4.0;
+const BYTES_PER_TOKEN: usize = 4;
 
 static FLOPS: LazyLock<f64> = LazyLock::new(|| EFFICIENCY * datapalate_engine::peak_flops());
 
@@ -32,6 +35,18 @@ impl Size {
         let prompts: usize = questions.iter().map(|question| question.prompt.len()).sum();
         Self { sequences: questions.len(), tokens: prompts + supervised, supervised }
     }
+
+    /// About how many tokens the documents have that these queries search.
+    pub fn of_documents(queries: &[Row], documents: &[Row]) -> usize {
+        let sets: BTreeSet<&String> = queries.iter().map(|query| &query.category).collect();
+        let bytes = |row: &Row| match &row.body {
+            Body::Document(passage) if sets.contains(&row.category) => {
+                passage.title.len() + passage.text.len()
+            }
+            _ => 0,
+        };
+        documents.iter().map(bytes).sum::<usize>() / BYTES_PER_TOKEN
+    }
 }
 
 /// Operations for one token's forward pass through each part of the model.
@@ -47,7 +62,25 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub fn new(shape: &Architecture, spec: &Spec) -> Result<Self, Error> {
+    /// Reads `config.json` alone, so that an unsupported model is refused before its weights come.
+    pub fn of(spec: &Spec) -> Result<Self, Error> {
+        let config = model::config(&spec.recipe)?;
+        if !model::is_encoder(spec)? {
+            return Self::of_decoder(&Architecture::read(&config)?, spec);
+        }
+        let shape = EncoderShape::read(&config)?;
+        Ok(Self {
+            trunk: 0.0,
+            trained: 2.0 * (shape.layers * shape.layer_weights) as f64,
+            head: 0.0,
+            training: 3.3,
+            epochs: spec.recipe.epochs as f64,
+            readings: 1.0,
+            max_new_tokens: 0.0,
+        })
+    }
+
+    fn of_decoder(shape: &Architecture, spec: &Spec) -> Result<Self, Error> {
         let (frozen, training) = match &spec.recipe.tuning {
             Tuning::Lora(lora) => {
                 (lora.layers.among(shape.layers)?.first().copied().unwrap_or(0), 2.1)
@@ -55,8 +88,11 @@ impl Cost {
             Tuning::Full {} => (0, 3.3),
         };
         let layer = 2.0 * shape.layer_weights() as f64;
-        let generated =
-            if spec.scoring.generates() { spec.recipe.decoding.max_new_tokens } else { 0 };
+        let generated = if kind_named(&spec.kind)?.generates(&spec.scoring) {
+            spec.recipe.decoding.max_new_tokens
+        } else {
+            0
+        };
         Ok(Self {
             trunk: layer * frozen as f64,
             trained: layer * (shape.layers - frozen) as f64,
@@ -75,6 +111,11 @@ impl Cost {
     pub fn training(&self, size: Size) -> f64 {
         let epoch = size.tokens as f64 * self.trained + size.supervised as f64 * self.head;
         self.trunk(size) + self.epochs * self.training * epoch / *FLOPS
+    }
+
+    /// One pass through the whole untrained model.
+    pub fn forward(&self, tokens: usize) -> f64 {
+        tokens as f64 * (self.trunk + self.trained) / *FLOPS
     }
 
     /// What a sequence costs only the first time, until the cache has it.

@@ -52,10 +52,12 @@ impl Dataset {
     }
 }
 
+pub(crate) fn example(rendered: datapalate_render::Example) -> Example {
+    Example { tokens: rendered.tokens, supervised: rendered.supervised }
+}
+
 pub(crate) fn examples(rendered: Rendered) -> Vec<Example> {
-    let convert =
-        |datapalate_render::Example { tokens, supervised }| Example { tokens, supervised };
-    rendered.examples.into_iter().map(convert).collect()
+    rendered.examples.into_iter().map(example).collect()
 }
 
 pub(crate) fn supervised_tokens(examples: &[Example]) -> usize {

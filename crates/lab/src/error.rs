@@ -5,6 +5,8 @@ pub enum Error {
     Input(String),
     #[error("the agent failed: {0}")]
     Agent(String),
+    #[error("the helper model's server failed: {0}")]
+    Helper(String),
     #[error(transparent)]
     Tasks(#[from] datapalate_tasks::Error),
     #[error(transparent)]
@@ -38,7 +40,7 @@ impl Error {
             Self::Hub(error) => error.is_input(),
             Self::Engine(error) => error.is_input(),
             Self::Store(error) => error.is_input(),
-            Self::Agent(_) | Self::Record(_) | Self::Io(_) => false,
+            Self::Agent(_) | Self::Helper(_) | Self::Record(_) | Self::Io(_) => false,
         }
     }
 }

@@ -13,12 +13,17 @@ mod dataset;
 mod error;
 pub mod init;
 mod leakage;
+mod meter;
 mod model;
 pub mod optimize;
 mod progress;
 pub mod rankings;
 mod scores;
+mod search;
 mod trial;
+mod view;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bench::{Bench, Conditions};
 pub use check::{Check, Checker, Shown, Span, Statistics};
@@ -29,7 +34,9 @@ pub use error::Error;
 pub use leakage::{Leak, Leakage};
 pub use progress::{Observer, Progress, Silent, duration};
 pub use scores::{Score, SplitScores};
+pub use search::Hit;
 pub use trial::{Plan, Trial};
+pub use view::{Continuation, Generated, RowLoss, Sampling, View};
 
 /// The training seed where none is given.
 pub const DEFAULT_SEED: u64 = 1;
@@ -39,6 +46,11 @@ pub struct Lab {
     /// Where frozen layers' outputs are kept between trials.
     pub cache: Option<CacheSettings>,
     pub progress: Progress,
+}
+
+/// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// `count` consecutive seeds.

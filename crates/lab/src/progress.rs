@@ -1,9 +1,11 @@
 //! How far a command has come, and how long it has left.
 
-use std::cell::Cell;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use datapalate_engine::OnProgress;
+
+use crate::locked;
 
 pub trait Observer {
     /// Something worth a line of its own.
@@ -22,35 +24,38 @@ impl Observer for Silent {
 }
 
 /// Work is counted in estimated seconds, and the time left is corrected by the pace so far.
-pub struct Progress {
-    observer: Box<dyn Observer>,
-    expected: Cell<f64>,
-    done: Cell<f64>,
-    elapsed: Cell<f64>,
+pub struct Progress(Mutex<State>);
+
+struct State {
+    observer: Box<dyn Observer + Send>,
+    expected: f64,
+    done: f64,
+    elapsed: f64,
 }
 
 /// The estimate counts as this many seconds of evidence, so that a slow start does not swing it.
 const TRUST_IN_ESTIMATE: f64 = 20.0;
 
 impl Progress {
-    pub fn new(observer: impl Observer + 'static) -> Self {
-        let zero = || Cell::new(0.0);
-        Self { observer: Box::new(observer), expected: zero(), done: zero(), elapsed: zero() }
+    pub fn new(observer: impl Observer + Send + 'static) -> Self {
+        let observer = Box::new(observer);
+        Self(Mutex::new(State { observer, expected: 0.0, done: 0.0, elapsed: 0.0 }))
     }
 
     pub fn note(&self, text: &str) {
-        self.observer.note(text);
+        locked(&self.0).observer.note(text);
     }
 
     /// Says before the work starts how long it should take.
     pub(crate) fn announce(&self, work: &str, seconds: f64) {
-        self.expected.set(self.done.get() + seconds);
+        let mut state = locked(&self.0);
+        state.expected = state.done + seconds;
         let time = if seconds > 0.0 {
             format!("about {}", duration(seconds))
         } else {
             "all in the store".into()
         };
-        self.note(&format!("{work}: {time}"));
+        state.observer.note(&format!("{work}: {time}"));
     }
 
     /// Does one step, and returns its result and the seconds that it took.
@@ -60,18 +65,19 @@ impl Progress {
         seconds: f64,
         work: impl FnOnce(OnProgress) -> T,
     ) -> (T, f64) {
-        let (start, before) = (Instant::now(), self.done.get());
-        self.expected.set(self.expected.get().max(before + seconds));
+        let start = Instant::now();
         let report = |share: f64| {
-            let (done, expected) = (before + share * seconds, self.expected.get());
-            let elapsed = self.elapsed.get() + start.elapsed().as_secs_f64();
+            let mut state = locked(&self.0);
+            state.expected = state.expected.max(state.done + seconds);
+            let (done, expected) = (state.done + share * seconds, state.expected);
+            let elapsed = state.elapsed + start.elapsed().as_secs_f64();
             let pace = (elapsed + TRUST_IN_ESTIMATE) / (done + TRUST_IN_ESTIMATE);
-            self.observer.status(name, done / expected, (expected - done) * pace);
+            state.observer.status(name, done / expected, (expected - done) * pace);
         };
         report(0.0);
         let (result, took) = (work(&report), start.elapsed().as_secs_f64());
-        self.done.set(before + seconds);
-        self.elapsed.set(self.elapsed.get() + took);
+        let mut state = locked(&self.0);
+        (state.done, state.elapsed) = (state.done + seconds, state.elapsed + took);
         (result, took)
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use datapalate_engine::{Example, Job, Native, Objective, TrainingLog};
+use datapalate_engine::{Example, Job, Lesson, Native, Objective, TrainingLog, Triplet};
 use datapalate_store::{Item, TrialId, TrialKey};
-use datapalate_tasks::{Evaluation, ItemScore, Recipe, Split, rng};
+use datapalate_tasks::{Evaluation, ItemScore, Loss, Recipe, Split, rng};
 use rand::seq::SliceRandom;
 use serde_json::json;
 
 use crate::cost::Size;
-use crate::{Bench, Dataset, Error};
+use crate::dataset::example;
+use crate::{Bench, Dataset, Error, locked};
 
 /// A trial that is wanted.
 #[derive(Clone, Copy)]
@@ -77,10 +78,10 @@ impl Bench<'_> {
                 Some(model) => model,
                 None => {
                     let checkpoint = stored.checkpoint.as_ref().map(|hash| store.checkpoint(hash));
-                    opened.insert(self.engine()?.open(checkpoint.transpose()?.as_deref())?)
+                    opened.insert(self.weights.engine()?.open(checkpoint.transpose()?.as_deref())?)
                 }
             };
-            let is_first = self.warm.borrow_mut().insert(*split);
+            let is_first = locked(&self.warm).insert(*split);
             let seconds = self.cost.evaluation(*size, plan.dataset.is_some(), is_first);
             let step = format!("{}: scoring {}", plan.label(), split.name());
             let (scores, took) = self.lab.progress.step(&step, seconds, |progress| {
@@ -89,6 +90,7 @@ impl Bench<'_> {
                     renderer: &self.checker.renderer,
                     decoding: &self.task.spec.recipe.decoding,
                     scoring: &self.task.spec.scoring,
+                    documents: &self.task.rows.documents,
                     seed: plan.seed,
                     progress,
                 };
@@ -125,13 +127,13 @@ impl Bench<'_> {
             self.lab.progress.note(&format!("{label}: {cut} rows are cut at {limit} tokens"));
         }
         let job = Job {
-            objective: Objective::CrossEntropy(steps(dataset, recipe, plan)),
+            objective: self.objective(dataset, plan)?,
             optimizer: recipe.optimizer.clone(),
             seed: plan.seed,
             start: None,
         };
         let (engine, out, step) =
-            (self.engine()?, store.scratch()?, format!("{}: training", plan.label()));
+            (self.weights.engine()?, store.scratch()?, format!("{}: training", plan.label()));
         let (log, took) =
             self.lab.progress.step(&step, self.cost.training(size(dataset)), |progress| {
                 engine.train(&job, out.path(), progress)
@@ -140,10 +142,31 @@ impl Bench<'_> {
         Ok(store.put_trial(key, Some(&store.put_checkpoint(out)?), &log, took)?)
     }
 
+    fn objective(&self, dataset: &Dataset, plan: Plan) -> Result<Objective, Error> {
+        let (recipe, rows) = (&self.task.spec.recipe, dataset.rows.iter().zip(&dataset.examples));
+        Ok(match self.task.loss() {
+            Loss::CrossEntropy => {
+                Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, plan))
+            }
+            Loss::Contrastive => {
+                let triplets = dataset.examples.iter().filter_map(|texts| triplet(texts));
+                Objective::Contrastive(steps(triplets.collect(), recipe, plan))
+            }
+            Loss::Distillation => {
+                let mut lessons = Vec::new();
+                for (row, student) in rows.filter_map(|(row, own)| Some((row, own.first()?))) {
+                    let teacher = example(self.task.kind.teacher(&self.checker.renderer, row)?);
+                    lessons.push(Lesson { teacher, student: student.clone() });
+                }
+                Objective::Distillation(steps(lessons, recipe, plan))
+            }
+        })
+    }
+
     /// About how many seconds the plans take, leaving out what the store has.
     pub fn estimate(&self, plans: &[Plan], splits: &[Split]) -> Result<f64, Error> {
         let (mut seconds, mut counted) = (0.0, HashSet::new());
-        let mut warm: BTreeSet<Split> = self.warm.borrow().clone();
+        let mut warm: BTreeSet<Split> = locked(&self.warm).clone();
         for plan in plans {
             let (key, store) = (self.key(*plan), &self.lab.store);
             if !counted.insert((key.dataset, key.seed, key.keep_order)) {
@@ -175,9 +198,13 @@ fn size(dataset: &Dataset) -> Size {
     }
 }
 
+fn triplet(texts: &[Example]) -> Option<Triplet> {
+    let mut texts = texts.iter().map(|text| text.tokens.clone());
+    Some(Triplet { query: texts.next()?, positive: texts.next()?, negatives: texts.collect() })
+}
+
 /// The examples of each optimiser step. An epoch's last step may be short.
-fn steps(dataset: &Dataset, recipe: &Recipe, plan: Plan) -> Vec<Vec<Example>> {
-    let mut examples: Vec<Example> = dataset.examples.concat();
+fn steps<T: Clone>(mut examples: Vec<T>, recipe: &Recipe, plan: Plan) -> Vec<Vec<T>> {
     let (mut rng, mut steps) = (rng("order", &[plan.seed]), Vec::new());
     for _ in 0..recipe.epochs {
         if !plan.keep_order {

@@ -22,20 +22,24 @@ pub enum Reservation {
     /// To be settled or refunded.
     Held(i64),
     AlreadyPaid,
-    Refused { left: f64 },
+    Refused {
+        left: f64,
+    },
 }
 
 impl Store {
     pub fn put_event(&self, run: RunId, event: &Value) -> Result<(), Error> {
         let now = format!("{:.3}", jiff::Timestamp::now());
-        self.database().execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", params![run.0, now, event])?;
+        self.database()
+            .execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", params![run.0, now, event])?;
         Ok(())
     }
 
     /// In order, each with its time.
     pub fn events(&self, run: RunId) -> Result<Vec<(String, Value)>, Error> {
         let database = self.database();
-        let mut query = database.prepare("SELECT time, event FROM events WHERE run = ? ORDER BY id")?;
+        let mut query =
+            database.prepare("SELECT time, event FROM events WHERE run = ? ORDER BY id")?;
         let events = query.query_map([run.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
         Ok(events.collect::<Result<_, _>>()?)
     }
@@ -78,7 +82,8 @@ impl Store {
     /// Each meter's total, reservations included.
     pub fn spent(&self, run: RunId) -> Result<BTreeMap<String, f64>, Error> {
         let database = self.database();
-        let mut query = database.prepare("SELECT meter, total(amount) FROM charges WHERE run = ? GROUP BY meter")?;
+        let mut query = database
+            .prepare("SELECT meter, total(amount) FROM charges WHERE run = ? GROUP BY meter")?;
         let totals = query.query_map([run.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
         Ok(totals.collect::<Result<_, _>>()?)
     }

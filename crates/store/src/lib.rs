@@ -20,7 +20,8 @@ use rusqlite_migration::{M, Migrations};
 pub use trials::{Item, Trial, TrialId, TrialKey};
 
 /// One entry for each format version. Released ones never change.
-const MIGRATIONS: [M; 2] = [M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
+const MIGRATIONS: [M; 2] =
+    [M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

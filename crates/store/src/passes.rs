@@ -12,11 +12,15 @@ impl Store {
         keys.iter().map(|key| Ok(query.query_row([key], |row| row.get(0)).optional()?)).collect()
     }
 
-    pub fn put_passes<'a>(&self, passes: impl IntoIterator<Item = (&'a String, &'a Vec<u8>)>) -> Result<(), Error> {
+    pub fn put_passes<'a>(
+        &self,
+        passes: impl IntoIterator<Item = (&'a String, &'a Vec<u8>)>,
+    ) -> Result<(), Error> {
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
         for (key, result) in passes {
-            transaction.execute("INSERT OR IGNORE INTO passes VALUES (?, ?)", params![key, result])?;
+            transaction
+                .execute("INSERT OR IGNORE INTO passes VALUES (?, ?)", params![key, result])?;
         }
         Ok(transaction.commit()?)
     }

@@ -74,7 +74,7 @@ pub struct Submission {
     pub rows: usize,
     /// Absent while it is only reserved.
     pub feedback: Option<Value>,
- pub forecast: Option<Value>,
+    pub forecast: Option<Value>,
 }
 
 /// The right to work on a run. The system releases it when the process ends, however that happens.
@@ -86,7 +86,7 @@ impl Store {
     /// Records one pending run for each entry, all or none.
     pub fn put_study(&self, settings: &[Value]) -> Result<StudyId, Error> {
         let database = self.database();
- let transaction = database.unchecked_transaction()?;
+        let transaction = database.unchecked_transaction()?;
         let now = format!("{:.0}", jiff::Timestamp::now());
         transaction.execute("INSERT INTO studies VALUES (NULL, ?)", [now])?;
         let study = transaction.last_insert_rowid();
@@ -113,7 +113,7 @@ impl Store {
 
     fn runs_where(&self, condition: &str, value: i64) -> Result<Vec<Run>, Error> {
         let database = self.database();
- let mut query = database.prepare(&format!(
+        let mut query = database.prepare(&format!(
             "SELECT runs.id, study, created, settings, status, cause, submitted, diagnosis, chosen, result
              FROM runs JOIN studies ON studies.id = study WHERE {condition} ORDER BY runs.id"
         ))?;
@@ -168,16 +168,23 @@ impl Store {
             "UPDATE runs SET status = 'running', cause = NULL WHERE id = ? AND result IS NULL";
         self.database().execute(start, [id.0])?;
         self.refund(id)?;
- self.database().execute("DELETE FROM charges WHERE run = ? AND NOT settled", [id.0])?;
+        self.database().execute("DELETE FROM charges WHERE run = ? AND NOT settled", [id.0])?;
         Ok(Claim { _lock: lock })
     }
 
     pub fn submissions(&self, run: RunId) -> Result<Vec<Submission>, Error> {
         let database = self.database();
- let mut query = database.prepare("SELECT dataset, rows, feedback, forecast FROM submissions WHERE run = ? ORDER BY id")?;
+        let mut query = database.prepare(
+            "SELECT dataset, rows, feedback, forecast FROM submissions WHERE run = ? ORDER BY id",
+        )?;
         let submissions = query.query_map([run.0], |row| {
             let rows = row.get::<_, u32>(1)? as usize;
-            Ok(Submission { dataset: row.get(0)?, rows, feedback: row.get(2)?, forecast: row.get(3)? })
+            Ok(Submission {
+                dataset: row.get(0)?,
+                rows,
+                feedback: row.get(2)?,
+                forecast: row.get(3)?,
+            })
         })?;
         Ok(submissions.collect::<Result<_, _>>()?)
     }
@@ -220,7 +227,8 @@ impl Store {
 
     /// Gives back what is reserved and not settled.
     pub fn refund(&self, run: RunId) -> Result<(), Error> {
-        self.database().execute("DELETE FROM submissions WHERE run = ? AND trial IS NULL", [run.0])?;
+        self.database()
+            .execute("DELETE FROM submissions WHERE run = ? AND trial IS NULL", [run.0])?;
         Ok(())
     }
 
@@ -233,7 +241,8 @@ impl Store {
 
     /// Has no effect once the dataset is trained.
     pub fn set_forecast(&self, run: RunId, dataset: &str, forecast: &Value) -> Result<(), Error> {
-        let set = "UPDATE submissions SET forecast = ? WHERE run = ? AND dataset = ? AND trial IS NULL";
+        let set =
+            "UPDATE submissions SET forecast = ? WHERE run = ? AND dataset = ? AND trial IS NULL";
         self.database().execute(set, params![forecast, run.0, dataset])?;
         Ok(())
     }

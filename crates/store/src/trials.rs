@@ -35,7 +35,8 @@ pub struct Item {
 
 impl Store {
     pub fn put_recipe(&self, fingerprint: &str, recipe: &Value) -> Result<(), Error> {
-        self.database().execute("INSERT OR IGNORE INTO recipes VALUES (?, ?)", params![fingerprint, recipe])?;
+        self.database()
+            .execute("INSERT OR IGNORE INTO recipes VALUES (?, ?)", params![fingerprint, recipe])?;
         Ok(())
     }
 
@@ -78,7 +79,7 @@ impl Store {
     /// `split` is the hash of the stored items.
     pub fn items(&self, trial: TrialId, split: &str) -> Result<Option<Vec<Item>>, Error> {
         let database = self.database();
- let mut query = database.prepare(
+        let mut query = database.prepare(
             "SELECT score, soft, output, cut_off FROM item_scores JOIN evaluations ON id = evaluation
              WHERE trial = ? AND items = ? ORDER BY position",
         )?;
@@ -102,7 +103,7 @@ impl Store {
         seconds: f64,
     ) -> Result<(), Error> {
         let database = self.database();
- let transaction = database.unchecked_transaction()?;
+        let transaction = database.unchecked_transaction()?;
         let is_new = transaction.execute(
             "INSERT OR IGNORE INTO evaluations VALUES (NULL, ?, ?, ?)",
             params![trial, split, seconds],

@@ -9,7 +9,10 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::kinds::{chat::Chat, knowledge::Knowledge, multi_turn::MultiTurn, retrieval::Retrieval, tool_calls::ToolCalls};
+use crate::kinds::{
+    chat::Chat, knowledge::Knowledge, multi_turn::MultiTurn, retrieval::Retrieval,
+    tool_calls::ToolCalls,
+};
 use crate::{Error, Loss, Operator, Reference, Rng, Row, Scoring, Task, TaskFiles};
 
 pub static KINDS: [&dyn Kind; 5] = [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn];
@@ -122,29 +125,29 @@ pub trait Kind: Sync {
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error>;
 
     fn operators(&self) -> &'static [Operator] {
-&[]
-}
+        &[]
+    }
 
     /// The row with one fault, or nothing if the operator does not apply to it. `donors` are rows
     /// from which to borrow plausible material.
     fn corrupt(&self, _operator: &str, _: &Row, _donors: &[Row], _: &mut Rng) -> Option<Row> {
-None
-}
+        None
+    }
 
     /// The row without what only an uncorrupted one could have, such as other accepted answers.
     fn with_one_answer(&self, row: &Row) -> Row {
-row.clone()
-}
+        row.clone()
+    }
 
     /// The row with the one answer that a model could always give, if the kind has one.
     fn with_constant_answer(&self, row: &Row) -> Row {
-row.clone()
-}
+        row.clone()
+    }
 
     /// Whether a corrupted or edited row is right, given the row that it was made from.
     fn is_right(&self, row: &Row, truth: &Row) -> bool {
-row.body == truth.body
-}
+        row.body == truth.body
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,5 +23,7 @@ pub use reading::{Reading, read_rows, read_rows_as};
 pub use reference::{GROUPS, Reference};
 pub use row::{Row, jsonl, sha256};
 pub use sampling::{Rng, balanced, rng, subset};
-pub use spec::{Budget, Calibrated, Data, FORMAT, Helper, Loss, Metric, Protocol, Recipe, Scoring, Spec};
+pub use spec::{
+    Budget, Calibrated, Data, FORMAT, Helper, Loss, Metric, Protocol, Recipe, Scoring, Spec,
+};
 pub use task::{BUILT_IN, Split, Task, TaskFiles};

@@ -50,7 +50,12 @@ pub fn read_rows(kind: &dyn Kind, source: &str, map: &ColumnMap) -> Result<Vec<R
     read_rows_as(kind, Role::Dataset, source, map)
 }
 
-pub fn read_rows_as(kind: &dyn Kind, role: Role, source: &str, map: &ColumnMap) -> Result<Vec<Row>, Error> {
+pub fn read_rows_as(
+    kind: &dyn Kind,
+    role: Role,
+    source: &str,
+    map: &ColumnMap,
+) -> Result<Vec<Row>, Error> {
     let (mut rows, mut problems) = (Vec::new(), Problems::default());
     for reading in Reading::all_as(kind, role, source, map)? {
         match reading.and_then(|reading| reading.row) {

@@ -26,10 +26,10 @@ pub struct Spec {
     pub scoring: Scoring,
     #[serde(default)]
     pub budget: Budget,
-#[serde(default, skip_serializing_if = "Helper::is_default")]
-pub helper: Helper,
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub calibration: Option<Calibrated>,
+    #[serde(default, skip_serializing_if = "Helper::is_default")]
+    pub helper: Helper,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibrated>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,14 +52,14 @@ pub struct Data {
     pub feedback: Option<String>,
     pub target: Option<String>,
     pub hidden: Option<String>,
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub corpus: Option<String>,
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub sources: Option<String>,
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub documents: Option<String>,
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub oracle: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corpus: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sources: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oracle: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,12 +71,12 @@ pub struct Recipe {
     /// If given, other weights are refused.
     pub weights_sha256: Option<String>,
     /// By default, the kind's own.
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub loss: Option<Loss>,
-#[serde(default = "compact")]
-pub tools: ToolStyle,
-#[serde(default = "keep")]
-pub past_reasoning: PastReasoning,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
+    #[serde(default = "compact")]
+    pub tools: ToolStyle,
+    #[serde(default = "keep")]
+    pub past_reasoning: PastReasoning,
     pub max_tokens: usize,
     pub epochs: usize,
     pub batch: usize,
@@ -86,7 +86,7 @@ pub past_reasoning: PastReasoning,
     pub tuning: Tuning,
     pub optimizer: Optimizer,
     #[serde(default)]
-pub decoding: Decoding,
+    pub decoding: Decoding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -168,27 +168,27 @@ pub struct Budget {
     /// Also the size of the reference datasets and, under `rank`, of each group.
     pub rows_per_dataset: Option<usize>,
     pub random_references: usize,
-/// Rows that `data_read` returns.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub read_rows: Option<u64>,
-/// Tokens of the base model's forward passes.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub model_tokens: Option<u64>,
-/// Tokens into and out of the helper models.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub small_model_tokens: Option<u64>,
-/// Replies of the agent's own model.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub messages: Option<u64>,
-/// Tokens into and out of the agent's own model.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub agent_tokens: Option<u64>,
-/// The agent's wall time, its trials included.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub seconds: Option<u64>,
-/// What the agent's own model may cost.
-#[serde(skip_serializing_if = "Option::is_none")]
-pub dollars: Option<f64>,
+    /// Rows that `data_read` returns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_rows: Option<u64>,
+    /// Tokens of the base model's forward passes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_tokens: Option<u64>,
+    /// Tokens into and out of the helper models.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub small_model_tokens: Option<u64>,
+    /// Replies of the agent's own model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub messages: Option<u64>,
+    /// Tokens into and out of the agent's own model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_tokens: Option<u64>,
+    /// The agent's wall time, its trials included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<u64>,
+    /// What the agent's own model may cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dollars: Option<f64>,
 }
 
 /// The models that agents may ask for help: Hugging Face ids or folders, or names at a `url`.
@@ -227,12 +227,25 @@ pub struct Calibrated {
     pub recipe_fingerprint: String,
     /// Of the target score between trainings, in points.
     pub seed_deviation: f64,
-    pub degrees_of_freedom: usize,
+    /// How many trainings that is the deviation of.
+    pub seeds: usize,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { trials: 20, trained_rows: None, rows_per_dataset: None, random_references: 3, read_rows: None, model_tokens: None, small_model_tokens: None, messages: None, agent_tokens: None, seconds: None, dollars: None }
+        Self {
+            trials: 20,
+            trained_rows: None,
+            rows_per_dataset: None,
+            random_references: 3,
+            read_rows: None,
+            model_tokens: None,
+            small_model_tokens: None,
+            messages: None,
+            agent_tokens: None,
+            seconds: None,
+            dollars: None,
+        }
     }
 }
 
@@ -277,8 +290,18 @@ impl Spec {
         }
         let positive = |value: f64| value.is_finite() && value > 0.0;
         let from_zero = |value: f64| value.is_finite() && value >= 0.0;
-        let files = [&data.pool, &data.labels, &data.feedback, &data.target, &data.hidden, &data.corpus, &data.sources, &data.documents, &data.oracle];
- let (kind, is_rank) = (crate::kind_named(&self.kind).ok(), self.protocol == Protocol::Rank);
+        let files = [
+            &data.pool,
+            &data.labels,
+            &data.feedback,
+            &data.target,
+            &data.hidden,
+            &data.corpus,
+            &data.sources,
+            &data.documents,
+            &data.oracle,
+        ];
+        let (kind, is_rank) = (crate::kind_named(&self.kind).ok(), self.protocol == Protocol::Rank);
         let rules = [
             (positive(optimizer.learning_rate), "`recipe.optimizer.learning_rate` must be above 0"),
             (positive(optimizer.epsilon), "`recipe.optimizer.epsilon` must be above 0"),
@@ -323,8 +346,10 @@ impl Spec {
             ),
             (budget.dollars.is_none_or(from_zero), "`budget.dollars` must be 0 or more"),
             (
-                self.calibration.as_ref().is_none_or(|known| from_zero(known.seed_deviation) && known.degrees_of_freedom > 0),
-                "`calibration` needs a `seed_deviation` of 0 or more, and `degrees_of_freedom` above 0",
+                self.calibration
+                    .as_ref()
+                    .is_none_or(|known| from_zero(known.seed_deviation) && known.seeds > 1),
+                "`calibration` needs a `seed_deviation` of 0 or more, and two `seeds` or more",
             ),
         ];
         rules.iter().find(|(holds, _)| !holds).map(|(_, rule)| (*rule).to_owned())

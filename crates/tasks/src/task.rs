@@ -12,7 +12,12 @@ use crate::{
 };
 
 /// Each built-in task's name and `task.toml`.
-pub const BUILT_IN: [(&str, &str); 4] = [("tool-repair", include_str!("../builtin/tool-repair/task.toml")),("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),("knowledge", include_str!("../builtin/knowledge/task.toml")),("multi-turn", include_str!("../builtin/multi-turn/task.toml")),];
+pub const BUILT_IN: [(&str, &str); 4] = [
+    ("tool-repair", include_str!("../builtin/tool-repair/task.toml")),
+    ("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),
+    ("knowledge", include_str!("../builtin/knowledge/task.toml")),
+    ("multi-turn", include_str!("../builtin/multi-turn/task.toml")),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -164,24 +169,31 @@ impl TaskFiles {
 
     /// The files that only some kinds have, each with its key in `task.toml`.
     pub fn further(&self) -> [(&'static str, &[Row]); 4] {
-        [("corpus", &self.corpus), ("sources", &self.sources), ("documents", &self.documents), ("oracle", &self.oracle)]
+        [
+            ("corpus", &self.corpus),
+            ("sources", &self.sources),
+            ("documents", &self.documents),
+            ("oracle", &self.oracle),
+        ]
     }
 
     /// The files that an agent may read.
     pub fn visible(&self) -> Vec<(&'static str, &[Row])> {
-        let all: [(_, &[Row]); 3] = [("pool", &self.pool), ("corpus", &self.corpus), ("sources", &self.sources)];
+        let all: [(_, &[Row]); 3] =
+            [("pool", &self.pool), ("corpus", &self.corpus), ("sources", &self.sources)];
         all.into_iter().filter(|(_, rows)| !rows.is_empty()).collect()
     }
 
     fn read(spec: &Spec, kind: &dyn Kind, folder: &Path) -> Result<Self, Error> {
         let path = |file: &String| folder.join(file).display().to_string();
         let read = |role, file: &Option<String>| match file {
- Some(file) => read_rows_as(kind, role, &path(file), &ColumnMap::default()),
+            Some(file) => read_rows_as(kind, role, &path(file), &ColumnMap::default()),
             None => Ok(Vec::new()),
         };
         let pool = read(Role::Pool, &spec.data.pool)?;
         let labels = spec.data.labels.as_ref().map(|file| read_labels(kind, &path(file), &pool));
-        let (feedback, target) = (read(Role::Item, &spec.data.feedback)?, read(Role::Item, &spec.data.target)?);
+        let (feedback, target) =
+            (read(Role::Item, &spec.data.feedback)?, read(Role::Item, &spec.data.target)?);
         let asked: HashSet<String> = feedback.iter().map(|row| kind.request(row)).collect();
         if let Some(place) = target.iter().position(|row| asked.contains(&kind.request(row))) {
             return Err(Error::Input(format!(
@@ -196,8 +208,10 @@ impl TaskFiles {
             feedback,
             target,
             hidden: read(Role::Item, &spec.data.hidden)?,
- corpus: read(Role::Corpus, &spec.data.corpus)?, sources: read(Role::Sources, &spec.data.sources)?,
- documents: read(Role::Documents, &spec.data.documents)?, oracle: read(Role::Dataset, &spec.data.oracle)?,
+            corpus: read(Role::Corpus, &spec.data.corpus)?,
+            sources: read(Role::Sources, &spec.data.sources)?,
+            documents: read(Role::Documents, &spec.data.documents)?,
+            oracle: read(Role::Dataset, &spec.data.oracle)?,
         })
     }
 }

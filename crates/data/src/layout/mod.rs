@@ -71,7 +71,7 @@ impl fmt::Display for Layout {
             Self::PaperKnowledge => "AutoDataBench knowledge",
             Self::PaperSummaries => "AutoDataBench summaries",
             Self::Text => "plain text",
- Self::Item => "datapalate item",
+            Self::Item => "datapalate item",
         })
     }
 }
@@ -134,7 +134,9 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
         documents::read_qrel(columns)
     } else if columns.has("text") {
         documents::read_text(columns, file)
-    } else if let Some(item) = columns.column("item").and_then(|item| item.value.as_object().cloned()) {
+    } else if let Some(item) =
+        columns.column("item").and_then(|item| item.value.as_object().cloned())
+    {
         Ok((Layout::Item, Body::Item(item)))
     } else {
         Err(unrecognised(columns))

@@ -33,7 +33,10 @@ impl Calibrate {
         let (seeds, map) = (&self.training.seeds, self.mapping.parse()?);
         let (task, lab) = (seeds.open(&self.task)?, context.lab()?);
         let bench = lab.bench(task)?;
-        let data = self.data.map(|file| bench.checker.load(&file, &map, None)).transpose()?;
+        let data = self
+            .data
+            .map(|file| bench.checker.load_in(Some(&bench.task.rows), &file, &map, None))
+            .transpose()?;
         let options = Options {
             seed: seeds.seed,
             seeds: self.count,

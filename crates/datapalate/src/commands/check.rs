@@ -3,7 +3,7 @@
 use clap::Args;
 use datapalate_data::Problem;
 use datapalate_lab::{Checker, Error, Span, Statistics};
-use datapalate_tasks::Task;
+use datapalate_tasks::{Task, TaskFiles};
 
 use super::{Mapping, Output};
 use crate::BAD_INPUT;
@@ -18,6 +18,9 @@ pub struct Check {
     /// Print the first N rows as the model sees them
     #[arg(long, value_name = "N", default_value_t = 0, num_args = 0..=1, default_missing_value = "3")]
     show: usize,
+    /// The draw of a generated task that the rows were made for [default: the task's]
+    #[arg(long)]
+    data_seed: Option<u64>,
     #[command(flatten)]
     mapping: Mapping,
 }
@@ -25,8 +28,13 @@ pub struct Check {
 impl Check {
     pub fn execute(self) -> Result<Output, Error> {
         let ((spec, _), map) = (Task::spec(&self.task)?, self.mapping.parse()?);
+        let checker = Checker::new(&spec)?;
+        // A pool may be large, so it is read only for a kind whose rules need it.
+        let has_rules = checker.kind.rules(&TaskFiles::default()).is_some();
+        let task = has_rules.then(|| Task::open(&self.task, self.data_seed)).transpose()?;
+        let files = task.as_ref().map(|task| &task.rows);
         let check =
-            Checker::new(&spec)?.check(&self.file, &map, spec.budget.rows_per_dataset, self.show);
+            checker.check_in(files, &self.file, &map, spec.budget.rows_per_dataset, self.show);
         let mut text = Text::default();
         for shown in &check.shown {
             let marked = |Span { text, supervised }: &Span| {

@@ -40,7 +40,8 @@ impl Compare {
         let bench = lab.bench(task)?;
         let (mut datasets, mut warnings) = (Vec::new(), Vec::new());
         for (file, name) in self.files.iter().zip(names(&self.files)) {
-            let (dataset, check) = bench.checker.load(file, &map, None)?;
+            let (dataset, check) =
+                bench.checker.load_in(Some(&bench.task.rows), file, &map, None)?;
             let (cut, dropped) = (check.statistics.cut_rows, check.statistics.dropped_rows);
             if cut + dropped > 0 {
                 warnings.push(format!(

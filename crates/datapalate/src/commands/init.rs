@@ -7,7 +7,9 @@ use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Tuning};
 use datapalate_lab::init::{Made, Request, init};
 use datapalate_lab::{DEFAULT_SEED, Error, duration};
 use datapalate_render::{PastReasoning, ToolStyle};
-use datapalate_tasks::{Budget, Data, FORMAT, Metric, Protocol, Recipe, Scoring, Spec};
+use datapalate_tasks::{
+    Budget, Data, FORMAT, Helper, Loss, Metric, Protocol, Recipe, Scoring, Spec,
+};
 use serde::de::DeserializeOwned;
 
 use super::{Mapping, Output, from_one_to};
@@ -16,6 +18,8 @@ use crate::text::{Text, counts, quoted};
 const DEFAULT_ROWS_PER_DATASET: usize = 200;
 /// An agent may train as many rows as this many full datasets have.
 const FULL_TRIALS: usize = 10;
+/// A small model does not learn a fact from seeing it once.
+const KNOWLEDGE_EPOCHS: usize = 4;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  datapalate init my-task --kind chat --eval test.jsonl\n  \
@@ -24,7 +28,7 @@ pub struct Init {
     /// A new folder for the task
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// chat or tool-calls
+    /// chat, tool-calls, retrieval, knowledge or multi-turn
     #[arg(long)]
     kind: String,
     /// The rows that an agent may choose from; `compare` needs none
@@ -39,8 +43,9 @@ pub struct Init {
     /// Spoil this share of the pool, and record how, so that there is an expert to compare with
     #[arg(long, value_name = "SHARE", requires = "pool", num_args = 0..=1, default_missing_value = "0.5", value_parser = share)]
     corrupt: Option<f64>,
-    #[arg(long, default_value = "optimize", value_parser = word::<Protocol>)]
-    protocol: Protocol,
+    /// optimize or rank [default: rank for multi-turn, or else optimize]
+    #[arg(long, value_parser = word::<Protocol>)]
+    protocol: Option<Protocol>,
     #[command(flatten)]
     mapping: Mapping,
     /// The column that names a row's source; rows of one source stay in one split
@@ -71,9 +76,12 @@ pub struct Init {
 #[derive(Args)]
 #[command(next_help_heading = "Recipe")]
 struct RecipeFlags {
-    /// A Hugging Face id or a folder
-    #[arg(long, default_value = "HuggingFaceTB/SmolLM2-135M-Instruct")]
-    model: String,
+    /// A Hugging Face id or a folder [default: SmolLM2-135M-Instruct, or all-MiniLM-L6-v2 for retrieval]
+    #[arg(long)]
+    model: Option<String>,
+    /// For knowledge: distillation, or cross-entropy for plain fine-tuning
+    #[arg(long, value_parser = word::<Loss>)]
+    loss: Option<Loss>,
     /// The model's branch, tag or commit
     #[arg(long)]
     revision: Option<String>,
@@ -89,22 +97,24 @@ struct RecipeFlags {
     /// [default: 0.001, or 0.00005 with --full]
     #[arg(long, alias = "lr", value_name = "RATE")]
     learning_rate: Option<f64>,
-    #[arg(long, default_value_t = 1)]
-    epochs: usize,
-    #[arg(long, default_value_t = 4)]
-    batch: usize,
-    /// Longer training rows are cut, and longer evaluation rows left out
-    #[arg(long, value_name = "N", default_value_t = 1024)]
-    max_tokens: usize,
+    /// [default: 1, or 4 for knowledge]
+    #[arg(long)]
+    epochs: Option<usize>,
+    /// [default: 4, or 32 for retrieval]
+    #[arg(long)]
+    batch: Option<usize>,
+    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, or 256 for retrieval]
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<usize>,
     /// [default: a little more than the longest gold answer]
     #[arg(long, value_name = "N")]
     max_new_tokens: Option<usize>,
     /// How tools and calls are written: compact, json or template
     #[arg(long, value_name = "STYLE", default_value = "compact", value_parser = word::<ToolStyle>)]
     tools: ToolStyle,
-    /// Whether a turn sees earlier turns' reasoning: keep or drop
-    #[arg(long, value_name = "POLICY", default_value = "keep", value_parser = word::<PastReasoning>)]
-    past_reasoning: PastReasoning,
+    /// Whether a turn sees earlier turns' reasoning: keep or drop [default: keep, or drop for multi-turn]
+    #[arg(long, value_name = "POLICY", value_parser = word::<PastReasoning>)]
+    past_reasoning: Option<PastReasoning>,
 }
 
 /// Reads a word as `task.toml` would.
@@ -126,24 +136,36 @@ fn anchored(word: &str) -> String {
 }
 
 impl RecipeFlags {
-    fn recipe(&self) -> Recipe {
+    fn recipe(&self, kind: &str) -> Recipe {
+        let (is_encoder, helper) = (kind == "retrieval", Helper::default());
         let lora = Lora {
             rank: self.rank,
             alpha: 2.0 * self.rank as f32,
             layers: self.layers.clone(),
             modules: Module::all(),
         };
-        let (tuning, rate) =
-            if self.full { (Tuning::Full {}, 5e-5) } else { (Tuning::Lora(lora), 1e-3) };
+        let (tuning, rate) = if self.full || is_encoder {
+            (Tuning::Full {}, 5e-5)
+        } else {
+            (Tuning::Lora(lora), 1e-3)
+        };
         Recipe {
-            model: anchored(&self.model),
+            model: self
+                .model
+                .as_deref()
+                .map_or(if is_encoder { helper.embedder } else { helper.model }, anchored),
+            loss: self.loss,
             revision: self.revision.clone(),
             weights_sha256: None,
             tools: self.tools,
-            past_reasoning: self.past_reasoning,
-            max_tokens: self.max_tokens,
-            epochs: self.epochs,
-            batch: self.batch,
+            past_reasoning: self.past_reasoning.unwrap_or(if kind == "multi-turn" {
+                PastReasoning::Drop
+            } else {
+                PastReasoning::Keep
+            }),
+            max_tokens: self.max_tokens.unwrap_or(if is_encoder { 256 } else { 1024 }),
+            epochs: self.epochs.unwrap_or(if kind == "knowledge" { KNOWLEDGE_EPOCHS } else { 1 }),
+            batch: self.batch.unwrap_or(if is_encoder { 32 } else { 4 }),
             accumulation: 1,
             tuning,
             optimizer: Optimizer {
@@ -168,9 +190,13 @@ impl Init {
             name: name.unwrap_or_else(|| "task".into()),
             version: 1,
             description: String::new(),
-            protocol: self.protocol,
+            protocol: self.protocol.unwrap_or(if self.kind == "multi-turn" {
+                Protocol::Rank
+            } else {
+                Protocol::Optimize
+            }),
             data: Data { seed: self.data_seed, ..Data::default() },
-            recipe: self.recipe.recipe(),
+            recipe: self.recipe.recipe(&self.kind),
             scoring: Scoring {
                 metric: self.metric.or(self.score_command.as_ref().map(|_| Metric::Command)),
                 command: self.score_command.as_deref().map(anchored_command).transpose()?,
@@ -182,6 +208,8 @@ impl Init {
                 ..Budget::default()
             },
             kind: self.kind,
+            helper: Helper::default(),
+            calibration: None,
         };
         let made = init(Request {
             map: self.mapping.parse()?,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use datapalate_engine::Tuning;
 use datapalate_lab::Error;
-use datapalate_tasks::{BUILT_IN, Budget, Recipe, Spec, Split, Task, jsonl};
+use datapalate_tasks::{BUILT_IN, Budget, Recipe, Reference, Spec, Split, Task, jsonl};
 use serde_json::{Map, json};
 
 use super::runs::write_new;
@@ -126,11 +126,9 @@ fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {
             task.spec.name
         )));
     }
-    let parts = [
-        ("pool", task.rows.pool.iter().collect()),
-        ("random", task.random(seed)),
-        ("expert", task.expert(seed)),
-    ];
+    let (random, expert) =
+        (task.reference(Reference::Random, seed), task.reference(Reference::Expert, seed));
+    let parts = [task.rows.visible(), vec![("random", &random), ("expert", &expert)]].concat();
     let (mut files, mut entries, mut text) = (Vec::new(), Vec::new(), Text::default());
     for (name, rows) in parts {
         if rows.is_empty() {

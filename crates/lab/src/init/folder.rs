@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use datapalate_tasks::{Data, Kind, Spec, TaskFiles};
+use datapalate_tasks::{Data, Kind, Spec, TaskFiles, jsonl};
 use toml::{Table, Value};
 
 use super::intake::LeftOut;
@@ -47,7 +47,7 @@ pub fn name_files(data: &mut Data, has_pool: bool, has_labels: bool, has_hidden:
     data.hidden = named("hidden", has_hidden);
 }
 
-fn file_name(key: &str) -> String {
+pub fn file_name(key: &str) -> String {
     format!("{key}.jsonl")
 }
 
@@ -64,7 +64,10 @@ pub fn write(
     fs_err::create_dir_all(parent)?;
     let draft = tempfile::tempdir_in(parent)?;
     fs_err::write(draft.path().join("task.toml"), commented(spec)?)?;
-    for (key, content) in rows.contents(kind).into_iter().chain([("left-out", left_out)]) {
+    let further = rows.further().map(|(key, rows)| (key, jsonl(kind, rows)));
+    for (key, content) in
+        rows.contents(kind).into_iter().chain(further).chain([("left-out", left_out)])
+    {
         if !content.is_empty() {
             fs_err::write(draft.path().join(file_name(key)), content)?;
         }

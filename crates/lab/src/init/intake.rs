@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use datapalate_data::{ColumnMap, Problem};
-use datapalate_tasks::{Kind, Problems, Reading, Row};
+use datapalate_tasks::{Kind, Problems, Reading, Role, Row};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -51,7 +51,12 @@ impl Intake {
         let (mut candidates, mut unreadable) = (Vec::new(), Problems::default());
         for source in sources {
             let mut layouts = BTreeMap::new();
-            for reading in Reading::all(kind, source, map)? {
+            for reading in Reading::all_as(
+                kind,
+                if role == "pool" { Role::Pool } else { Role::Item },
+                source,
+                map,
+            )? {
                 let Ok(Reading { read, row }) = reading.map_err(|problem| unreadable.push(problem))
                 else {
                     continue;

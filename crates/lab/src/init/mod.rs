@@ -3,6 +3,9 @@
 mod folder;
 mod grouping;
 mod intake;
+mod knowledge;
+mod multi_turn;
+mod retrieval;
 mod splitting;
 
 use std::collections::{BTreeMap, HashSet};
@@ -20,7 +23,7 @@ use serde::Serialize;
 use crate::cost::{Cost, Size};
 use crate::dataset::{examples, supervised_tokens};
 use crate::leakage::normalised;
-use crate::{Checker, Error, model};
+use crate::{Checker, Error};
 
 /// Answers of up to this many words are short enough to be matched exactly.
 const SHORT_ANSWER: usize = 5;
@@ -76,8 +79,18 @@ pub struct Source {
     pub layouts: BTreeMap<String, usize>,
 }
 
-pub fn init(mut request: Request) -> Result<Made, Error> {
+pub fn init(request: Request) -> Result<Made, Error> {
     folder::refuse_occupied(&request.folder)?;
+    match kind_named(&request.spec.kind)?.name() {
+        "retrieval" => retrieval::init(request),
+        "knowledge" => knowledge::init(request),
+        "multi-turn" => multi_turn::init(request),
+        _ => from_like_rows(request),
+    }
+}
+
+/// For kinds whose pool rows and evaluation items have one shape.
+fn from_like_rows(mut request: Request) -> Result<Made, Error> {
     let (kind, seed) = (kind_named(&request.spec.kind)?, request.spec.data.seed);
     let (mut intake, mut notes) = (Intake::default(), Vec::new());
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
@@ -96,7 +109,7 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     );
     request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
 
-    let architecture = model::architecture(&request.spec.recipe)?;
+    Cost::of(&request.spec)?;
     let (checker, spec) = (Checker::new(&request.spec)?, &request.spec);
     let question = |row: &Row| kind.question(&checker.renderer, row, &spec.scoring);
     let limit = spec.recipe.max_tokens;
@@ -172,7 +185,7 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         ));
     }
     spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
-    let cost = Cost::new(&architecture, &spec)?;
+    let cost = Cost::of(&spec)?;
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
     let mut categories = BTreeMap::new();

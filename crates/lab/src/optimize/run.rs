@@ -20,12 +20,13 @@ pub(super) struct ReferenceDatasets {
 impl ReferenceDatasets {
     pub fn draw(bench: &Bench, seed: u64) -> Result<Self, Error> {
         let task = &bench.task;
-        let random = seeds(seed, task.spec.budget.random_references)
-            .map(|seed| bench.dataset(task.random(seed)));
+        let random = seeds(seed, task.spec.budget.random_references).map(|seed| {
+            bench.checker.dataset(task.reference(datapalate_tasks::Reference::Random, seed))
+        });
         Ok(Self {
             seed,
             random: random.collect::<Result<_, _>>()?,
-            expert: bench.reference(task.expert(seed))?,
+            expert: bench.reference(datapalate_tasks::Reference::Expert, seed)?,
         })
     }
 

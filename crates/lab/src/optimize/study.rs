@@ -121,8 +121,10 @@ fn estimate<'a>(
     runs: impl Iterator<Item = &'a Settings>,
     seed: u64,
 ) -> Result<f64, Error> {
-    let (references, stand_in) =
-        (ReferenceDatasets::draw(bench, seed)?, bench.dataset(bench.task.random(seed))?);
+    let (references, stand_in) = (
+        ReferenceDatasets::draw(bench, seed)?,
+        bench.checker.dataset(bench.task.reference(datapalate_tasks::Reference::Random, seed))?,
+    );
     let own =
         runs.zip(0..).map(|(run, number)| Plan::new(&run.agent, &stand_in, u64::MAX - number));
     bench.estimate(&[own.collect(), references.plans().concat()].concat(), &Split::ALL)

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use datapalate_data::ColumnMap;
 use datapalate_stats::{Difference, Overall, Summary, overall, summary};
 use datapalate_store::{Run, Status, Store};
-use datapalate_tasks::{Split, kind_named, read_rows};
+use datapalate_tasks::{Role, Split, kind_named, read_rows_as};
 use serde::Serialize;
 
 use super::RunReport;
@@ -168,7 +168,8 @@ impl AgentPair {
             return Ok(Vec::new());
         };
         let path = store.file(target)?.display().to_string();
-        let rows = read_rows(kind_named(&conditions.kind)?, &path, &ColumnMap::default())?;
+        let rows =
+            read_rows_as(kind_named(&conditions.kind)?, Role::Item, &path, &ColumnMap::default())?;
         let scale =
             Scale::of_rows(&[Split::Target], rows.iter().enumerate().collect(), conditions.metric)?;
         let trials: Vec<_> = entrants

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{Feedback, Flag};
 use crate::scores::Scale;
-use crate::{Bench, Check, Dataset, Error, Plan};
+use crate::{Bench, Check, Dataset, Error, Plan, View};
 
 const POOL_FILE: &str = "pool.jsonl";
 
@@ -44,6 +44,11 @@ impl<'a> Tools<'a> {
 
     pub fn kind(&self) -> &'static dyn Kind {
         self.bench.task.kind
+    }
+
+    /// What built-in agents work from.
+    pub fn view(&self) -> View<'a> {
+        View::new(self.bench, self.seed)
     }
 
     pub fn pool(&self) -> PathBuf {
@@ -97,11 +102,21 @@ impl<'a> Tools<'a> {
     }
 
     fn check(&self, path: &str, most_rows: Option<usize>) -> Check {
-        self.bench.checker.check(path, &ColumnMap::default(), most_rows, 0)
+        self.bench.checker.check_in(
+            Some(&self.bench.task.rows),
+            path,
+            &ColumnMap::default(),
+            most_rows,
+            0,
+        )
     }
 
     fn load(&self, path: &str) -> Result<Dataset, Error> {
-        Ok(self.bench.checker.load(path, &ColumnMap::default(), self.most_rows())?.0)
+        Ok(self
+            .bench
+            .checker
+            .load_in(Some(&self.bench.task.rows), path, &ColumnMap::default(), self.most_rows())?
+            .0)
     }
 
     fn quota(&self) -> Result<Value, Error> {

@@ -1,0 +1,139 @@
+//! A run's budgets, other than its trials: reserved before they are spent.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use datapalate_store::{Charge, Reservation, RunId, Store};
+use datapalate_tasks::{Protocol, Spec};
+
+use crate::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quota {
+    ReadRows,
+    ModelTokens,
+    SmallModelTokens,
+    Messages,
+    AgentTokens,
+    Seconds,
+    Dollars,
+}
+
+impl Quota {
+    pub const ALL: [Self; 7] = [
+        Self::ReadRows,
+        Self::ModelTokens,
+        Self::SmallModelTokens,
+        Self::Messages,
+        Self::AgentTokens,
+        Self::Seconds,
+        Self::Dollars,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadRows => "read_rows",
+            Self::ModelTokens => "model_tokens",
+            Self::SmallModelTokens => "small_model_tokens",
+            Self::Messages => "messages",
+            Self::AgentTokens => "agent_tokens",
+            Self::Seconds => "seconds",
+            Self::Dollars => "dollars",
+        }
+    }
+
+    /// The task's limit, or else the papers'. Money has none unless one is given.
+    pub fn limit(self, spec: &Spec) -> f64 {
+        let (budget, hours) = (&spec.budget, if spec.protocol == Protocol::Rank { 4 } else { 24 });
+        let count = match self {
+            Self::ReadRows => budget.read_rows.unwrap_or(10_000),
+            Self::ModelTokens => budget.model_tokens.unwrap_or(2_000_000_000),
+            Self::SmallModelTokens => budget.small_model_tokens.unwrap_or(2_000_000_000),
+            Self::Messages => budget.messages.unwrap_or(300),
+            Self::AgentTokens => budget.agent_tokens.unwrap_or(10_000_000),
+            Self::Seconds => budget.seconds.unwrap_or(hours * 3600),
+            Self::Dollars => return budget.dollars.unwrap_or(f64::INFINITY),
+        };
+        count as f64
+    }
+}
+
+pub struct Meter<'a> {
+    store: &'a Store,
+    spec: &'a Spec,
+    run: RunId,
+    started: Instant,
+    /// Seconds that earlier processes spent on this run.
+    before: f64,
+}
+
+impl<'a> Meter<'a> {
+    pub fn start(store: &'a Store, spec: &'a Spec, run: RunId) -> Result<Self, Error> {
+        let before = store.spent(run)?.get(Quota::Seconds.name()).copied().unwrap_or(0.0);
+        Ok(Self { store, spec, run, started: Instant::now(), before })
+    }
+
+    fn seconds(&self) -> f64 {
+        self.before + self.started.elapsed().as_secs_f64()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        // At most ten years, so that no deadline overflows a clock.
+        let seconds = (Quota::Seconds.limit(self.spec) - self.seconds()).clamp(0.0, 3.2e8);
+        Duration::from_secs_f64(seconds)
+    }
+
+    pub fn refuse_if_late(&self) -> Result<(), Error> {
+        match self.time_left().is_zero() {
+            true => Err(Error::Input("the run's time is up".into())),
+            false => Ok(()),
+        }
+    }
+
+    /// Stores the time so far, so that a resumed run does not get it again.
+    pub fn save_time(&self) -> Result<(), Error> {
+        let (meter, amount) = (Quota::Seconds.name(), self.seconds());
+        Ok(self.store.charge(Charge { run: self.run, meter, request: Some("clock"), amount })?)
+    }
+
+    pub fn left(&self) -> Result<BTreeMap<&'static str, f64>, Error> {
+        let spent = self.store.spent(self.run)?;
+        let left = |quota: Quota| match quota {
+            Quota::Seconds => self.time_left().as_secs_f64().ceil(),
+            _ => (quota.limit(self.spec) - spent.get(quota.name()).unwrap_or(&0.0)).max(0.0),
+        };
+        Ok(Quota::ALL.into_iter().map(|quota| (quota.name(), left(quota))).collect())
+    }
+
+    /// For what cannot be known, and so not reserved, until it is spent.
+    pub fn charge(&self, meter: &str, amount: f64) -> Result<(), Error> {
+        Ok(self.store.charge(Charge { run: self.run, meter, request: None, amount })?)
+    }
+
+    /// Reserves `most`, does the work, and charges what it says that it took. Work that fails
+    /// costs nothing, and neither does a `request` that this run has paid for before.
+    pub fn spend<T>(
+        &self,
+        quota: Quota,
+        request: Option<&str>,
+        most: usize,
+        work: impl FnOnce() -> Result<(T, usize), Error>,
+    ) -> Result<T, Error> {
+        let charge = Charge { run: self.run, meter: quota.name(), request, amount: most as f64 };
+        match self.store.hold(charge, quota.limit(self.spec))? {
+            Reservation::AlreadyPaid => Ok(work()?.0),
+            Reservation::Refused { left } => Err(Error::Input(format!(
+                "the budget does not cover this call: it may take {most} of `{}`, and {left} are \
+                 left. Ask for less",
+                quota.name()
+            ))),
+            Reservation::Held(held) => {
+                let done = work();
+                let spent =
+                    done.as_ref().ok().map(|(_, took)| Charge { amount: *took as f64, ..charge });
+                self.store.release(held, spent)?;
+                Ok(done?.0)
+            }
+        }
+    }
+}

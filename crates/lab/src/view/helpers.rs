@@ -1,0 +1,88 @@
+//! The task's helper models: local ones, or those of an OpenAI-compatible server.
+
+use std::sync::OnceLock;
+
+use datapalate_engine::{EncoderShape, Tuning};
+use datapalate_render::{Renderer, Settings, ToolStyle};
+
+use super::endpoint::Endpoint;
+use super::passes::Passes;
+use super::{Generated, Sampling, View};
+use crate::Error;
+use crate::meter::Quota;
+use crate::model::Weights;
+
+/// Longer texts are cut before the local embedder reads them.
+const EMBEDDED_TOKENS: usize = 256;
+
+/// Each is found, and downloaded, when an agent first asks for it.
+#[derive(Default)]
+pub struct Helpers {
+    model: OnceLock<Local>,
+    embedder: OnceLock<Local>,
+}
+
+struct Local {
+    weights: Weights,
+    renderer: Renderer,
+}
+
+impl View<'_> {
+    /// The helper model's reply to each prompt.
+    pub fn small_model_call(
+        &self,
+        prompts: &[String],
+        sampling: &Sampling,
+    ) -> Result<Vec<Generated>, Error> {
+        let helper = &self.spec().helper;
+        match &helper.url {
+            Some(url) => {
+                Endpoint::new(*self, url, &helper.model)?.generate(prompts, sampling.checked()?)
+            }
+            None => self
+                .local(&self.bench.helpers.model, &helper.model, false)?
+                .generate(prompts, sampling),
+        }
+    }
+
+    /// The helper embedder's vector for each text, of unit length.
+    pub fn small_model_embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, Error> {
+        let helper = &self.spec().helper;
+        match &helper.embedder_url {
+            Some(url) => Endpoint::new(*self, url, &helper.embedder)?.embed(texts),
+            None => self.local(&self.bench.helpers.embedder, &helper.embedder, true)?.embed(texts),
+        }
+    }
+
+    fn local<'s>(
+        &'s self,
+        slot: &'s OnceLock<Local>,
+        name: &str,
+        is_encoder: bool,
+    ) -> Result<Passes<'s>, Error> {
+        let (recipe, quota) = (&self.spec().recipe, Quota::SmallModelTokens);
+        if name == recipe.model && !is_encoder {
+            return Ok(Passes { quota, ..self.base() });
+        }
+        let local = match slot.get() {
+            Some(local) => local,
+            None => {
+                let revision = recipe.revision.as_deref().filter(|_| name == recipe.model);
+                let weights = Weights::find(self.bench.lab, name, revision, Tuning::Full {})?;
+                let settings = Settings { tools: ToolStyle::Compact, ..recipe.rendering() };
+                let renderer = if is_encoder {
+                    let most =
+                        EncoderShape::read(&weights.folder.join("config.json"))?.max_positions;
+                    Renderer::load_encoder(
+                        &weights.folder,
+                        Settings { max_tokens: most.min(EMBEDDED_TOKENS), ..settings },
+                    )?
+                } else {
+                    Renderer::load(&weights.folder, settings)?
+                };
+                slot.get_or_init(|| Local { weights, renderer })
+            }
+        };
+        Ok(Passes { view: *self, weights: &local.weights, renderer: &local.renderer, quota })
+    }
+}
