@@ -104,19 +104,18 @@ pub fn system() -> View {
     view
 }
 
-/// Adds the Pythons behind `folder`, if it is a virtual environment or has one directly in it.
-pub fn add_base_pythons(view: &mut View, folder: &Path) {
-    let within = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    for environment in within.chain([folder.into()]) {
-        add_base_python(view, &environment);
-    }
+/// The virtual environments among `folder` and the folders directly in it.
+pub fn environments_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let within = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path());
+    within.chain([folder.into()]).filter(|folder| folder.join("pyvenv.cfg").is_file())
 }
 
-fn add_base_python(view: &mut View, environment: &Path) {
-    let settings = environment.join("pyvenv.cfg");
-    let Some(Ok(settings)) = settings.is_file().then(|| std::fs::read_to_string(settings)) else {
-        return;
-    };
+/// Adds the Python on which a virtual environment is built.
+pub fn add_base_python(view: &mut View, environment: &Path) {
+    let settings = std::fs::read_to_string(environment.join("pyvenv.cfg")).unwrap_or_default();
     // Its interpreter is a link that leads out of it, or else a copy that finds its library through `home`.
     let links = ["python", "python3"]
         .into_iter()

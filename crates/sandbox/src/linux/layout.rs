@@ -130,12 +130,26 @@ fn view(sandbox: &Sandbox) -> Result<View, Error> {
                 inside.display()
             )));
         }
-        // What a program can write must not decide what the next one sees.
-        if !mount.writable && !host.starts_with(&workspace) {
-            installed::add_base_pythons(&mut view, &host);
+        if mount.host.starts_with(&sandbox.workspace) && !host.starts_with(&workspace) {
+            return Err(Error::Invalid(format!(
+                "cannot mount {}: it leads out of the workspace",
+                mount.host.display()
+            )));
         }
         let access = if mount.writable { Access::Write } else { Access::Read };
         given.insert(inside.components().collect(), Entry::Host(host, access));
+    }
+    let hosts = |wanted| {
+        given.values().filter_map(move |entry| match entry {
+            Entry::Host(host, access) if *access == wanted => Some(host),
+            _ => None,
+        })
+    };
+    for environment in hosts(Access::Read).flat_map(|folder| installed::environments_in(folder)) {
+        // What a program can write must not decide what the next one sees.
+        if !hosts(Access::Write).any(|writable| environment.starts_with(writable)) {
+            installed::add_base_python(&mut view, &environment);
+        }
     }
     view.extend(given);
     Ok(view)
@@ -233,6 +247,7 @@ impl Layout {
         match entry {
             Entry::Link(to) => self.steps.push(Step::Link { at, to: c_string(to)? }),
             Entry::EmptyFolder => {
+                self.folder(inside)?;
                 self.steps.push(Step::Mount { kind: c"tmpfs", at, options: c"mode=755,size=64k" })
             }
             Entry::Host(host, access) => {

@@ -17,7 +17,7 @@ use crate::{Error, Host};
 
 const FIRST_PORT: u16 = 3128;
 const CONNECT_WITHIN: Duration = Duration::from_secs(30);
-/// Two for each connection. They are our descriptors, which the program must not be able to use up.
+/// Two for each connection. They are our descriptors, so further connections wait their turn.
 const MOST_SOCKETS: usize = 256;
 const MOST_REFUSALS: usize = 100;
 
@@ -137,6 +137,10 @@ impl Proxy {
             if !events[0].revents().is_empty() {
                 return Ok(());
             }
+            if self.is_full() {
+                thread::sleep(Duration::from_millis(10));
+                continue;
+            }
             for (listener, (address, door)) in listeners.iter().zip(&self.doors) {
                 let Ok(client) = listener.accept().and_then(|(client, _)| self.track(client))
                 else {
@@ -154,11 +158,17 @@ impl Proxy {
         }
     }
 
+    fn is_full(&self) -> bool {
+        let sockets = &mut self.state().sockets;
+        sockets.retain(|socket| socket.strong_count() > 0);
+        sockets.len() >= MOST_SOCKETS
+    }
+
+    /// Notes a socket, to cut it when the sandbox ends.
     fn track(&self, socket: TcpStream) -> io::Result<Arc<TcpStream>> {
         let mut state = self.state();
-        state.sockets.retain(|socket| socket.strong_count() > 0);
-        if state.stopped || state.sockets.len() >= MOST_SOCKETS {
-            return Err(io::Error::other("too many connections are open"));
+        if state.stopped {
+            return Err(io::Error::other("the sandbox has ended"));
         }
         socket.set_nodelay(true)?;
         let socket = Arc::new(socket);

@@ -44,9 +44,19 @@ impl Process {
             return Ok(Self(pid));
         }
         block_signals(true);
+        let default = [0u64; 4];
         for signal in 1..=64 {
-            // SAFETY: the default action runs none of our code.
-            unsafe { libc::signal(signal, libc::SIG_DFL) };
+            // SAFETY: the kernel reads at most these zeroes, which mean the default action. The C library's own call
+            // would pass over the signals that it reserves.
+            unsafe {
+                libc::syscall(
+                    libc::SYS_rt_sigaction,
+                    signal,
+                    &raw const default,
+                    null_mut::<u64>(),
+                    size_of::<u64>(),
+                )
+            };
         }
         body();
         // SAFETY: ends the child without running the parent's destructors.
