@@ -41,6 +41,9 @@ pub trait Model {
         questions: &[Options],
         progress: OnProgress,
     ) -> Result<Vec<Vec<Vec<f32>>>, Error> {
+        if questions.iter().any(|question| question.prompt.is_empty()) {
+            return Err(Error::Invalid("a prompt has no token".into()));
+        }
         let examples: Vec<Example> = questions.iter().flat_map(Options::examples).collect();
         let mut scored = self.log_probs(&examples, progress)?.into_iter();
         Ok(questions.iter().map(|q| scored.by_ref().take(q.options.len()).collect()).collect())
@@ -71,7 +74,7 @@ impl Options {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Example {
     pub tokens: Vec<u32>,
     /// Whether each token is a target. The first has nothing to be predicted from, and never is.
@@ -79,6 +82,11 @@ pub struct Example {
 }
 
 impl Example {
+    /// All but the last token, from which nothing is predicted.
+    pub(crate) fn input(&self) -> &[u32] {
+        &self.tokens[..self.tokens.len() - 1]
+    }
+
     /// Each position whose next token is supervised, with that token.
     pub fn targets(&self) -> impl Iterator<Item = (usize, u32)> {
         let next = self.tokens.iter().zip(&self.supervised).skip(1);

@@ -14,7 +14,7 @@ use super::batch::{Batch, Span};
 use super::config::Architecture;
 use super::kernels::{Matrix, Thin, View, dot, vectorised};
 
-const QUERIES_PER_BLOCK: usize = 32;
+pub const QUERIES_PER_BLOCK: usize = 32;
 
 /// The keys and values of one sequence in one layer.
 #[derive(Clone, Default)]
@@ -45,18 +45,19 @@ impl Past {
     /// Records a span's keys and values, in place of any from its first position on.
     fn record(&mut self, shape: &Architecture, qkv: &Matrix, span: &Span) {
         let (width, end) = (shape.kv_width(), span.start + span.rows.len());
+        let first = span.start - span.shared.len();
         if end > self.keys.cols {
             // Spare room makes growing one token at a time cheap.
             let capacity = (end + end / 8).next_multiple_of(16);
             let old = std::mem::replace(&mut self.keys, Matrix::zeros(width, capacity));
             for row in 0..old.rows {
-                self.keys.row_mut(row)[..span.start].copy_from_slice(&old.row(row)[..span.start]);
+                self.keys.row_mut(row)[..first].copy_from_slice(&old.row(row)[..first]);
             }
             let mut values = Matrix::zeros(capacity, width);
-            values.data[..span.start * width].copy_from_slice(self.values.slice(0..span.start));
+            values.data[..first * width].copy_from_slice(self.values.slice(0..first));
             self.values = values;
         }
-        for (position, row) in (span.start..).zip(span.rows.clone()) {
+        for (position, row) in (first..).zip(span.path()) {
             let (keys, values) = qkv.row(row)[shape.q_width()..].split_at(width);
             let column = self.keys.data[position..].iter_mut().step_by(self.keys.cols);
             column.zip(keys).for_each(|(slot, key)| *slot = *key);
@@ -126,7 +127,7 @@ fn group_backward(shape: &Architecture, group: usize, qkv: View, d_mixed: View) 
     let (stride, d_keys, d_values) = ((heads + 2) * d, heads * d, (heads + 1) * d);
     let mut out = Matrix::zeros(qkv.rows, stride);
 
-    for Span { rows, .. } in blocks(&Span { rows: 0..qkv.rows, start: 0 }) {
+    for Span { rows, .. } in blocks(&Span::new(0..qkv.rows, 0)) {
         let seen = rows.end;
         let mut weights = Matrix::zeros(rows.len(), seen);
         let mut d_scores = weights.clone();
@@ -163,7 +164,7 @@ fn attention_weights(queries: View, keys_t: View, weights: &mut Matrix) {
     }
 }
 
-fn softmax_backward(weights: &Matrix, d: &mut Matrix) {
+pub fn softmax_backward(weights: &Matrix, d: &mut Matrix) {
     vectorised(
         #[inline(always)]
         || {
@@ -178,10 +179,9 @@ fn softmax_backward(weights: &Matrix, d: &mut Matrix) {
 
 fn blocks(span: &Span) -> impl Iterator<Item = Span> + use<> {
     let (Range { start: first, end }, start) = (span.rows.clone(), span.start);
-    (first..end).step_by(QUERIES_PER_BLOCK).map(move |row| Span {
-        rows: row..end.min(row + QUERIES_PER_BLOCK),
-        start: start + row - first,
-    })
+    (first..end)
+        .step_by(QUERIES_PER_BLOCK)
+        .map(move |row| Span::new(row..end.min(row + QUERIES_PER_BLOCK), start + row - first))
 }
 
 fn columns(shape: &Architecture, head: usize) -> Range<usize> {
@@ -192,6 +192,6 @@ fn kv_head(shape: &Architecture, head: usize) -> usize {
     head / (shape.heads / shape.kv_heads)
 }
 
-fn scale(head_width: usize) -> f32 {
+pub fn scale(head_width: usize) -> f32 {
     1.0 / (head_width as f32).sqrt()
 }

@@ -9,10 +9,20 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
+use crate::Example;
+
 #[derive(Clone, Debug)]
 pub struct CacheSettings {
     pub folder: PathBuf,
     pub max_bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Key<'a> {
+    /// The frozen layers' outputs, and perhaps their keys and values.
+    Trunk { tokens: &'a [u32], per_token: usize },
+    /// The base model's last outputs, where it predicts a supervised token.
+    Teacher(&'a Example),
 }
 
 pub struct Cache {
@@ -45,9 +55,13 @@ impl Cache {
         Ok(Self { settings, identity, opened, space: Mutex::new(space) })
     }
 
-    pub fn get(&self, tokens: &[u32], per_token: usize) -> Option<Vec<f32>> {
-        let mut file = std::fs::File::open(self.path(tokens, per_token)).ok()?;
-        let (mut values, mut checksum) = (vec![0.0; tokens.len() * per_token], [0; 4]);
+    pub fn has(&self, key: Key) -> bool {
+        self.path(key).exists()
+    }
+
+    pub fn get(&self, key: Key, length: usize) -> Option<Vec<f32>> {
+        let mut file = std::fs::File::open(self.path(key)).ok()?;
+        let (mut values, mut checksum) = (vec![0.0; length], [0; 4]);
         file.read_exact(bytemuck::cast_slice_mut(&mut values)).ok()?;
         file.read_exact(&mut checksum).ok()?;
         // A cache that is read-only still serves.
@@ -55,17 +69,16 @@ impl Cache {
         (checksum == checksum_of(&values)).then_some(values)
     }
 
-    pub fn put(&self, tokens: &[u32], values: &[f32]) {
+    /// Returns whether the entry was kept.
+    pub fn put(&self, key: Key, values: &[f32]) -> bool {
         let write = || -> std::io::Result<()> {
             let mut file = tempfile::NamedTempFile::new_in(&self.settings.folder)?;
             file.write_all(bytemuck::cast_slice(values))?;
             file.write_all(&checksum_of(values))?;
-            file.persist(self.path(tokens, values.len() / tokens.len()))?;
+            file.persist(self.path(key))?;
             Ok(())
         };
-        if self.make_room((size_of_val(values) + size_of::<u32>()) as u64) {
-            let _ = write();
-        }
+        self.make_room((size_of_val(values) + size_of::<u32>()) as u64) && write().is_ok()
     }
 
     /// Never evicts what was used since opening. Trials read the same sequences in a cycle, so
@@ -85,10 +98,21 @@ impl Cache {
         true
     }
 
-    fn path(&self, tokens: &[u32], per_token: usize) -> PathBuf {
-        let hash = self.identity.clone().chain_update(per_token.to_le_bytes());
-        let key = hash.chain_update(bytemuck::cast_slice::<u32, u8>(tokens)).finalize();
-        self.settings.folder.join(hex::encode(key))
+    fn path(&self, key: Key) -> PathBuf {
+        let (mut hash, bytes) = (self.identity.clone(), bytemuck::cast_slice::<u32, u8>);
+        match key {
+            Key::Trunk { tokens, per_token } => {
+                hash.update(per_token.to_le_bytes());
+                hash.update(bytes(tokens));
+            }
+            Key::Teacher(Example { tokens, supervised }) => {
+                // No trunk entry has zero values for a token.
+                hash.update(0_usize.to_le_bytes());
+                hash.update(bytes(tokens));
+                hash.update(bytemuck::cast_slice::<bool, u8>(supervised));
+            }
+        }
+        self.settings.folder.join(hex::encode(hash.finalize()))
     }
 }
 

@@ -8,6 +8,7 @@ use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
 
 use super::decoder::Decoder;
+use super::parameter::Trainable;
 use super::weights::MODEL_FILE;
 use crate::{Error, Lora};
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::check::Limits;
 use crate::Error;
 
 /// The file as transformers writes it.
@@ -100,6 +101,10 @@ impl Architecture {
                 .map(|pair| rope.scaled(1.0 / theta.powf((2 * pair) as f32 / head_width as f32)))
                 .collect::<Result<_, _>>()?,
         })
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits { vocabulary: self.vocabulary, positions: self.max_positions }
     }
 
     pub(super) fn q_width(&self) -> usize {

@@ -13,7 +13,7 @@ use super::layer::{Layer, Tape};
 use super::linear::Linear;
 use super::lora::Start;
 use super::norm::Norm;
-use super::parameter::Parameter;
+use super::parameter::{Parameter, Trainable};
 use super::weights::Weights;
 use crate::{Error, Lora};
 
@@ -77,10 +77,6 @@ impl Decoder {
         tables.flat_map(Linear::parameters).chain(layers).chain([&mut self.norm.gain])
     }
 
-    pub fn trained_parameters(&mut self) -> Vec<&mut Parameter> {
-        self.parameters().filter(|parameter| parameter.gradient.is_some()).collect()
-    }
-
     pub fn head(&self) -> &Linear {
         self.own_head.as_ref().unwrap_or(&self.embedding)
     }
@@ -126,6 +122,12 @@ impl Decoder {
             read(rows, &mut self.head().forward(&part).0)?;
         }
         Ok(())
+    }
+}
+
+impl Trainable for Decoder {
+    fn trained_parameters(&mut self) -> Vec<&mut Parameter> {
+        self.parameters().filter(|parameter| parameter.gradient.is_some()).collect()
     }
 }
 

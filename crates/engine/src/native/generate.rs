@@ -1,8 +1,8 @@
 //! Batched decoding with a KV cache.
 //!
-//! A request's prompt and draft go through in one pass. If the model leaves the draft, the
-//! sequence joins those that are decoded a token at a time, and others take their places as they
-//! end.
+//! A request's prompt and draft go through in one pass, sharing any prefix with their neighbours.
+//! If the model leaves the draft, the sequence joins those that are decoded a token at a time, and
+//! others take their places as they end.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::attention::Past;
-use super::batch::{Batch, by_tokens};
+use super::batch::{Batch, by_prefix, by_tokens, common_prefix};
 use super::decoder::{Decoder, Memory, Pass};
 use super::kernels::Matrix;
 use super::logits::{choose, log_prob};
@@ -51,8 +51,7 @@ impl Generator<'_> {
         progress: OnProgress,
     ) -> Result<Vec<Completion>, Error> {
         let mut earlier = std::mem::take(dialogues);
-        let numbered: Vec<(usize, &Request)> = requests.iter().enumerate().collect();
-        let mut waiting = by_tokens(&numbered, |(_, r)| r.prompt.len() + r.draft.len()).peekable();
+        let mut waiting = admissions(requests, &earlier).into_iter().peekable();
         let mut completions = vec![Completion::default(); requests.len()];
         let (mut active, mut done) = (Vec::<Sequence>::new(), 0);
 
@@ -60,7 +59,7 @@ impl Generator<'_> {
             let bytes: usize = active.iter().flat_map(|s| &s.memory).map(Past::bytes).sum();
             match waiting.next_if(|_| active.len() < SEQUENCES_PER_STEP && bytes < MEMORY_BYTES) {
                 Some(admitted) => {
-                    let start = |&(index, request)| self.start(index, request, &mut earlier);
+                    let start = |index: &usize| self.start(*index, &requests[*index], &mut earlier);
                     let mut fresh: Vec<Sequence> = admitted.iter().map(start).collect();
                     self.read_prompts(&mut fresh)?;
                     active.append(&mut fresh);
@@ -93,7 +92,7 @@ impl Generator<'_> {
             index,
             request,
             memory,
-            remembered: seen.iter().zip(reusable).take_while(|(a, b)| a == b).count(),
+            remembered: common_prefix(&seen, reusable),
             rng: ChaCha8Rng::seed_from_u64(request.seed),
             completion: Completion::default(),
             ended: false,
@@ -102,28 +101,30 @@ impl Generator<'_> {
 
     /// Runs prompts and drafts, scores the drafts, and takes tokens for as long as they agree.
     fn read_prompts(&self, sequences: &mut [Sequence]) -> Result<(), Error> {
-        let inputs: Vec<Vec<u32>> = sequences.iter().map(Sequence::first_input).collect();
-        let positions =
-            sequences.iter().zip(&inputs).map(|(s, new)| s.remembered..s.remembered + new.len());
-        let batch = Batch::new(&self.model.shape, positions);
+        let inputs: Vec<Vec<u32>> = sequences.iter().map(|s| first_input(s.request)).collect();
+        let inputs: Vec<&[u32]> = inputs.iter().map(Vec::as_slice).collect();
+        let fresh = sequences.iter().all(|sequence| sequence.remembered == 0);
+        let batch = if fresh {
+            Batch::sharing(&self.model.shape, &inputs)
+        } else {
+            let new = sequences.iter().zip(&inputs).map(|(s, input)| s.remembered..input.len());
+            Batch::new(&self.model.shape, new)
+        };
         // Each wanted row's sequence, and the index of the token that it predicts.
         let (mut wanted, mut readers) = (Vec::new(), Vec::new());
         for (sequence, span) in batch.spans.iter().enumerate() {
-            let predicted = sequences[sequence].request.draft.len().max(1);
-            wanted.extend(span.rows.end - predicted..span.rows.end);
-            readers.extend((0..predicted).map(|offset| (sequence, offset)));
+            let Request { prompt, draft, .. } = sequences[sequence].request;
+            for offset in 0..draft.len().max(1) {
+                wanted.push(span.row_at(prompt.len() - 1 + offset));
+                readers.push((sequence, offset));
+            }
         }
 
-        let fresh = sequences.iter().all(|sequence| sequence.remembered == 0);
         let mut memories: Vec<&mut Memory> = sequences.iter_mut().map(|s| &mut s.memory).collect();
-        let (first_layer, x) = if fresh {
-            let inputs: Vec<&[u32]> = inputs.iter().map(Vec::as_slice).collect();
-            (self.trunk.depth, self.trunk.forward(self.model, &inputs, Some(&mut memories)))
-        } else {
-            (0, self.model.embedding.look_up(&inputs.concat()))
-        };
+        let trunk = if fresh { self.trunk } else { &Trunk::NONE };
+        let x = trunk.forward(self.model, &inputs, &batch, Some(&mut memories));
         let pass = Pass { wanted: Some(&wanted), memories: Some(memories), ..Pass::over(&batch) };
-        let output = self.model.forward(first_layer..self.model.layers.len(), x, pass);
+        let output = self.model.forward(trunk.depth..self.model.layers.len(), x, pass);
 
         self.model.for_logits(&output, |rows, logits| {
             let readers = &readers[rows];
@@ -173,13 +174,29 @@ impl Generator<'_> {
     }
 }
 
-impl Sequence<'_> {
-    /// The new part of the prompt, and the draft but for its last token.
-    fn first_input(&self) -> Vec<u32> {
-        let Request { prompt, draft, .. } = self.request;
-        [&prompt[self.remembered..], &draft[..draft.len().saturating_sub(1)]].concat()
-    }
+/// The indices of the requests that are read together: first dialogues that go on, whose memory
+/// is already taken, and then the others by their openings.
+fn admissions(requests: &[Request], earlier: &Dialogues) -> Vec<Vec<usize>> {
+    let seen = |index: usize| Some(&earlier.get(&requests[index].dialogue?)?.0);
+    let (going_on, fresh): (Vec<usize>, Vec<usize>) =
+        (0..requests.len()).partition(|index| seen(*index).is_some());
+    let unseen = |index: &usize| {
+        let Request { prompt, draft, .. } = &requests[*index];
+        let known = seen(*index).map_or(0, |seen| common_prefix(seen, prompt));
+        (prompt.len() - known).max(1) + draft.len()
+    };
+    let inputs: Vec<Vec<u32>> = fresh.iter().map(|index| first_input(&requests[*index])).collect();
+    let shared = by_prefix(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    let shared = shared.iter().map(|batch| batch.iter().map(|place| fresh[*place]).collect());
+    by_tokens(&going_on, unseen).map(<[_]>::to_vec).chain(shared).collect()
+}
 
+/// The prompt, and the draft but for its last token.
+fn first_input(Request { prompt, draft, .. }: &Request) -> Vec<u32> {
+    [prompt, &draft[..draft.len().saturating_sub(1)]].concat()
+}
+
+impl Sequence<'_> {
     /// The tokens whose keys and values are in memory. The one chosen last was never run.
     fn seen(&self) -> Vec<u32> {
         let Completion { tokens, stopped, .. } = &self.completion;

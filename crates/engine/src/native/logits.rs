@@ -5,23 +5,41 @@ use rand_chacha::ChaCha8Rng;
 use rten_simd::{SimdOp, SimdUnaryOp};
 use rten_vecmath::{Exp, MaxNum, Softmax, Sum};
 
-use super::kernels::vectorised;
+use super::kernels::{dot, vectorised};
 use crate::{Decoding, Error};
 
 /// Smaller gradients would be subnormal within the next product, which some CPUs compute slowly.
 const NEGLIGIBLE: f32 = 1e-25;
+const CHUNK: usize = 1024;
+
+/// What turns one position's logits into log-probabilities.
+pub struct Normaliser {
+    max: f32,
+    log_sum: f32,
+}
+
+impl Normaliser {
+    pub fn of(logits: &[f32]) -> Self {
+        let max = MaxNum::new(logits).dispatch();
+        // `rten_vecmath::SumExpSub` does the same, but is not inlined into vector code.
+        let (mut scratch, mut sum) = ([0.0; CHUNK], 0.0);
+        for part in logits.chunks(CHUNK) {
+            let shifted = &mut scratch[..part.len()];
+            shifted.iter_mut().zip(part).for_each(|(shifted, logit)| *shifted = logit - max);
+            Exp {}.map_mut(shifted);
+            sum += Sum::new(shifted).dispatch();
+        }
+        Self { max, log_sum: sum.ln() }
+    }
+
+    #[inline(always)]
+    pub fn log_prob(&self, logit: f32) -> f32 {
+        logit - self.max - self.log_sum
+    }
+}
 
 pub fn log_prob(logits: &[f32], token: u32) -> f32 {
-    let max = MaxNum::new(logits).dispatch();
-    // `rten_vecmath::SumExpSub` does the same, but is not inlined into vector code.
-    let (mut scratch, mut sum) = ([0.0; 1024], 0.0);
-    for part in logits.chunks(scratch.len()) {
-        let shifted = &mut scratch[..part.len()];
-        shifted.iter_mut().zip(part).for_each(|(shifted, logit)| *shifted = logit - max);
-        Exp {}.map_mut(shifted);
-        sum += Sum::new(shifted).dispatch();
-    }
-    logits[token as usize] - max - sum.ln()
+    Normaliser::of(logits).log_prob(logits[token as usize])
 }
 
 /// Returns the cross-entropy, and replaces the logits with `weight` times its gradient.
@@ -31,13 +49,37 @@ pub fn cross_entropy(logits: &mut [f32], target: u32, weight: f32) -> f32 {
     logits[target as usize] -= 1.0;
     vectorised(
         #[inline(always)]
+        || logits.iter_mut().for_each(|d| *d = weighted(*d, weight)),
+    );
+    loss
+}
+
+/// Returns the KL divergence of `logits` from `taught`, which it uses up, and replaces the logits
+/// with `weight` times its gradient.
+pub fn divergence(logits: &mut [f32], taught: &mut [f32], weight: f32) -> f32 {
+    let (student, teacher) = (Normaliser::of(logits), Normaliser::of(taught));
+    let (mut log_ratios, mut loss) = ([0.0; CHUNK], 0.0);
+    vectorised(
+        #[inline(always)]
         || {
-            logits
-                .iter_mut()
-                .for_each(|d| *d = if d.abs() < NEGLIGIBLE { 0.0 } else { *d * weight })
+            for (q, p) in logits.chunks_mut(CHUNK).zip(taught.chunks_mut(CHUNK)) {
+                for ((q, p), log_ratio) in q.iter_mut().zip(p.iter_mut()).zip(&mut log_ratios) {
+                    (*q, *p) = (student.log_prob(*q), teacher.log_prob(*p));
+                    *log_ratio = *p - *q;
+                }
+                Exp {}.map_mut(q);
+                Exp {}.map_mut(p);
+                loss += dot(p, &log_ratios[..p.len()]);
+                q.iter_mut().zip(p).for_each(|(q, p)| *q = weighted(*q - *p, weight));
+            }
         },
     );
     loss
+}
+
+#[inline(always)]
+pub fn weighted(gradient: f32, weight: f32) -> f32 {
+    if gradient.abs() < NEGLIGIBLE { 0.0 } else { gradient * weight }
 }
 
 /// The next token. Ties go to the lowest id.

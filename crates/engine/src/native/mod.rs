@@ -4,9 +4,11 @@ mod adamw;
 mod attention;
 mod batch;
 mod cache;
+mod check;
 mod checkpoint;
 mod config;
 mod decoder;
+mod distil;
 mod encoder;
 mod generate;
 mod kernels;
@@ -17,6 +19,8 @@ mod lora;
 mod nearest;
 mod norm;
 mod parameter;
+mod read;
+mod stages;
 mod swiglu;
 #[cfg(test)]
 mod tests;
@@ -28,8 +32,10 @@ use std::path::{Path, PathBuf};
 
 use cache::Cache;
 pub use cache::CacheSettings;
+use check::{check_example, check_finite, students};
 pub use config::Architecture;
-use decoder::{Decoder, Pass};
+use decoder::Decoder;
+use distil::Teacher;
 pub use encoder::EncoderShape;
 use generate::{Dialogues, Generator};
 pub use kernels::peak_flops;
@@ -37,8 +43,8 @@ use lora::Start;
 pub use nearest::nearest;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
-use train::Supervised;
+use read::Reader;
+use stages::Stages;
 use trunk::Trunk;
 use weights::Weights;
 pub use weights::weights_sha256;
@@ -92,9 +98,10 @@ impl Native {
         Ok(Self { name: name.to_owned(), folder: folder.to_owned(), base, tuning, trunk })
     }
 
-    /// Keeps the frozen lower layers' outputs on disk. `weights` is the model's [`weights_sha256`].
+    /// Keeps the frozen lower layers' outputs on disk, and a teacher's. `weights` is the model's
+    /// [`weights_sha256`].
     pub fn cached(mut self, settings: CacheSettings, weights: &str) -> Result<Self, Error> {
-        if self.trunk.depth > 0 && settings.max_bytes > 0 {
+        if settings.max_bytes > 0 {
             let (kernel, shape, depth) =
                 (kernels::kernel_name(), &self.base.shape, self.trunk.depth);
             let identity = format!("{} {kernel} {weights} {shape:?} {depth}", Self::ID);
@@ -125,15 +132,31 @@ impl Native {
 
 impl Engine for Native {
     fn train(&self, job: &Job, out: &Path, progress: OnProgress) -> Result<TrainingLog, Error> {
-        let Objective::CrossEntropy(steps) = &job.objective else {
-            return Err(Error::Unsupported("this loss".into()));
-        };
-        if steps.iter().any(Vec::is_empty) {
-            return Err(Error::Invalid("a training step has no example".into()));
-        }
-        steps.iter().try_for_each(|examples| check_examples(&self.base.shape, examples))?;
+        let students = students(&self.base.shape, &job.objective)?;
         let mut model = self.trainable(job.start.as_deref(), job.seed)?;
-        let log = train::train(&mut model, &self.trunk, steps, &job.optimizer, progress)?;
+        let (trunk, optimizer, stages) = (&self.trunk, &job.optimizer, Stages::new(progress));
+        let frozen = trunk.depth as f64 / self.base.shape.layers as f64;
+        let inputs = students.into_iter().map(Example::input);
+        trunk.prepare(&self.base, inputs, &stages.next(frozen / 2.0));
+        let log = match &job.objective {
+            Objective::CrossEntropy(steps) => {
+                let add = |model: &mut _, step: &_| train::add_gradients(model, trunk, step);
+                train::train(&mut model, steps, optimizer, &stages.next(1.0), add)?
+            }
+            Objective::Distillation(steps) => {
+                let cache = trunk.cache.as_ref();
+                let teacher = Teacher::read(&self.base, steps, cache, &stages.next(0.3))?;
+                let add = |model: &mut _, step: &_| teacher.add_gradients(model, trunk, step);
+                train::train(&mut model, steps, optimizer, &stages.next(1.0), add)?
+            }
+            Objective::Contrastive(_) => {
+                return Err(Error::Invalid(
+                    "the native engine trains only BERT encoders with the contrastive loss. Choose \
+                     one, such as sentence-transformers/all-MiniLM-L6-v2"
+                        .into(),
+                ));
+            }
+        };
         fs_err::create_dir_all(out)?;
         match &self.tuning {
             Tuning::Lora(lora) => checkpoint::save_adapter(&mut model, lora, &self.name, out)?,
@@ -165,26 +188,13 @@ impl Model for Opened<'_> {
         examples: &[Example],
         progress: OnProgress,
     ) -> Result<Vec<Vec<f32>>, Error> {
-        let Self { model, trunk, .. } = self;
-        check_examples(&model.shape, examples)?;
-        let mut all = Vec::with_capacity(examples.len());
-        for part in batch::by_tokens(examples, |example| example.tokens.len()) {
-            let Supervised { inputs, batch, rows, targets } = Supervised::pack(model, part);
-            let pass = Pass { wanted: Some(&rows), ..Pass::over(&batch) };
-            let layers = trunk.depth..model.layers.len();
-            let output = model.forward(layers, trunk.forward(model, &inputs, None), pass);
-            let mut found = Vec::new();
-            model.for_logits(&output, |rows, logits| {
-                let positions = logits.data.par_chunks(logits.cols).zip(&targets[rows]);
-                found.par_extend(positions.map(|(row, target)| logits::log_prob(row, *target)));
-                Ok(())
-            })?;
-            check_finite(&found)?;
-            let mut found = found.into_iter();
-            all.extend(part.iter().map(|e| found.by_ref().take(e.targets().count()).collect()));
-            progress(all.len() as f64 / examples.len() as f64);
-        }
-        Ok(all)
+        examples.iter().try_for_each(|example| check_example(&self.model.shape, example))?;
+        Reader { model: &self.model, trunk: self.trunk }.log_probs(examples, progress)
+    }
+
+    fn embed(&mut self, texts: &[Vec<u32>], progress: OnProgress) -> Result<Vec<Vec<f32>>, Error> {
+        texts.iter().try_for_each(|text| self.model.shape.limits().check(text))?;
+        Reader { model: &self.model, trunk: self.trunk }.embed(texts, progress)
     }
 
     fn generate(
@@ -198,43 +208,11 @@ impl Model for Opened<'_> {
             if prompt.is_empty() {
                 return Err(Error::Invalid("a prompt has no token".into()));
             }
-            check_tokens(&self.model.shape, &[prompt.as_slice(), draft].concat())?;
+            self.model.shape.limits().check(&[prompt.as_slice(), draft].concat())?;
         }
         let generator = Generator { model: &self.model, trunk: self.trunk, decoding, stops };
         let completions = generator.generate(requests, &mut self.dialogues, progress)?;
         completions.iter().try_for_each(|completion| check_finite(&completion.draft_log_probs))?;
         Ok(completions)
     }
-}
-
-fn check_examples(shape: &Architecture, examples: &[Example]) -> Result<(), Error> {
-    examples.iter().try_for_each(|example| {
-        if example.tokens.len() != example.supervised.len() || example.targets().next().is_none() {
-            return Err(Error::Invalid(
-                "an example needs a full mask and a supervised token".into(),
-            ));
-        }
-        check_tokens(shape, &example.tokens)
-    })
-}
-
-fn check_tokens(shape: &Architecture, tokens: &[u32]) -> Result<(), Error> {
-    if tokens.len() > shape.max_positions {
-        return Err(Error::Invalid(format!(
-            "a sequence has {} tokens, but the model takes {}. Lower the recipe's max_tokens",
-            tokens.len(),
-            shape.max_positions
-        )));
-    }
-    match tokens.iter().find(|token| **token as usize >= shape.vocabulary) {
-        Some(token) => Err(Error::Invalid(format!(
-            "token {token} is outside the model's vocabulary of {}: its tokenizer does not match it",
-            shape.vocabulary
-        ))),
-        None => Ok(()),
-    }
-}
-
-fn check_finite(values: &[f32]) -> Result<(), Error> {
-    values.iter().all(|value| value.is_finite()).then_some(()).ok_or(Error::NotFinite)
 }

@@ -24,6 +24,11 @@ pub struct Parameter {
     pub parts: Vec<(String, usize)>,
 }
 
+pub trait Trainable {
+    /// Those with a gradient, always in the same order.
+    fn trained_parameters(&mut self) -> Vec<&mut Parameter>;
+}
+
 pub struct NamedTensor {
     pub name: String,
     pub shape: Vec<usize>,

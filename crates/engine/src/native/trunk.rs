@@ -1,10 +1,11 @@
 //! The layers below the lowest adapted one. No trial changes them, so their outputs are cached.
 
 use super::attention::Past;
-use super::batch::Batch;
-use super::cache::Cache;
+use super::batch::{Batch, by_prefix, distinct};
+use super::cache::{Cache, Key};
 use super::decoder::{Decoder, Memory, Pass};
 use super::kernels::Matrix;
+use crate::OnProgress;
 
 pub struct Trunk {
     pub depth: usize,
@@ -12,21 +13,30 @@ pub struct Trunk {
 }
 
 impl Trunk {
-    /// The trunk's output for whole sequences, packed. With `memories`, their keys and values
+    /// No layers, for a pass that is to leave nothing in the cache.
+    pub const NONE: Self = Self { depth: 0, cache: None };
+
+    /// The trunk's output for a batch of whole sequences. With `memories`, their keys and values
     /// are filled in too, so that decoding can go on from them.
     pub fn forward(
         &self,
         model: &Decoder,
         sequences: &[&[u32]],
+        batch: &Batch,
         mut memories: Option<&mut [&mut Memory]>,
     ) -> Matrix {
+        if self.depth == 0 {
+            return model.embedding.look_up(&batch.pick(sequences, 1));
+        }
         let (width, kv_width) = (model.shape.width, model.shape.kv_width());
         let layers_kept = if memories.is_some() { self.depth } else { 0 };
         let per_token = width + layers_kept * 2 * kv_width;
+        let key = |tokens| Key::Trunk { tokens, per_token };
 
         let mut outputs: Vec<Option<Vec<f32>>> = Vec::new();
         for (index, tokens) in sequences.iter().enumerate() {
-            let mut entry = self.cache.as_ref().and_then(|cache| cache.get(tokens, per_token));
+            let length = tokens.len() * per_token;
+            let mut entry = self.cache.as_ref().and_then(|cache| cache.get(key(tokens), length));
             if let (Some(entry), Some(memories)) = (&mut entry, &mut memories) {
                 let saved = entry[tokens.len() * width..].chunks(tokens.len() * 2 * kv_width);
                 for (past, saved) in memories[index].iter_mut().zip(saved) {
@@ -39,28 +49,61 @@ impl Trunk {
 
         let missing: Vec<usize> = (0..sequences.len()).filter(|i| outputs[*i].is_none()).collect();
         if !missing.is_empty() {
-            let batch = Batch::new(&model.shape, missing.iter().map(|i| 0..sequences[*i].len()));
-            let tokens: Vec<u32> = missing.iter().flat_map(|i| sequences[*i]).copied().collect();
             let unfilled = memories.as_mut().map(|memories| {
                 let pairs = memories.iter_mut().zip(&outputs);
                 pairs.filter(|(_, output)| output.is_none()).map(|(m, _)| &mut **m).collect()
             });
-            let pass = Pass { memories: unfilled, ..Pass::over(&batch) };
-            let computed = model.forward(0..self.depth, model.embedding.look_up(&tokens), pass);
-
-            for (index, span) in missing.into_iter().zip(&batch.spans) {
-                let output = computed.slice(span.rows.clone());
+            let unread: Vec<&[u32]> = missing.iter().map(|index| sequences[*index]).collect();
+            for (index, output) in missing.into_iter().zip(self.compute(model, &unread, unfilled)) {
                 if let Some(cache) = &self.cache {
-                    let mut entry = Vec::with_capacity(span.rows.len() * per_token);
-                    entry.extend(output);
+                    let tokens = sequences[index];
+                    let mut entry = Vec::with_capacity(tokens.len() * per_token);
+                    entry.extend(&output);
                     for past in memories.iter().flat_map(|all| &all[index][..layers_kept]) {
-                        past.write_to(&mut entry, span.rows.len());
+                        past.write_to(&mut entry, tokens.len());
                     }
-                    cache.put(sequences[index], &entry);
+                    cache.put(key(tokens), &entry);
                 }
-                outputs[index] = Some(output.to_vec());
+                outputs[index] = Some(output);
             }
         }
-        Matrix::new(outputs.into_iter().flatten().collect::<Vec<_>>().concat(), width)
+        let outputs: Vec<Vec<f32>> = outputs.into_iter().flatten().collect();
+        Matrix::new(batch.pick(&outputs, width), width)
+    }
+
+    /// Caches what training will read, for as long as there is room. Here sequences that share a
+    /// prefix come together, which in shuffled steps they seldom do.
+    pub fn prepare<'a>(
+        &self,
+        model: &Decoder,
+        sequences: impl Iterator<Item = &'a [u32]>,
+        progress: OnProgress,
+    ) {
+        let Some(cache) = self.cache.as_ref().filter(|_| self.depth > 0) else { return };
+        let key = |tokens| Key::Trunk { tokens, per_token: model.shape.width };
+        let (mut missing, _) = distinct(sequences);
+        missing.retain(|tokens| !cache.has(key(tokens)));
+        let batches = by_prefix(&missing);
+        for (done, indices) in batches.iter().enumerate() {
+            let part: Vec<&[u32]> = indices.iter().map(|index| missing[*index]).collect();
+            let mut entries = part.iter().zip(self.compute(model, &part, None));
+            if !entries.all(|(tokens, output)| cache.put(key(tokens), &output)) {
+                return;
+            }
+            progress((done + 1) as f64 / batches.len() as f64);
+        }
+    }
+
+    /// The output for each position of each sequence.
+    fn compute(
+        &self,
+        model: &Decoder,
+        sequences: &[&[u32]],
+        memories: Option<Vec<&mut Memory>>,
+    ) -> Vec<Vec<f32>> {
+        let batch = Batch::sharing(&model.shape, sequences);
+        let x = model.embedding.look_up(&batch.pick(sequences, 1));
+        let output = model.forward(0..self.depth, x, Pass { memories, ..Pass::over(&batch) });
+        batch.spans.iter().map(|span| output.gather(&Vec::from_iter(span.path())).data).collect()
     }
 }

@@ -44,3 +44,12 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 pub fn add(sum: &mut [f32], term: &[f32]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
 }
+
+/// The mean of some rows, scaled to unit length, and the length of their sum.
+pub fn mean_direction(matrix: &Matrix, rows: impl Iterator<Item = usize>) -> (Vec<f32>, f32) {
+    let mut sum = vec![0.0; matrix.cols];
+    rows.for_each(|row| add(&mut sum, matrix.row(row)));
+    let length = dot(&sum, &sum).sqrt().max(1e-12);
+    sum.iter_mut().for_each(|value| *value /= length);
+    (sum, length)
+}

@@ -1,14 +1,20 @@
 //! The engine against transformers and PEFT, on the tiny models in `tests/fixtures`.
 
+mod distillation;
+mod expected;
 mod invariance;
 mod parity;
+mod sharing;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::Native;
-use crate::{Example, Job, Lora, Objective, Optimizer, Tuning};
+use crate::{Engine, Example, Job, Lora, Objective, Optimizer, Tuning};
 
 const FAMILIES: [&str; 3] = ["llama", "qwen2", "qwen3"];
 
@@ -28,6 +34,22 @@ fn read<T: serde::de::DeserializeOwned>(path: &Path) -> T {
 
 fn steps() -> Vec<Vec<Example>> {
     read(&fixture("steps.json"))
+}
+
+/// The loss of each step, and the bytes of each file in the checkpoint.
+fn outcome(engine: &dyn Engine, job: &Job) -> (Vec<f32>, BTreeMap<OsString, Vec<u8>>) {
+    let (out, shares) = (tempfile::tempdir().unwrap(), RefCell::new(Vec::new()));
+    let log = engine.train(job, out.path(), &|share| shares.borrow_mut().push(share)).unwrap();
+    assert!(shares.borrow().is_sorted() && shares.borrow().last() == Some(&1.0));
+    let files = std::fs::read_dir(out.path()).unwrap().map(Result::unwrap);
+    (
+        log.losses,
+        files.map(|file| (file.file_name(), std::fs::read(file.path()).unwrap())).collect(),
+    )
+}
+
+fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
 /// An engine and the job that PyTorch ran, with LoRA or on all weights.

@@ -1,46 +1,15 @@
 //! Logits, loss, every gradient, ten optimiser steps and greedy output agree with PyTorch.
 
-use std::collections::BTreeSet;
-
 use super::super::batch::Batch;
-use super::super::checkpoint::ADAPTER_FILE;
 use super::super::decoder::Pass;
 use super::super::train::add_gradients;
-use super::super::weights::{MODEL_FILE, Weights};
-use super::{FAMILIES, fixture, set_up, steps};
+use super::expected::{Expected, TOLERANCE};
+use super::{FAMILIES, set_up, steps};
 use crate::{Decoding, Engine, Request};
-
-const TOLERANCE: f32 = 1e-4;
-
-struct Expected {
-    case: String,
-    weights: Weights,
-    bytes: Vec<u8>,
-}
-
-impl Expected {
-    /// The worst difference is measured against the tensor's largest value.
-    fn agrees(&self, name: &str, shape: &[usize], found: &[f32]) {
-        let expected = self.weights.values(name, shape).unwrap();
-        assert_eq!(found.len(), expected.len());
-        assert!(found.iter().all(|value| value.is_finite()));
-        let largest = expected.iter().map(|value| value.abs()).fold(0.0, f32::max);
-        let worst = found.iter().zip(&expected).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
-        assert!(worst <= TOLERANCE * largest, "{} {name}: off by {worst} of {largest}", self.case);
-    }
-
-    fn shapes(&self, prefix: &str) -> BTreeSet<(String, Vec<usize>)> {
-        let file = safetensors::SafeTensors::deserialize(&self.bytes).unwrap();
-        let named = file.iter().filter_map(|(name, t)| Some((name.strip_prefix(prefix)?, t)));
-        named.map(|(name, tensor)| (name.to_owned(), tensor.shape().to_vec())).collect()
-    }
-}
 
 fn for_each_case(check: impl Fn(&str, &str, &Expected)) {
     for (family, method) in FAMILIES.into_iter().flat_map(|f| [(f, "lora"), (f, "full")]) {
-        let path = fixture(family).join(format!("expected-{method}.safetensors"));
-        let (weights, bytes) = (Weights::of_file(&path).unwrap(), std::fs::read(&path).unwrap());
-        check(family, method, &Expected { case: format!("{family} {method}"), weights, bytes });
+        check(family, method, &Expected::read(family, method));
     }
 }
 
@@ -63,34 +32,15 @@ fn every_gradient() {
         let (engine, job) = set_up(family, method);
         let mut model = engine.trainable(job.start.as_deref(), 0).unwrap();
         add_gradients(&mut model, &engine.trunk, &steps()[0]);
-        let mut checked = BTreeSet::new();
-        for parameter in model.trained_parameters() {
-            for tensor in parameter.tensors(parameter.gradient.as_ref().unwrap()) {
-                expected.agrees(
-                    &format!("gradient.{}", tensor.name),
-                    &tensor.shape,
-                    &tensor.values,
-                );
-                checked.insert((tensor.name, tensor.shape));
-            }
-        }
-        assert_eq!(checked, expected.shapes("gradient."));
+        expected.has_gradients_of(&mut model);
     });
 }
 
 #[test]
 fn losses_and_saved_weights_after_ten_steps() {
     for_each_case(|family, method, expected| {
-        let ((engine, job), out) = (set_up(family, method), tempfile::tempdir().unwrap());
-        let log = engine.train(&job, out.path(), &|_| ()).unwrap();
-        expected.agrees("losses", &[10], &log.losses);
-        let file = if method == "lora" { ADAPTER_FILE } else { MODEL_FILE };
-        let saved = Weights::of_file(&out.path().join(file)).unwrap();
-        assert!(expected.shapes("trained.").len() >= 16);
-        for (name, shape) in expected.shapes("trained.") {
-            let values = saved.values(&name, &shape).unwrap();
-            expected.agrees(&format!("trained.{name}"), &shape, &values);
-        }
+        let (engine, job) = set_up(family, method);
+        expected.is_training_of(&engine, &job);
     });
 }
 
