@@ -5,21 +5,23 @@ use std::path::Path;
 
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::config::read_json;
 use super::decoder::Decoder;
-use super::parameter::Trainable;
+use super::parameter::{NamedTensor, Trainable};
 use super::weights::MODEL_FILE;
 use crate::{Error, Lora};
 
 pub const ADAPTER_FILE: &str = "adapter_model.safetensors";
 /// Copied from the base, so that a fully tuned model's folder is complete.
-const COMPANIONS: [&str; 5] = [
+const COMPANIONS: [&str; 6] = [
     "generation_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
     "chat_template.jinja",
+    "sentence_bert_config.json",
 ];
 
 pub fn save_adapter(model: &mut Decoder, lora: &Lora, base: &str, out: &Path) -> Result<(), Error> {
@@ -37,13 +39,11 @@ pub fn save_adapter(model: &mut Decoder, lora: &Lora, base: &str, out: &Path) ->
         "layers_pattern": "layers",
     });
     fs_err::write(out.join("adapter_config.json"), format!("{config:#}\n"))?;
-    save_tensors(model, &out.join(ADAPTER_FILE))
+    save_tensors(&model.trained_tensors(), &out.join(ADAPTER_FILE))
 }
 
-pub fn save_model(model: &mut Decoder, base_folder: &Path, out: &Path) -> Result<(), Error> {
-    let source = base_folder.join("config.json");
-    let mut config: Value = serde_json::from_slice(&fs_err::read(&source)?)
-        .map_err(|cause| Error::damaged(&source, cause))?;
+pub fn save_model(tensors: Vec<NamedTensor>, base_folder: &Path, out: &Path) -> Result<(), Error> {
+    let mut config = read_json(&base_folder.join("config.json"))?;
     for key in ["dtype", "torch_dtype"] {
         config.get_mut(key).into_iter().for_each(|dtype| *dtype = json!("float32"));
     }
@@ -51,12 +51,10 @@ pub fn save_model(model: &mut Decoder, base_folder: &Path, out: &Path) -> Result
     for name in COMPANIONS.into_iter().filter(|name| base_folder.join(name).exists()) {
         fs_err::write(out.join(name), fs_err::read(base_folder.join(name))?)?;
     }
-    save_tensors(model, &out.join(MODEL_FILE))
+    save_tensors(&tensors, &out.join(MODEL_FILE))
 }
 
-fn save_tensors(model: &mut Decoder, path: &Path) -> Result<(), Error> {
-    let parameters = model.trained_parameters();
-    let tensors: Vec<_> = parameters.iter().flat_map(|p| p.tensors(&p.value)).collect();
+fn save_tensors(tensors: &[NamedTensor], path: &Path) -> Result<(), Error> {
     let write = || {
         let views = tensors.iter().map(|tensor| {
             let bytes = bytemuck::cast_slice(&tensor.values);

@@ -61,8 +61,7 @@ pub struct Architecture {
 
 impl Architecture {
     pub fn read(config: &Path) -> Result<Self, Error> {
-        let json: Value = serde_json::from_slice(&fs_err::read(config)?)
-            .map_err(|cause| Error::damaged(config, cause))?;
+        let json = read_json(config)?;
         let family = json["model_type"].as_str().unwrap_or("unknown");
         refuse_unsupported(family, &json)?;
         let written = Written::deserialize(&json).map_err(|cause| Error::damaged(config, cause))?;
@@ -119,6 +118,10 @@ impl Architecture {
     pub fn layer_weights(&self) -> usize {
         self.width * (2 * self.q_width() + 2 * self.kv_width() + 3 * self.mlp_width)
     }
+}
+
+pub fn read_json(path: &Path) -> Result<Value, Error> {
+    serde_json::from_slice(&fs_err::read(path)?).map_err(|cause| Error::damaged(path, cause))
 }
 
 fn refuse_unsupported(family: &str, json: &Value) -> Result<(), Error> {

@@ -37,10 +37,12 @@ pub use config::Architecture;
 use decoder::Decoder;
 use distil::Teacher;
 pub use encoder::EncoderShape;
+use encoder::{Encoder, is_encoder};
 use generate::{Dialogues, Generator};
 pub use kernels::peak_flops;
 use lora::Start;
 pub use nearest::nearest;
+use parameter::Trainable;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use read::Reader;
@@ -63,6 +65,9 @@ pub fn load(
     tuning: Tuning,
     cache: Option<(CacheSettings, &str)>,
 ) -> Result<Box<dyn Engine + Send + Sync>, Error> {
+    if is_encoder(folder)? {
+        return Ok(Box::new(Encoder::load(folder, &tuning)?));
+    }
     let native = Native::load(name, folder, tuning)?;
     Ok(Box::new(match cache {
         Some((settings, weights)) => native.cached(settings, weights)?,
@@ -160,7 +165,7 @@ impl Engine for Native {
         fs_err::create_dir_all(out)?;
         match &self.tuning {
             Tuning::Lora(lora) => checkpoint::save_adapter(&mut model, lora, &self.name, out)?,
-            Tuning::Full {} => checkpoint::save_model(&mut model, &self.folder, out)?,
+            Tuning::Full {} => checkpoint::save_model(model.trained_tensors(), &self.folder, out)?,
         }
         Ok(log)
     }

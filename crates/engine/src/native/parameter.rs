@@ -27,8 +27,13 @@ pub struct Parameter {
 pub trait Trainable {
     /// Those with a gradient, always in the same order.
     fn trained_parameters(&mut self) -> Vec<&mut Parameter>;
+
+    fn trained_tensors(&mut self) -> Vec<NamedTensor> {
+        self.trained_parameters().iter().flat_map(|p| p.tensors(&p.value)).collect()
+    }
 }
 
+#[derive(Clone)]
 pub struct NamedTensor {
     pub name: String,
     pub shape: Vec<usize>,

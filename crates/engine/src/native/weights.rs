@@ -67,6 +67,11 @@ impl Weights {
         Ok(Self { origin: path.to_owned(), tensors: tensors.collect() })
     }
 
+    pub fn renamed(self, rename: impl Fn(&str) -> String) -> Self {
+        let tensors = self.tensors.into_iter().map(|(name, tensor)| (rename(&name), tensor));
+        Self { origin: self.origin, tensors: tensors.collect() }
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.tensors.contains_key(name)
     }

@@ -41,6 +41,16 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
 }
 
 #[inline(always)]
+pub fn sum(values: &[f32]) -> f32 {
+    let (vectors, rest) = values.as_chunks::<16>();
+    let mut sums = [0.0; 16];
+    for vector in vectors {
+        add(&mut sums, vector);
+    }
+    sums.iter().chain(rest).sum()
+}
+
+#[inline(always)]
 pub fn add(sum: &mut [f32], term: &[f32]) {
     sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
 }

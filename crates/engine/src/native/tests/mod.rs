@@ -1,6 +1,7 @@
 //! The engine against transformers and PEFT, on the tiny models in `tests/fixtures`.
 
 mod distillation;
+mod encoder;
 mod expected;
 mod invariance;
 mod parity;

@@ -1,0 +1,126 @@
+//! How a text's tokens become one vector, as a model's sentence-transformers files say.
+
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::unsupported;
+use crate::Error;
+use crate::native::config::read_json;
+
+const MODULES: &str = "modules.json";
+const POOLING: &str = "1_Pooling";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pooling {
+    Mean,
+    /// The first token's state.
+    Cls,
+}
+
+#[derive(Deserialize)]
+struct Module {
+    path: String,
+    #[serde(rename = "type")]
+    class: String,
+}
+
+impl Pooling {
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        let list = folder.join(MODULES);
+        if !list.exists() {
+            return Ok(Self::Mean);
+        }
+        let modules = Vec::<Module>::deserialize(read_json(&list)?)
+            .map_err(|cause| Error::damaged(&list, cause))?;
+        for (index, Module { class, .. }) in modules.iter().enumerate() {
+            let name =
+                class.strip_prefix("sentence_transformers.").and_then(|c| c.rsplit('.').next());
+            if name.is_none() || name != ["Transformer", "Pooling", "Normalize"].get(index).copied()
+            {
+                return Err(unsupported(format_args!("the `{class}` module")));
+            }
+        }
+        let [_, pooling, normalize @ ..] = modules.as_slice() else {
+            return Err(unsupported("a model without a `Pooling` module"));
+        };
+        refuse_options(&optional(folder, "config_sentence_transformers.json")?, normalize)?;
+        match modes(&read_json(&folder.join(&pooling.path).join("config.json"))?).as_slice() {
+            [] | ["mean" | "mean_tokens"] => Ok(Self::Mean),
+            ["cls" | "cls_token"] => Ok(Self::Cls),
+            others => Err(unsupported(format_args!("`{}` pooling", others.join("` with `")))),
+        }
+    }
+
+    /// The rows that are averaged, among those of a text.
+    pub fn rows(self, text: Range<usize>) -> Range<usize> {
+        match self {
+            Self::Mean => text,
+            Self::Cls => text.start..text.start + 1,
+        }
+    }
+
+    /// Tells sentence-transformers how to read the checkpoint in `out`, which can hold no folder.
+    ///
+    /// With no list of modules it takes the mean, and the tokenizer's length limit. Anything else
+    /// needs a folder, so the file for it lies beside the list, and loading fails until it is moved.
+    pub fn save(self, base: &Path, width: usize, out: &Path) -> Result<(), Error> {
+        let write = |name: &str, json: Value| fs_err::write(out.join(name), format!("{json:#}\n"));
+        let sentence = optional(base, "sentence_bert_config.json")?;
+        if let Value::Object(mut tokenizer) = optional(base, "tokenizer_config.json")?
+            && sentence["max_seq_length"].is_u64()
+        {
+            tokenizer.insert("model_max_length".into(), sentence["max_seq_length"].clone());
+            write("tokenizer_config.json", tokenizer.into())?;
+        }
+        if self == Self::Mean && sentence["do_lower_case"] != true {
+            return Ok(());
+        }
+        let module = |index: usize, path: &str, class: &str| {
+            let class = format!("sentence_transformers.models.{class}");
+            json!({"idx": index, "name": index.to_string(), "path": path, "type": class})
+        };
+        write(MODULES, json!([module(0, "", "Transformer"), module(1, POOLING, "Pooling")]))?;
+        let config = json!({
+            "word_embedding_dimension": width,
+            "pooling_mode_cls_token": self == Self::Cls,
+            "pooling_mode_mean_tokens": self == Self::Mean,
+        });
+        Ok(write(&format!("{POOLING}.json"), config)?)
+    }
+}
+
+/// Newer files name their modes, and older ones have a flag for each.
+fn modes(config: &Value) -> Vec<&str> {
+    match &config["pooling_mode"] {
+        Value::String(mode) => vec![mode],
+        Value::Array(modes) => modes.iter().filter_map(Value::as_str).collect(),
+        _ => {
+            let set = config.as_object().into_iter().flatten().filter(|(_, flag)| **flag == true);
+            set.filter_map(|(name, _)| name.strip_prefix("pooling_mode_")).collect()
+        }
+    }
+}
+
+fn refuse_options(config: &Value, normalize: &[Module]) -> Result<(), Error> {
+    let mut prompts = config["prompts"].as_object().into_iter().flatten();
+    let similarity = config["similarity_fn_name"].as_str().unwrap_or("cosine");
+    if let Some((name, _)) = prompts.find(|(_, text)| text.as_str().is_some_and(|t| !t.is_empty()))
+    {
+        Err(unsupported(format_args!("prompts (the model has one for `{name}`)")))
+    } else if similarity != "cosine" && (similarity == "manhattan" || normalize.is_empty()) {
+        Err(unsupported(format_args!("`{similarity}` similarity")))
+    } else if !config["truncate_dim"].is_null() {
+        Err(unsupported("shortened vectors (`truncate_dim`)"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Null if there is no such file.
+fn optional(folder: &Path, name: &str) -> Result<Value, Error> {
+    let path = folder.join(name);
+    if path.exists() { read_json(&path) } else { Ok(Value::Null) }
+}
