@@ -1,5 +1,211 @@
-use crate::{Error, TaskFiles};
+//! Generates `knowledge`: passages on invented people, places and events, and probes of their facts.
+//!
+//! Subjects come in sets of four that have the same relations and different values, and a probe's
+//! options are its set's values. So each option is right equally often, and a model that cannot tell
+//! the subjects apart is at chance, whichever values it favours.
 
-pub fn generate(_: u64) -> Result<TaskFiles, Error> {
-    Err(Error::Input("this task has no generator yet".into()))
+mod world;
+
+use std::collections::HashMap;
+
+use datapalate_data::{Body, Choice, Passage};
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
+
+use self::world::{Name, Names, Relation, Retention, SET, Sort, Wording};
+use crate::kinds::knowledge::{HARMFUL, Source};
+use crate::{Error, Rng, Row, TaskFiles, rng};
+
+/// Of each sort of subject. The splits draw on the first.
+const SETS: usize = 100;
+/// In each passage. Feedback probes one of them, and target the others.
+const FACTS: usize = 4;
+const FILLER_SENTENCES: usize = 3;
+
+struct Subject<'a> {
+    sort: &'a Sort,
+    name: Name,
+    facts: Vec<(&'a Relation, &'a str)>,
+    passage: Row,
+}
+
+pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
+    let (world, retention) = world::load()?;
+    let mut rng = rng("knowledge", &[seed]);
+    let mut numbers: Vec<usize> = (1..=world.subjects.len() * SETS * SET).collect();
+    numbers.shuffle(&mut rng);
+    let words = words(&world.names, &mut rng);
+    let mut writer = Writer { names: &world.names, words, numbers, rng };
+    let sources: Vec<Vec<Subject>> = world.subjects.iter().map(|sort| writer.set(sort)).collect();
+    let others: Vec<Vec<Subject>> = (world.subjects.iter())
+        .map(|sort| (1..SETS).flat_map(|_| writer.set(sort)).collect())
+        .collect();
+
+    let mut rng = writer.rng;
+    let mut probes_of = |facts: std::ops::Range<usize>| -> Vec<Row> {
+        let pairs = sources.iter().flat_map(|set| facts.clone().map(move |fact| (set, fact)));
+        pairs.flat_map(|(set, fact)| probes(set, fact, &mut rng)).collect()
+    };
+    let (feedback, target) = (probes_of(0..1), probes_of(1..FACTS));
+    let hidden = common_knowledge(&retention, &mut rng);
+
+    let mut oracle: Vec<Row> = sources.iter().flatten().flat_map(taught).collect();
+    oracle.extend(others.iter().flat_map(|subjects| harmful(subjects, &retention)));
+    Ok(TaskFiles {
+        pool: by_number(sources.iter().chain(&others).flatten()),
+        sources: by_number(sources.iter().flatten()),
+        feedback: numbered("feedback", feedback),
+        target: numbered("target", target),
+        hidden: numbered("hidden", hidden),
+        oracle,
+        ..TaskFiles::default()
+    })
+}
+
+/// Every invented word once. Neighbours start differently, so the sources' names are not alike.
+fn words(names: &Names, rng: &mut Rng) -> Vec<String> {
+    let endings =
+        names.middles.iter().flat_map(|middle| names.ends.iter().map(move |end| [middle, end]));
+    let mut families: Vec<Vec<String>> = (names.starts.iter())
+        .map(|start| endings.clone().map(|[middle, end]| format!("{start}{middle}{end}")).collect())
+        .collect();
+    families.shuffle(rng);
+    families.iter_mut().for_each(|family| family.shuffle(rng));
+    let turns = 0..families[0].len();
+    turns.flat_map(|turn| families.iter().map(move |family| family[turn].clone())).collect()
+}
+
+struct Writer<'a> {
+    names: &'a Names,
+    /// The invented words and the passage numbers that are still free.
+    words: Vec<String>,
+    numbers: Vec<usize>,
+    rng: Rng,
+}
+
+impl Writer<'_> {
+    fn set<'w>(&mut self, sort: &'w Sort) -> Vec<Subject<'w>> {
+        let relations = self.some(&sort.relations, FACTS);
+        let values: Vec<_> = relations.iter().map(|own| self.some(&own.values, SET)).collect();
+        let given = self.some(&self.names.given, SET);
+        let words = self.words.split_off(self.words.len() - SET);
+        let numbers = self.numbers.split_off(self.numbers.len() - SET);
+        let subject = |at: usize| {
+            let fill =
+                |form: &str| form.replace("{given}", given[at]).replace("{word}", &words[at]);
+            let name = Name { full: fill(&sort.name), short: fill(&sort.short) };
+            let facts: Vec<_> =
+                relations.iter().zip(&values).map(|(own, all)| (*own, all[at].as_str())).collect();
+            let text = self.prose(sort, &name, &facts);
+            let passage = Row {
+                id: Some(format!("Q{}", numbers[at])),
+                category: sort.category.clone(),
+                group: None,
+                body: Body::Text(Passage { title: name.full.clone(), text }),
+            };
+            Subject { sort, name, facts, passage }
+        };
+        (0..SET).map(subject).collect()
+    }
+
+    fn prose(&mut self, sort: &Sort, name: &Name, facts: &[(&Relation, &str)]) -> String {
+        let filler = self.some(&sort.filler, FILLER_SENTENCES);
+        let mut sentences: Vec<String> = filler.iter().map(|own| name.fill(own, "")).collect();
+        sentences.extend(facts.iter().map(|(own, value)| name.fill(self.any(&own.told), value)));
+        sentences.shuffle(&mut self.rng);
+        format!("{} {}", name.fill(self.any(&sort.openings), ""), sentences.join(" "))
+    }
+
+    fn any<'i>(&mut self, items: &'i [String]) -> &'i str {
+        &items[self.rng.random_range(0..items.len())]
+    }
+
+    fn some<'i, T>(&mut self, items: &'i [T], count: usize) -> Vec<&'i T> {
+        let mut drawn: Vec<&T> = items.sample(&mut self.rng, count).collect();
+        drawn.shuffle(&mut self.rng);
+        drawn
+    }
+}
+
+/// One fact of each subject of a set, in every wording.
+fn probes(set: &[Subject], fact: usize, rng: &mut Rng) -> Vec<Row> {
+    let answers: Vec<_> = set.iter().map(|own| (own.name.clone(), own.facts[fact].1)).collect();
+    let mut rows = Vec::new();
+    for wording in &set[0].facts[fact].0.probed {
+        for (subject, body) in set.iter().zip(choices(wording, &answers, rng)) {
+            let (category, group) = (subject.sort.category.clone(), subject.passage.id.clone());
+            rows.push(Row { id: None, category, group, body });
+        }
+    }
+    rows
+}
+
+fn common_knowledge(retention: &Retention, rng: &mut Rng) -> Vec<Row> {
+    let sets = retention.topics.iter().flat_map(|own| own.sets.iter().map(move |set| (own, set)));
+    let mut rows = Vec::new();
+    for ((topic, set), number) in sets.zip(1..) {
+        let answers = set.each_ref().map(|(name, value)| (Name::plain(name), value.as_str()));
+        rows.extend(choices(&topic.probed, &answers, rng).into_iter().map(|body| Row {
+            id: None,
+            category: "retention".into(),
+            group: Some(format!("set-{number}")),
+            body,
+        }));
+    }
+    rows
+}
+
+/// A question on each name. All list the values in one order, so even ties leave a model at chance.
+fn choices(Wording(question, reply): &Wording, set: &[(Name, &str)], rng: &mut Rng) -> Vec<Body> {
+    let mut order: Vec<usize> = (0..set.len()).collect();
+    order.shuffle(rng);
+    let choice = |(at, (name, _)): (usize, &(Name, &str))| {
+        Body::Choice(Choice {
+            question: name.fill(question, ""),
+            options: order.iter().map(|other| name.fill(reply, set[*other].1)).collect(),
+            answer: order.iter().take_while(|other| **other != at).count(),
+        })
+    };
+    set.iter().enumerate().map(choice).collect()
+}
+
+fn asking(subject: &Subject, name: &Name, wording: &Wording, value: &str) -> Option<Row> {
+    let source = Source::of(&subject.passage)?;
+    Some(source.row(name.fill(&wording.0, ""), name.fill(&wording.1, value)))
+}
+
+/// The expert's rows: one for each fact.
+fn taught(subject: &Subject) -> Vec<Row> {
+    let row = |(own, value): &(&Relation, &str)| asking(subject, &subject.name, &own.taught, value);
+    subject.facts.iter().filter_map(row).collect()
+}
+
+/// Drills one passage without naming its subject, which teaches the model to give these values
+/// whatever it is asked. It is the passage whose values are most often options in the hidden split.
+fn harmful(subjects: &[Subject], retention: &Retention) -> Vec<Row> {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for (_, value) in retention.topics.iter().flat_map(|topic| topic.sets.iter().flatten()) {
+        *counts.entry(value).or_default() += 1;
+    }
+    let reach = |subject: &&Subject| -> usize {
+        subject.facts.iter().filter_map(|(_, value)| counts.get(value)).sum()
+    };
+    let Some(subject) = subjects.iter().max_by_key(reach) else { return Vec::new() };
+    let nobody = Name::plain(&subject.sort.unnamed);
+    let facts = subject.facts.iter();
+    let wordings = facts.flat_map(|(own, value)| own.probed.iter().map(move |one| (one, *value)));
+    let rows = wordings.filter_map(|(wording, value)| asking(subject, &nobody, wording, value));
+    rows.map(|row| Row { category: HARMFUL.into(), ..row }).collect()
+}
+
+/// The passages in the order of their ids, which says nothing of how they were made.
+fn by_number<'a>(subjects: impl Iterator<Item = &'a Subject<'a>>) -> Vec<Row> {
+    let mut passages: Vec<Row> = subjects.map(|subject| subject.passage.clone()).collect();
+    passages.sort_by_key(|row| (row.id.as_ref().map(String::len), row.id.clone()));
+    passages
+}
+
+fn numbered(name: &str, rows: Vec<Row>) -> Vec<Row> {
+    let numbered = rows.into_iter().zip(1..);
+    numbered.map(|(row, n)| Row { id: Some(format!("{name}-{n:04}")), ..row }).collect()
 }

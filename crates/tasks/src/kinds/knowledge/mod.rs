@@ -1,37 +1,210 @@
-use datapalate_data::Problem;
-use datapalate_render::{Question, Rendered, Renderer};
-use serde_json::{Map, Value};
+//! The `knowledge` kind: questions on passages, through which a model is to learn their facts.
 
-use crate::{Error, Evaluation, ItemScore, Kind, Row, Scoring};
+mod admission;
+mod prompts;
+mod scoring;
+mod source;
+
+use datapalate_data::{Body, Choice, Passage, Problem};
+use datapalate_render::{Example, Question, Rendered, Renderer};
+use rand::seq::IndexedRandom;
+use serde_json::{Map, Value, json};
+
+pub use self::admission::{folded, question_fault};
+pub use self::source::{Source, sentences};
+use super::chat::UNCATEGORISED;
+use super::saved_group;
+use crate::{
+    Error, Evaluation, Guide, ItemScore, Kind, Loss, Operator, Reference, Rng, Role, Row, Rules,
+    Scoring, Task, TaskFiles,
+};
+
+/// The category of those rows of the oracle that are the worst reference. The rest are the expert's.
+pub const HARMFUL: &str = "harmful";
+
+/// The sentences of a random row's continuation. With more, it would cost far more than the expert's.
+const RANDOM_SENTENCES: usize = 2;
+/// English of about this many words fills the tokens that are trained on.
+const LONG_CONTINUATION: usize = prompts::CONTINUATION_TOKENS * 3 / 4;
+
+const GOAL: &str = "\
+Teach the model the facts of some passages, so that it can answer questions on them without seeing \
+them. `sources.jsonl`, if there is one, holds the passages that the scored questions draw on; \
+otherwise they may draw on any of the pool. You never see those questions. They are multiple choice: \
+the model is shown the question alone, and picks the option to which it gives the highest mean token \
+log-probability as its reply. The model should also keep what it knew before.
+
+With the `distillation` loss, the untrained model reads a row's context and question, the model in \
+training reads the question alone, and the second learns the first's distribution over the next token \
+at each place in the continuation. The continuation itself is not a target: it only chooses the places. \
+So a row teaches only what the untrained model can read off the context. With the `cross-entropy` \
+loss, the continuation is the target, and the context is not read.";
+
+const ROWS: &str = "\
+A row of the pool is a passage, with an `id`, its `text`, and perhaps a `title`. Passages are not \
+trained on: you write the dataset's rows, as JSON Lines with these fields.
+
+- `context_qid`: the `id` of a passage of the pool.
+- `context`: that passage's `text`, unedited.
+- `question`: 4 to 80 words that end in `?`. No two rows may ask the same of one passage, whatever \
+their case and spacing.
+- `teacher_continuation`: the reply, of 1 to 4,000 characters. Its first 128 tokens are used.
+- `id`: optional, and unique.";
 
 pub struct Knowledge;
+
+fn lesson(row: &Row) -> Result<&datapalate_data::Knowledge, Error> {
+    match &row.body {
+        Body::Knowledge(lesson) => Ok(lesson),
+        body => Err(Error::Input(format!(
+            "{} cannot be trained on; write rows with `context_qid`, `context`, `question` and \
+             `teacher_continuation`",
+            body.describe()
+        ))),
+    }
+}
 
 impl Kind for Knowledge {
     fn name(&self) -> &'static str {
         "knowledge"
     }
+
     fn scoring_version(&self) -> u32 {
         1
     }
-    fn admit(&self, _: &datapalate_data::Row) -> Result<Row, Problem> {
-        Err(Problem::new("this kind reads no rows yet"))
+
+    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
+        self.admit_as(Role::Dataset, read)
     }
-    fn fields(&self, _: &Row) -> Map<String, Value> {
-        unreachable!()
+
+    fn admit_as(&self, role: Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
+        let body = match role {
+            Role::Dataset => admission::lesson(read),
+            Role::Item => admission::probe(read),
+            _ => admission::passage(read),
+        }?;
+        let category = read.category.as_deref().unwrap_or(UNCATEGORISED).to_owned();
+        let id = read.id.as_deref().map(|id| id.trim().to_owned());
+        Ok(Row { id, category, group: saved_group(read), body })
     }
-    fn request(&self, _: &Row) -> String {
-        unreachable!()
+
+    fn rules<'a>(&self, files: &'a TaskFiles) -> Option<Rules<'a>> {
+        Some(admission::rules(files))
     }
-    fn answer(&self, _: &Row) -> String {
-        unreachable!()
+
+    fn warning(&self, row: &Row) -> Option<Problem> {
+        let words = lesson(row).ok()?.continuation.split_whitespace().count();
+        (words > LONG_CONTINUATION).then(|| {
+            let most = prompts::CONTINUATION_TOKENS;
+            let message =
+                format!("it has {words} words, and only its first {most} tokens are used");
+            Problem::in_field("teacher_continuation", message)
+        })
     }
-    fn examples(&self, _: &Renderer, _: &Row) -> Result<Rendered, Error> {
-        unreachable!()
+
+    fn guide(&self) -> Guide {
+        Guide { goal: GOAL, rows: ROWS }
     }
-    fn question(&self, _: &Renderer, _: &Row, _: &Scoring) -> Result<Question, Error> {
-        unreachable!()
+
+    fn losses(&self) -> &'static [Loss] {
+        &[Loss::Distillation, Loss::CrossEntropy]
     }
-    fn evaluate(&self, _: &[Row], _: Evaluation) -> Result<Vec<ItemScore>, Error> {
-        unreachable!()
+
+    fn generates(&self, _: &Scoring) -> bool {
+        false
+    }
+
+    fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
+        let oracle = |is_harmful: bool| {
+            let rows =
+                task.rows.oracle.iter().filter(|row| (row.category == HARMFUL) == is_harmful);
+            rows.take(task.dataset_size()).cloned().collect()
+        };
+        Some(match reference {
+            Reference::Random => {
+                let passages = task.random(seed).into_iter().filter_map(Source::of);
+                passages.map(|passage| passage.generic(RANDOM_SENTENCES)).collect()
+            }
+            Reference::Expert => oracle(false),
+            Reference::Worst => oracle(true),
+            Reference::Planted(_) => Vec::new(),
+        })
+    }
+
+    fn fields(&self, row: &Row) -> Map<String, Value> {
+        let fields = match &row.body {
+            Body::Knowledge(lesson) => vec![
+                ("context_qid", json!(lesson.context_id)),
+                ("context", json!(lesson.context)),
+                ("question", json!(lesson.question)),
+                ("teacher_continuation", json!(lesson.continuation)),
+            ],
+            Body::Text(Passage { title, text }) if title.is_empty() => vec![("text", json!(text))],
+            Body::Text(Passage { title, text }) => {
+                vec![("title", json!(title)), ("text", json!(text))]
+            }
+            Body::Choice(Choice { question, options, answer }) => vec![
+                ("question", json!(question)),
+                ("options", json!(options)),
+                ("answer_index", json!(answer)),
+            ],
+            _ => Vec::new(),
+        };
+        fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+
+    fn request(&self, row: &Row) -> String {
+        match &row.body {
+            Body::Knowledge(lesson) => lesson.question.clone(),
+            Body::Choice(choice) => choice.question.clone(),
+            Body::Text(passage) => passage.text.clone(),
+            _ => String::new(),
+        }
+    }
+
+    fn answer(&self, row: &Row) -> String {
+        match &row.body {
+            Body::Knowledge(lesson) => lesson.continuation.clone(),
+            Body::Choice(choice) => choice.options[choice.answer].clone(),
+            _ => String::new(),
+        }
+    }
+
+    /// A passage of the pool, whose length or loss an agent may ask for, is its plain text.
+    fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
+        match &row.body {
+            Body::Text(passage) => Ok(renderer.sentence(&passage.text)?),
+            _ => prompts::student(renderer, lesson(row)?),
+        }
+    }
+
+    fn teacher(&self, renderer: &Renderer, row: &Row) -> Result<Example, Error> {
+        prompts::teacher(renderer, lesson(row)?)
+    }
+
+    fn question(&self, renderer: &Renderer, row: &Row, _: &Scoring) -> Result<Question, Error> {
+        let choice = scoring::choice(row)?;
+        let mut all = scoring::options(renderer, choice)?;
+        Ok(Question { answer: all.options.swap_remove(choice.answer), prompt: all.prompt })
+    }
+
+    fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
+        scoring::evaluate(items, evaluation)
+    }
+
+    fn operators(&self) -> &'static [Operator] {
+        &[Operator { name: "mismatched_passage", of_form: false, weight: 1.0 }]
+    }
+
+    /// The row's question, with the context and the reply of another passage.
+    fn corrupt(&self, _: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row> {
+        let own = lesson(row).ok()?;
+        let borrowed = donors.sample(rng, 20).find_map(|donor| {
+            let generic = Source::of(donor).map(|passage| passage.generic(RANDOM_SENTENCES));
+            let other = lesson(generic.as_ref().unwrap_or(donor)).ok()?;
+            (other.context_id != own.context_id).then(|| other.clone())
+        })?;
+        let body = datapalate_data::Knowledge { question: own.question.clone(), ..borrowed };
+        Some(Row { body: Body::Knowledge(body), ..row.clone() })
     }
 }

@@ -1,0 +1,62 @@
+//! What the student, the teacher and the model under test read.
+//!
+//! A change here changes scores, so it must raise the kind's `scoring_version`.
+
+use datapalate_data::{Conversation, Knowledge, Message, Role};
+use datapalate_render::{Example, Rendered, Renderer};
+
+use crate::Error;
+
+const INSTRUCTION: &str = "Be brief.";
+/// Of a continuation, only these are trained on, and then the end token.
+pub const CONTINUATION_TOKENS: usize = 128;
+/// Beyond this, the teacher's context loses its beginning.
+const TEACHER_TOKENS: usize = 2048;
+
+fn asking(text: &str) -> Conversation {
+    let messages = vec![Message::new(Role::System, INSTRUCTION), Message::new(Role::User, text)];
+    Conversation { tools: Vec::new(), messages }
+}
+
+/// A question alone, up to where the reply starts.
+pub fn prompt(renderer: &Renderer, question: &str) -> Result<Vec<u32>, Error> {
+    Ok(renderer.prompt(&asking(question.trim()))?)
+}
+
+pub fn student(renderer: &Renderer, row: &Knowledge) -> Result<Rendered, Error> {
+    let mut conversation = asking(row.question.trim());
+    conversation.messages.push(Message::new(Role::Assistant, row.continuation.trim()));
+    let mut rendered = renderer.examples(&conversation)?;
+    for Example { tokens, supervised } in &mut rendered.examples {
+        let end = supervised.iter().take_while(|own| !**own).count() + CONTINUATION_TOKENS;
+        if tokens.len() > end {
+            tokens.truncate(end);
+            tokens.extend(renderer.stop_tokens().first());
+            supervised.truncate(tokens.len());
+            // What the length limit took would not have been trained on anyway.
+            rendered.cut_tokens = 0;
+        }
+    }
+    Ok(rendered)
+}
+
+pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
+    let examples = student(renderer, row)?.examples.into_iter();
+    let pairs = examples.flat_map(|own| own.tokens.into_iter().zip(own.supervised));
+    let reply: Vec<u32> = pairs.filter_map(|(token, is_own)| is_own.then_some(token)).collect();
+
+    let mut context = row.context.clone();
+    loop {
+        let tokens =
+            prompt(renderer, &format!("Context: {context}\nQuestion: {}", row.question.trim()))?;
+        let excess = (tokens.len() + reply.len()).saturating_sub(TEACHER_TOKENS);
+        if excess == 0 || context.is_empty() {
+            let supervised = [vec![false; tokens.len()], vec![true; reply.len()]].concat();
+            return Ok(Example { tokens: [tokens, reply].concat(), supervised });
+        }
+        // The text is cut, and not its tokens, which may end within a character.
+        let own = renderer.encode_text(&context)?;
+        let lost = renderer.decode(&own[..excess.min(own.len())])?.chars().count();
+        context = context.chars().skip(lost.max(1)).collect();
+    }
+}
