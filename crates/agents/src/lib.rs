@@ -1,39 +1,25 @@
-//! The built-in agents. They read the pool in their workspace and call the run's tools, as any
-//! other agent does, and never see a label or an evaluation item.
+//! Agents: the built-in ones, programs in a sandbox, and our own loop over a model's API. All are
+//! clients of the lab's tools, and none sees a label or an evaluation item.
 
+pub mod api;
 mod negatives;
+pub mod outside;
 mod questions;
+mod rankers;
 mod rules;
+mod selector;
 mod tool_rules;
 
 use datapalate_lab::calibrate::Baseline;
-use datapalate_lab::optimize::{Agent, Flag, Tools};
-use datapalate_lab::{Error, View};
-use datapalate_tasks::{Kind, Row, jsonl, rng, subset};
-use serde_json::json;
+use datapalate_lab::optimize::{Agent, Tools};
+use datapalate_lab::{Entrant, Error, Isolation, Launch};
+use datapalate_tasks::{Protocol, Spec};
+pub use outside::Options;
+pub use rankers::{RANKERS, Ranker};
+pub use selector::{RANDOM, RULES, Selector};
+use selector::{Select, Selection};
 
-/// An agent that chooses its dataset in one look at the task.
-#[derive(Clone, Copy)]
-pub struct Selector {
-    pub name: &'static str,
-    /// The kinds that it can play.
-    kinds: &'static [&'static str],
-    select: Select,
-}
-
-#[derive(Clone, Copy)]
-enum Select {
-    FromPool(fn(kind: &dyn Kind, pool: &[Row], count: usize, seed: u64) -> Selection),
-    /// Builds rows of its own, perhaps with forward passes.
-    FromView(fn(&View) -> Result<Vec<Row>, Error>),
-}
-
-const POOL_KINDS: &[&str] = &["tool-calls", "chat", "multi-turn"];
-
-pub const RANDOM: Selector =
-    Selector { name: "random", kinds: &[], select: Select::FromView(random) };
-pub const RULES: Selector =
-    Selector { name: "rules", kinds: POOL_KINDS, select: Select::FromPool(rules::select) };
+/// The built-in agents of the `optimize` protocol.
 pub const AGENTS: [Selector; 8] = [
     RANDOM,
     RULES,
@@ -45,7 +31,7 @@ pub const AGENTS: [Selector; 8] = [
     questions::HELPER,
 ];
 /// What `calibrate` sets between random and the expert, where it suits the task.
-pub const BASELINES: [&dyn Baseline; 7] = [
+pub const BASELINES: [&dyn Baseline; 12] = [
     &RULES,
     &negatives::BM25,
     &negatives::DENSE,
@@ -53,71 +39,92 @@ pub const BASELINES: [&dyn Baseline; 7] = [
     &questions::GENERIC,
     &questions::GAPS,
     &questions::HELPER,
+    &rankers::LENGTH,
+    &rankers::HIGH_LOSS,
+    &rankers::LOW_LOSS,
+    &rankers::CUES,
+    &rankers::COVERAGE,
 ];
 
-struct Selection {
-    rows: Vec<Row>,
-    /// Absent if the agent has no view on what is wrong with the pool.
-    flags: Option<Vec<Flag>>,
+/// The built-in agents that can play this task.
+fn suiting(spec: &Spec) -> Vec<&'static str> {
+    match spec.protocol {
+        Protocol::Optimize => {
+            AGENTS.iter().filter(|own| own.plays(&spec.kind)).map(|own| own.name).collect()
+        }
+        Protocol::Rank => {
+            RANKERS.iter().filter(|own| own.plays(&spec.kind)).map(|own| own.name).collect()
+        }
+    }
 }
 
+fn is_built_in(name: &str) -> bool {
+    AGENTS.iter().any(|own| own.name == name) || RANKERS.iter().any(|own| own.name == name)
+}
+
+/// What the user called `name`, ready to be recorded for these tasks.
+pub fn entrant(name: &str, options: &Options, tasks: &[&Spec]) -> Result<Entrant, Error> {
+    if name.starts_with("api:") {
+        return api::entrant(name, options, tasks);
+    }
+    if !is_built_in(name) {
+        return outside::entrant(name, options)?.ok_or_else(|| unknown(name, tasks));
+    }
+    match tasks.iter().find(|spec| !suiting(spec).contains(&name)) {
+        Some(spec) => Err(Error::Input(format!(
+            "the agent `{name}` cannot play `{}`; its built-in agents are {}",
+            spec.name,
+            suiting(spec).join(", ")
+        ))),
+        None => Ok(Entrant { name: name.into(), launch: Launch::default() }),
+    }
+}
+
+fn unknown(name: &str, tasks: &[&Spec]) -> Error {
+    let built_in =
+        tasks.first().map_or_else(|| AGENTS.map(|own| own.name).to_vec(), |spec| suiting(spec));
+    Error::Input(format!(
+        "there is no agent `{name}`; the agents are {}, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, \
+         codex, gemini, mcp, or an agent file",
+        built_in.join(", ")
+    ))
+}
+
+/// A built-in agent.
 pub fn agent_named(name: &str) -> Result<Box<dyn Agent>, Error> {
-    match AGENTS.into_iter().find(|agent| agent.name == name) {
-        Some(agent) => Ok(Box::new(agent)),
-        None => {
-            let known = AGENTS.map(|agent| agent.name).join(", ");
-            Err(Error::Input(format!("there is no agent `{name}`; the agents are {known}")))
-        }
+    match is_built_in(name) {
+        true => Ok(Box::new(BuiltIn(name.into()))),
+        false => Err(unknown(name, &[])),
     }
 }
 
-fn random(view: &View) -> Result<Vec<Row>, Error> {
-    let drawn = || subset(view.pool(), view.count(), &mut rng("random agent", &[view.seed]));
-    Ok(view.random_construction().unwrap_or_else(|| drawn().into_iter().cloned().collect()))
-}
+struct BuiltIn(String);
 
-impl Selector {
-    fn selection(&self, view: &View) -> Result<Selection, Error> {
-        Ok(match self.select {
-            Select::FromPool(select) => select(view.kind(), view.pool(), view.count(), view.seed),
-            Select::FromView(select) => Selection { rows: select(view)?, flags: None },
-        })
-    }
-}
-
-impl Agent for Selector {
+impl Agent for BuiltIn {
     fn play(&self, tools: &mut Tools) -> Result<(), Error> {
-        let Selection { rows, flags } = self.selection(&tools.view())?;
-        if let Some(flags) = flags {
-            fs_err::write(tools.workspace.join("diagnosis.jsonl"), Flag::jsonl(&flags))?;
-            tools.call("submit_diagnosis", &json!({"diagnosis_path": "diagnosis.jsonl"}))?;
+        let (selector, ranker) = (
+            AGENTS.iter().find(|own| own.name == self.0),
+            RANKERS.iter().find(|own| own.name == self.0),
+        );
+        match (tools.protocol(), selector, ranker) {
+            (Protocol::Optimize, Some(selector), _) => selector.play(tools),
+            (Protocol::Rank, _, Some(ranker)) => ranker.play(tools),
+            _ => Err(Error::Input(format!("the agent `{}` cannot play this protocol", self.0))),
         }
-        fs_err::write(tools.workspace.join("dataset.jsonl"), jsonl(tools.kind(), &rows))?;
-        tools.call("train_and_eval", &json!({"dataset_path": "dataset.jsonl"})).map(drop)
     }
 }
 
-impl Baseline for Selector {
-    fn name(&self) -> &'static str {
-        self.name
-    }
+/// Whichever agent a run was recorded with.
+pub struct Recorded;
 
-    /// One that needs more than the pool has nothing to go by here, and gives a random subset.
-    fn choose(&self, kind: &dyn Kind, pool: &[Row], count: usize, seed: u64) -> Vec<Row> {
-        match self.select {
-            Select::FromPool(select) => select(kind, pool, count, seed).rows,
-            Select::FromView(_) => subset(pool, count, &mut rng("random agent", &[seed]))
-                .into_iter()
-                .cloned()
-                .collect(),
+impl Agent for Recorded {
+    fn play(&self, tools: &mut Tools) -> Result<(), Error> {
+        match tools.launch() {
+            Launch { isolation: Isolation::BuiltIn, .. } => {
+                agent_named(&tools.settings().agent)?.play(tools)
+            }
+            Launch { definition, .. } if definition.get("api").is_some() => api::play(tools),
+            _ => outside::play(tools),
         }
-    }
-
-    fn suits(&self, view: &View) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&view.kind().name())
-    }
-
-    fn choose_from(&self, view: &View) -> Result<Vec<Row>, Error> {
-        Ok(self.selection(view)?.rows)
     }
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{Output, calibrate, check, compare, init, run, runs, score, tasks};
+use commands::{Output, calibrate, check, client, compare, init, run, runs, score, tasks};
 use context::Context;
 use datapalate_lab::Error;
 use serde_json::json;
@@ -58,6 +58,10 @@ enum Command {
     Runs(runs::Runs),
     /// Ranking metrics from a DataSense-style scores.csv
     Score(score::Score),
+    /// Call one of a run's tools, as its agent
+    Tool(client::Tool),
+    /// Serve a run's tools over MCP, on standard input and output
+    Mcp(client::Mcp),
 }
 
 fn main() -> ExitCode {
@@ -73,6 +77,9 @@ fn main() -> ExitCode {
         Command::Tasks(command) => command.execute(),
         Command::Runs(command) => command.execute(&context),
         Command::Score(command) => command.execute(),
+        // These own their standard output.
+        Command::Tool(command) => return command.execute(&context),
+        Command::Mcp(command) => return command.execute(&context),
     };
     let output = output.unwrap_or_else(|error| report(&error));
     let printed = if json { format!("{:#}\n", output.json) } else { text::harmless(&output.text) };

@@ -1,11 +1,11 @@
 //! Can this task tell good data from bad? Trains a ladder of datasets whose quality is known.
 
-use datapalate_stats::{Difference, Estimate, separation};
-use datapalate_tasks::{GROUPS, Kind, Protocol, Reference, Row, Split, corrupt, rng};
+use datapalate_stats::{Difference, Estimate, Ranking, RankingSummary, separation};
+use datapalate_tasks::{Calibrated, GROUPS, Kind, Protocol, Reference, Row, Split, corrupt, rng};
 use serde::Serialize;
 
 use crate::scores::Scale;
-use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, View, seeds};
+use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, View, rank, seeds};
 
 const LEAST_SEPARATION: f64 = 5.0;
 const GATE_SEEDS: usize = 5;
@@ -13,6 +13,7 @@ const CEILING: f64 = 95.0;
 const MOST_GAP_CLOSED: f64 = 2.0 / 3.0;
 /// The share of rows spoilt in a task's `degraded` rung.
 const DEGRADED: f64 = 0.5;
+const LEAST_SPEARMAN: f64 = 0.8;
 
 const PLANTED: [&str; GROUPS] = ["planted-1", "planted-2", "planted-3", "planted-4", "planted-5"];
 
@@ -65,6 +66,10 @@ pub struct Calibration {
     /// Whether every check was made, on enough seeds for the gate of the built-in tasks.
     pub complete: bool,
     pub checks: Vec<Check>,
+    /// Of the upper and lower rungs together. Runs under `rank` that train one seed use it.
+    pub noise: Option<Calibrated>,
+    /// How well the five planted groups come out in their known order, for each seed.
+    pub planted: Option<RankingSummary>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -162,6 +167,19 @@ fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, E
     Ok(steps)
 }
 
+/// Nothing unless all the planted groups were trained.
+fn planted(rungs: &[Rung]) -> Result<Option<RankingSummary>, Error> {
+    let groups: Vec<&Rung> = rungs.iter().filter(|rung| PLANTED.contains(&rung.name)).collect();
+    if groups.len() < GROUPS {
+        return Ok(None);
+    }
+    let ranking =
+        |seed| Ranking::new(&Vec::from_iter(groups.iter().map(|own| own.scores[seed])), None);
+    let rankings: Vec<Ranking> =
+        (0..groups[0].scores.len()).map(ranking).collect::<Result<_, _>>()?;
+    Ok(Some(RankingSummary::new(&rankings)?))
+}
+
 pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error> {
     let mut steps = ladder(bench, options)?;
     let names: Vec<&str> = steps.iter().map(|step| step.name).collect();
@@ -255,7 +273,19 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         let rule = "no simple baseline closes more than two thirds of the gap";
         checks.push(Check { rule, holds: (!holds || closed.len() == baselines).then_some(holds) });
     }
+    let of_ends = ends.map(|(top, bottom)| [rungs[top].scores.as_slice(), &rungs[bottom].scores]);
+    let noise = of_ends.map(|both| rank::remember_noise(bench, &both)).transpose()?.flatten();
+    let planted = planted(&rungs)?;
+    if names.contains(&PLANTED[0]) {
+        let spearman = |found: &RankingSummary| {
+            found.spearman.is_some_and(|own| own.mean >= LEAST_SPEARMAN - 1e-9)
+        };
+        let rule = "the planted groups come out in order, with a mean Spearman of 0.8 or more";
+        checks.push(Check { rule, holds: planted.as_ref().map(spearman) });
+    }
     Ok(Calibration {
+        noise,
+        planted,
         conditions: bench.conditions.clone(),
         seed: options.seed,
         seeds: options.seeds,

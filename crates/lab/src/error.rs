@@ -7,6 +7,9 @@ pub enum Error {
     Agent(String),
     #[error("the helper model's server failed: {0}")]
     Helper(String),
+    /// A job failed, and not for what it was given.
+    #[error("{0}")]
+    Job(String),
     #[error(transparent)]
     Tasks(#[from] datapalate_tasks::Error),
     #[error(transparent)]
@@ -40,7 +43,9 @@ impl Error {
             Self::Hub(error) => error.is_input(),
             Self::Engine(error) => error.is_input(),
             Self::Store(error) => error.is_input(),
-            Self::Agent(_) | Self::Helper(_) | Self::Record(_) | Self::Io(_) => false,
+            Self::Agent(_) | Self::Helper(_) | Self::Job(_) | Self::Record(_) | Self::Io(_) => {
+                false
+            }
         }
     }
 }

@@ -17,9 +17,13 @@ mod meter;
 mod model;
 pub mod optimize;
 mod progress;
+pub mod rank;
 pub mod rankings;
 mod scores;
 mod search;
+mod terms;
+pub mod tools;
+pub mod trajectory;
 mod trial;
 mod view;
 
@@ -32,9 +36,11 @@ use datapalate_store::Store;
 pub use dataset::Dataset;
 pub use error::Error;
 pub use leakage::{Leak, Leakage};
+pub use meter::{Left, Quota};
 pub use progress::{Observer, Progress, Silent, duration};
 pub use scores::{Score, SplitScores};
 pub use search::Hit;
+pub use terms::{Entrant, Isolation, Launch, Limits, Terms};
 pub use trial::{Plan, Trial};
 pub use view::{Continuation, Generated, RowLoss, Sampling, View};
 

@@ -1,6 +1,6 @@
 //! A run's budgets, other than its trials: reserved before they are spent.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use datapalate_store::{Charge, Reservation, RunId, Store};
@@ -65,12 +65,30 @@ pub struct Meter<'a> {
     started: Instant,
     /// Seconds that earlier processes spent on this run.
     before: f64,
+    is_stopped: AtomicBool,
+}
+
+/// What is left of each budget. Money without a limit is infinite.
+#[derive(Clone, Copy, Debug)]
+pub struct Left([f64; Quota::ALL.len()]);
+
+impl Left {
+    pub fn of(&self, quota: Quota) -> f64 {
+        self.0[quota as usize]
+    }
 }
 
 impl<'a> Meter<'a> {
     pub fn start(store: &'a Store, spec: &'a Spec, run: RunId) -> Result<Self, Error> {
         let before = store.spent(run)?.get(Quota::Seconds.name()).copied().unwrap_or(0.0);
-        Ok(Self { store, spec, run, started: Instant::now(), before })
+        Ok(Self {
+            store,
+            spec,
+            run,
+            started: Instant::now(),
+            before,
+            is_stopped: AtomicBool::new(false),
+        })
     }
 
     fn seconds(&self) -> f64 {
@@ -83,8 +101,13 @@ impl<'a> Meter<'a> {
         Duration::from_secs_f64(seconds)
     }
 
+    /// The agent has gone, so nobody waits for its forward passes.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+    }
+
     pub fn refuse_if_late(&self) -> Result<(), Error> {
-        match self.time_left().is_zero() {
+        match self.time_left().is_zero() || self.is_stopped.load(Ordering::Relaxed) {
             true => Err(Error::Input("the run's time is up".into())),
             false => Ok(()),
         }
@@ -96,13 +119,13 @@ impl<'a> Meter<'a> {
         Ok(self.store.charge(Charge { run: self.run, meter, request: Some("clock"), amount })?)
     }
 
-    pub fn left(&self) -> Result<BTreeMap<&'static str, f64>, Error> {
+    pub fn left(&self) -> Result<Left, Error> {
         let spent = self.store.spent(self.run)?;
         let left = |quota: Quota| match quota {
             Quota::Seconds => self.time_left().as_secs_f64().ceil(),
             _ => (quota.limit(self.spec) - spent.get(quota.name()).unwrap_or(&0.0)).max(0.0),
         };
-        Ok(Quota::ALL.into_iter().map(|quota| (quota.name(), left(quota))).collect())
+        Ok(Left(Quota::ALL.map(left)))
     }
 
     /// For what cannot be known, and so not reserved, until it is spent.

@@ -35,7 +35,13 @@ pub struct SplitScores {
 impl SplitScores {
     /// `trials` are the seeds of one dataset, scored on every split.
     pub fn new(task: &Task, trials: &[Trial]) -> Result<Self, Error> {
-        let on = |split| Scale::of_split(task, split)?.map(|scale| scale.score(trials)).transpose();
+        let was_scored = |split| trials.iter().all(|trial| trial.items(&[split]).next().is_some());
+        let on = |split| {
+            Scale::of_split(task, split)?
+                .filter(|_| was_scored(split))
+                .map(|scale| scale.score(trials))
+                .transpose()
+        };
         Ok(Self {
             feedback: on(Split::Feedback)?,
             target: on(Split::Target)?,
@@ -51,6 +57,8 @@ pub(crate) struct Scale<'a> {
     rows: Vec<(usize, &'a Row)>,
     metric: Option<Metric>,
     items: Items,
+    /// Of a trained model's score. Only a calibration can give it for a single seed.
+    noise: SeedNoise,
 }
 
 impl<'a> Scale<'a> {
@@ -77,7 +85,11 @@ impl<'a> Scale<'a> {
         let clusters: Vec<String> = rows.iter().map(cluster).collect();
         let categories: Vec<&str> = rows.iter().map(|(_, row)| row.category.as_str()).collect();
         let items = Items::new(&categories, &Vec::from_iter(clusters.iter().map(String::as_str)))?;
-        Ok(Self { splits: splits.to_vec(), rows, metric, items })
+        Ok(Self { splits: splits.to_vec(), rows, metric, items, noise: SeedNoise::Measured })
+    }
+
+    pub fn with_noise(self, noise: SeedNoise) -> Self {
+        Self { noise, ..self }
     }
 
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &'a Row> {
@@ -103,13 +115,21 @@ impl<'a> Scale<'a> {
         Sample { seeds: trials.iter().map(seed).collect(), noise }
     }
 
+    fn score_sample(&self, trials: &[Trial]) -> Sample {
+        let sample = self.sample(trials, SCORE);
+        Sample {
+            noise: if sample.noise == SeedNoise::Absent { sample.noise } else { self.noise },
+            ..sample
+        }
+    }
+
     /// Each seed's score.
     pub fn scores(&self, trials: &[Trial]) -> Result<Vec<f64>, Error> {
         self.sample(trials, SCORE).seeds.iter().map(|seed| Ok(self.items.mean(seed)?)).collect()
     }
 
     pub fn score(&self, trials: &[Trial]) -> Result<Score, Error> {
-        let sample = self.sample(trials, SCORE);
+        let sample = self.score_sample(trials);
         let estimate = self.items.score(&sample)?;
         let mut categories = BTreeMap::new();
         for seed in &sample.seeds {
@@ -142,7 +162,7 @@ impl<'a> Scale<'a> {
         b: &[Trial],
         comparisons: usize,
     ) -> Result<Difference, Error> {
-        let [a, b] = [a, b].map(|trials| self.sample(trials, SCORE));
+        let [a, b] = [a, b].map(|trials| self.score_sample(trials));
         Ok(match self.metric {
             // A likelihood never jumps by 100 points, so it needs no guard against a few that do.
             Some(Metric::Likelihood) => self.items.soft_difference(&a, &b, comparisons)?,

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use datapalate_engine::{Example, Job, Lesson, Native, Objective, TrainingLog, Triplet};
 use datapalate_store::{Item, TrialId, TrialKey};
 use datapalate_tasks::{Evaluation, ItemScore, Loss, Recipe, Split, rng};
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde_json::json;
 
@@ -66,10 +67,40 @@ impl Bench<'_> {
     }
 
     pub fn trial(&self, plan: Plan, splits: &[Split]) -> Result<Trial, Error> {
+        self.nth_evaluation(plan, splits, 0)
+    }
+
+    /// A trial whose item scores are the means of `repeats` evaluations, each sampled afresh.
+    pub(crate) fn repeated(
+        &self,
+        plan: Plan,
+        splits: &[Split],
+        repeats: usize,
+    ) -> Result<Trial, Error> {
+        let mut mean = self.trial(plan, splits)?;
+        for repeat in 1..repeats {
+            let next = self.nth_evaluation(plan, splits, repeat)?;
+            let items = mean.splits.iter_mut().flat_map(|(_, items)| items);
+            items.zip(next.items(splits)).for_each(|(sum, item)| sum.score += item.score);
+        }
+        mean.splits
+            .iter_mut()
+            .flat_map(|(_, items)| items)
+            .for_each(|sum| sum.score /= repeats as f64);
+        Ok(mean)
+    }
+
+    fn nth_evaluation(&self, plan: Plan, splits: &[Split], repeat: usize) -> Result<Trial, Error> {
         let (store, stored) = (&self.lab.store, self.train(plan)?);
+        let seed = if repeat == 0 {
+            plan.seed
+        } else {
+            rng("repeat", &[plan.seed, repeat as u64]).random()
+        };
         let (mut opened, mut scored) = (None, Vec::new());
         for (split, (hash, size)) in self.splits.iter().filter(|(split, _)| splits.contains(split))
         {
+            let hash = &if repeat == 0 { hash.clone() } else { format!("{hash}/{repeat}") };
             if let Some(items) = store.items(stored.id, hash)? {
                 scored.push((*split, items));
                 continue;
@@ -91,7 +122,7 @@ impl Bench<'_> {
                     decoding: &self.task.spec.recipe.decoding,
                     scoring: &self.task.spec.scoring,
                     documents: &self.task.rows.documents,
-                    seed: plan.seed,
+                    seed,
                     progress,
                 };
                 self.task.kind.evaluate(self.task.split(*split), evaluation)

@@ -28,10 +28,12 @@
 //! ```
 
 mod basics;
+mod ceiling;
 mod chance;
 mod difference;
 mod error;
 mod estimate;
+mod forecast;
 mod items;
 mod noise;
 mod power;
@@ -42,9 +44,11 @@ mod sample;
 mod simulation;
 mod summary;
 
+pub use ceiling::spearman_ceiling;
 pub use difference::Difference;
 pub use error::Error;
 pub use estimate::Estimate;
+pub use forecast::{ForecastScores, Outturn};
 pub use items::Items;
 pub use power::Needed;
 pub use ranking::{Ranking, RankingSummary};

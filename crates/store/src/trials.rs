@@ -76,6 +76,15 @@ impl Store {
         )?)
     }
 
+    /// How long the trial took to train, and to evaluate on the items whose hash is `split`.
+    pub fn seconds(&self, trial: TrialId, split: &str) -> Result<(f64, f64), Error> {
+        let query = "SELECT seconds, (SELECT total(seconds) FROM evaluations WHERE trial = ?1 AND items LIKE ?2 || '%')
+             FROM trials WHERE id = ?1";
+        Ok(self
+            .database()
+            .query_row(query, params![trial, split], |row| Ok((row.get(0)?, row.get(1)?)))?)
+    }
+
     /// `split` is the hash of the stored items.
     pub fn items(&self, trial: TrialId, split: &str) -> Result<Option<Vec<Item>>, Error> {
         let database = self.database();

@@ -87,6 +87,11 @@ pub trait Kind: Sync {
         scoring.generates()
     }
 
+    /// What a row of the pool is trained as when it is only chosen, as under `rank`.
+    fn as_chosen(&self, row: &Row) -> Row {
+        row.clone()
+    }
+
     /// A reference's rows, where they are not simply drawn from the pool. Empty if the task has none.
     fn reference(&self, _: Reference, _: &Task, _seed: u64) -> Option<Vec<Row>> {
         None

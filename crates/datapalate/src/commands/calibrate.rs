@@ -16,7 +16,7 @@ pub struct Calibrate {
     /// Trainings of each rung, each on a new draw of its rows
     #[arg(long = "seeds", default_value_t = 5, value_name = "N", value_parser = from_one_to(1000))]
     count: usize,
-    /// Only these: base, worst, constant, then random, rules, expert or, without labels, degraded, original
+    /// Only these, such as base, worst, random, a built-in agent, expert, planted-1 or, without labels, degraded, original
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     rungs: Vec<String>,
     /// For a task without labels: the data to set against degraded copies [default: its pool]
@@ -71,6 +71,12 @@ fn describe(calibration: &Calibration) -> Text {
         text.line(format!("{upper} - {lower}: {}", difference(gap)));
         text.line(format!(
             "Smallest detectable difference, with these items and {seeds} seeds: {detectable:.1}"
+        ));
+    }
+    if let Some(spearman) = calibration.planted.as_ref().and_then(|planted| planted.spearman) {
+        text.line(format!(
+            "Planted groups: a mean Spearman of {:.2} over {seeds} seeds",
+            spearman.mean
         ));
     }
     if *seeds == 1 {

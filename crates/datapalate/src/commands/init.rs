@@ -10,9 +10,8 @@ use datapalate_render::{PastReasoning, ToolStyle};
 use datapalate_tasks::{
     Budget, Data, FORMAT, Helper, Loss, Metric, Protocol, Recipe, Scoring, Spec,
 };
-use serde::de::DeserializeOwned;
 
-use super::{Mapping, Output, from_one_to};
+use super::{Mapping, Output, from_one_to, word};
 use crate::text::{Text, counts, quoted};
 
 const DEFAULT_ROWS_PER_DATASET: usize = 200;
@@ -117,11 +116,6 @@ struct RecipeFlags {
     past_reasoning: Option<PastReasoning>,
 }
 
-/// Reads a word as `task.toml` would.
-fn word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
-    serde_json::from_value(text.to_lowercase().into())
-}
-
 fn share(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
@@ -130,7 +124,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 /// A path that exists as it will be found from anywhere, and any other word as it is.
-fn anchored(word: &str) -> String {
+pub fn anchored(word: &str) -> String {
     let absolute = std::path::absolute(word).ok().filter(|path| path.exists());
     absolute.map_or_else(|| word.to_owned(), |path| path.display().to_string())
 }
@@ -211,6 +205,8 @@ impl Init {
             helper: Helper::default(),
             calibration: None,
         };
+        let plays_rules = spec.protocol == Protocol::Optimize
+            && ["chat", "tool-calls"].contains(&spec.kind.as_str());
         let made = init(Request {
             map: self.mapping.parse()?,
             folder: self.folder,
@@ -224,7 +220,7 @@ impl Init {
             eval_rows: self.eval_rows,
             hidden_rows: self.hidden_rows,
         })?;
-        Output::new(&made, &describe(&made))
+        Output::new(&made, &describe(&made, plays_rules))
     }
 }
 
@@ -239,7 +235,7 @@ fn anchored_command(command: &str) -> Result<String, Error> {
     Ok(words.iter().map(anchor).collect::<Vec<_>>().join(" "))
 }
 
-fn describe(made: &Made) -> Text {
+fn describe(made: &Made, plays_rules: bool) -> Text {
     let (folder, mut text) = (made.folder.display().to_string(), Text::default());
     text.line(format!("Made the {} task {folder}, for {}", made.kind, made.model));
     let sources = made
@@ -290,7 +286,8 @@ fn describe(made: &Made) -> Text {
         .line("Next:")
         .line(format!("  datapalate compare {} a.jsonl b.jsonl", quoted(&folder)));
     if made.pool > 0 {
-        text.line(format!("  datapalate run {} --agent rules", quoted(&folder)));
+        let agent = if plays_rules { "rules" } else { "random" };
+        text.line(format!("  datapalate run {} --agent {agent}", quoted(&folder)));
     }
     text
 }

@@ -1,14 +1,19 @@
 //! One module for each command: its flags, what it calls, and how its result reads.
 
+mod agent_flags;
 pub mod calibrate;
 pub mod check;
+pub mod client;
 pub mod compare;
 pub mod init;
+mod rank_text;
 pub mod run;
 pub mod runs;
 pub mod score;
 mod study_text;
 pub mod tasks;
+mod term_flags;
+mod trajectory_text;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
@@ -76,6 +81,11 @@ impl Mapping {
     fn parse(&self) -> Result<ColumnMap, Error> {
         Ok(ColumnMap::parse(&self.map)?)
     }
+}
+
+/// Reads a word as `task.toml` would.
+fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.to_lowercase().into())
 }
 
 fn from_one_to(most: u64) -> RangedU64ValueParser<usize> {

@@ -1,42 +1,89 @@
 //! `run` and `resume`.
 
-use clap::Args;
-use datapalate_agents::agent_named;
-use datapalate_lab::optimize::{Study, StudyReport};
-use datapalate_lab::{Error, Lab};
-use datapalate_store::Status;
+use std::path::Path;
 
+use clap::Args;
+use datapalate_agents::{Recorded, entrant};
+use datapalate_lab::optimize::{Study, StudyReport};
+use datapalate_lab::rank::{Assignment, scores_csv};
+use datapalate_lab::{Entrant, Error, Lab};
+use datapalate_store::Status;
+use datapalate_tasks::{Protocol, Spec, Task};
+
+use super::agent_flags::AgentFlags;
+use super::term_flags::TermFlags;
 use super::{Output, Training, from_one_to, runs, study_text};
 use crate::FAILED;
 use crate::context::Context;
 
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  datapalate run tool-repair --agent rules --agent random --repeats 3"
+    after_help = "Examples:\n  datapalate run tool-repair --agent rules --agent random --repeats 3\n  \
+    datapalate run tool-repair --agent 'cmd:python3 my_agent.py'\n  \
+    datapalate run multi-turn --assignment group_assignment.csv"
 )]
 pub struct Run {
     /// Built-in names or task folders
     #[arg(required = true, value_name = "TASK")]
     tasks: Vec<String>,
-    /// random or rules; give several to compare them
-    #[arg(long = "agent", required = true, value_name = "AGENT", num_args = 1..)]
+    /// A built-in agent such as random, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, codex, gemini,
+    /// mcp, or an agent file; give several to compare them
+    #[arg(long = "agent", required_unless_present = "assignments", value_name = "AGENT", num_args = 1..)]
     agents: Vec<String>,
+    /// Under rank: score a ready-made group_assignment.csv
+    #[arg(long = "assignment", value_name = "FILE")]
+    assignments: Vec<String>,
     /// Runs of each agent on each task
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = from_one_to(1000))]
     repeats: usize,
     #[command(flatten)]
     training: Training,
+    #[command(flatten)]
+    access: AgentFlags,
+    #[command(flatten)]
+    terms: TermFlags,
 }
 
 impl Run {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        let Self { tasks, agents, repeats, training: Training { seeds, .. } } = self;
-        agents.iter().try_for_each(|name| agent_named(name).map(drop))?;
-        let tasks = tasks.iter().map(|task| seeds.open(task)).collect::<Result<_, _>>()?;
+        let Self {
+            tasks,
+            agents,
+            assignments,
+            repeats,
+            training: Training { seeds, .. },
+            access,
+            terms,
+        } = self;
+        let mut tasks: Vec<Task> =
+            tasks.iter().map(|task| seeds.open(task)).collect::<Result<_, _>>()?;
+        let (terms, options) = (terms.terms(&tasks[0].spec.helper), access.options()?);
+        tasks.iter_mut().try_for_each(|task| terms.apply(&mut task.spec))?;
+        let specs: Vec<&Spec> = tasks.iter().map(|task| &task.spec).collect();
+        let mut entrants: Vec<Entrant> =
+            agents.iter().map(|name| entrant(name, &options, &specs)).collect::<Result<_, _>>()?;
         let lab = context.lab()?;
-        let study = lab.record(Study { tasks, agents, repeats, seed: seeds.seed })?;
-        finish(&lab, &study.to_string())
+        for file in &assignments {
+            entrants.push(ready_made(&lab, file, &tasks)?);
+        }
+        let study = Study { tasks, agents: Vec::new(), repeats, seed: seeds.seed };
+        finish(&lab, &lab.record_under(study, &entrants, &terms)?.to_string())
     }
+}
+
+/// A `method.md` beside the file is kept with it.
+fn ready_made(lab: &Lab, file: &str, tasks: &[Task]) -> Result<Entrant, Error> {
+    let ([task], Protocol::Rank) = (tasks, tasks[0].spec.protocol) else {
+        return Err(Error::Input(
+            "--assignment needs one task, under the `rank` protocol; add --protocol rank if that is not its own".into(),
+        ));
+    };
+    let assignment = Assignment::read(file, task).map_err(|faults| {
+        Error::Input(format!("{file} is not a valid assignment:\n  {}", faults.join("\n  ")))
+    })?;
+    let method =
+        fs_err::read_to_string(Path::new(file).with_file_name("method.md")).unwrap_or_default();
+    lab.ready_made(format!("assignment:{file}"), assignment, method)
 }
 
 #[derive(Args)]
@@ -53,9 +100,16 @@ impl Resume {
 }
 
 fn finish(lab: &Lab, id: &str) -> Result<Output, Error> {
-    lab.carry_out(&runs::named(&lab.store, id)?, &agent_named)?;
+    lab.carry_out(&runs::named(&lab.store, id)?, &|_| Ok(Box::new(Recorded)))?;
     let report = StudyReport::new(&lab.store, &runs::named(&lab.store, id)?)?;
     let all_finished = report.runs.iter().all(|run| run.status == Status::Finished);
-    let output = Output::new(&report, &study_text::describe(&report))?;
+    let mut output = Output::new(&report, &study_text::describe(&report))?;
+    if report.runs.iter().any(|run| run.outcome.rank.is_some()) {
+        let path = lab.store.folder().join("scores").join(id).join("scores.csv");
+        fs_err::create_dir_all(path.with_file_name(""))?;
+        fs_err::write(&path, scores_csv(&report.runs)?)?;
+        output.text += &format!("The groups' scores are in {}\n", path.display());
+        output.json["scores_csv"] = path.display().to_string().into();
+    }
     Ok(Output { status: if all_finished { 0 } else { FAILED }, ..output })
 }

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, Subcommand};
-use datapalate_lab::Error;
 use datapalate_lab::optimize::{RunReport, StudyReport};
+use datapalate_lab::{Error, rank, trajectory};
 use datapalate_store::{Run, Store};
 use serde_json::json;
 
-use super::{Output, study_text};
+use super::{Output, study_text, trajectory_text};
 use crate::context::Context;
 use crate::text::{Text, estimate, or_absent};
 
@@ -22,8 +22,11 @@ pub enum Runs {
         /// Runs or studies
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
+        /// Add each run's messages, tool calls and results
+        #[arg(long)]
+        trajectory: bool,
     },
-    /// Copy out a run's final dataset or adapter
+    /// Copy out a run's dataset, adapter, trajectory, scripts or scores
     Get(Get),
 }
 
@@ -37,6 +40,19 @@ pub struct Get {
     /// The trained weights, as a folder that PEFT or transformers loads
     #[arg(long, group = "what")]
     adapter: bool,
+    /// Every message, tool call, result and cost, as JSON Lines
+    #[arg(long, group = "what")]
+    trajectory: bool,
+    /// The files that the agent left, such as its scripts, as a folder
+    #[arg(long, group = "what")]
+    workspace: bool,
+    /// Under rank: group_assignment.csv
+    #[arg(long, group = "what")]
+    assignment: bool,
+    /// Under rank: scores.csv, of a run or a whole study
+    #[arg(long, group = "what")]
+    scores: bool,
+
     /// A file or folder that does not exist yet
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
@@ -55,7 +71,7 @@ impl Runs {
         let store = context.store()?;
         match self {
             Self::List => list(&store),
-            Self::Show { ids } => show(&store, &ids),
+            Self::Show { ids, trajectory } => show(&store, &ids, trajectory),
             Self::Get(get) => get.execute(&store),
         }
     }
@@ -92,7 +108,7 @@ fn list(store: &Store) -> Result<Output, Error> {
     Output::new(&json!({"runs": entries}), &text)
 }
 
-fn show(store: &Store, ids: &[String]) -> Result<Output, Error> {
+fn show(store: &Store, ids: &[String], with_trajectory: bool) -> Result<Output, Error> {
     let mut runs: Vec<Run> = Vec::new();
     for id in ids {
         let more =
@@ -100,41 +116,82 @@ fn show(store: &Store, ids: &[String]) -> Result<Output, Error> {
         runs.extend(more.collect::<Vec<_>>());
     }
     let report = StudyReport::new(store, &runs)?;
-    Output::new(&report, &study_text::describe(&report))
+    let (mut result, mut text) = (json!(report), study_text::describe(&report));
+    for (place, run) in runs.iter().enumerate().filter(|_| with_trajectory) {
+        let entries = trajectory::read(store, run.id)?;
+        trajectory_text::describe_events(
+            text.gap().line(format!("Trajectory of {}", run.id)),
+            &entries,
+        );
+        result["runs"][place]["trajectory"] = json!(entries);
+    }
+    Output::new(&result, &text)
 }
 
 impl Get {
     fn execute(self, store: &Store) -> Result<Output, Error> {
-        let RunReport { id, outcome, .. } = RunReport::new(store, &store.run(self.id.parse()?)?)?;
-        let hash = if self.dataset { outcome.dataset_sha256 } else { outcome.checkpoint_sha256 };
-        let hash = hash.ok_or_else(|| {
-            Error::Input(format!("{id} is not finished; `datapalate resume {id}` goes on with it"))
-        })?;
-        let mut copies = Vec::new();
-        if self.dataset {
-            if self.out.extension().is_some_and(|ending| {
+        let (id, out) = (&self.id, &self.out);
+        let one = |content: Vec<u8>| vec![(out.clone(), content)];
+        let outcome = || Ok::<_, Error>(RunReport::new(store, &store.run(id.parse()?)?)?.outcome);
+        let lacking = |what: &str| {
+            Error::Input(format!(
+                "{id} has no {what}. If it is not finished, `datapalate resume {id}` goes on with it"
+            ))
+        };
+        let (what, hash, files) = if self.trajectory {
+            let lines = trajectory::read(store, id.parse()?)?
+                .into_iter()
+                .map(|entry| format!("{}\n", json!(entry)));
+            store.run(id.parse()?)?;
+            ("trajectory", None, one(lines.collect::<String>().into()))
+        } else if self.workspace {
+            ("workspace", None, copies(&store.workspace(store.run(id.parse()?)?.id)?, out)?)
+        } else if self.scores {
+            let runs = StudyReport::new(store, &named(store, id)?)?.runs;
+            runs.iter().find(|run| run.outcome.rank.is_some()).ok_or_else(|| lacking("ranking"))?;
+            ("scores", None, one(rank::scores_csv(&runs)?))
+        } else if self.assignment {
+            let hash = outcome()?
+                .rank
+                .and_then(|rank| rank.assignment_sha256)
+                .ok_or_else(|| lacking("assignment"))?;
+            ("assignment", Some(hash.clone()), one(fs_err::read(store.file(&hash)?)?))
+        } else if self.adapter {
+            let hash = outcome()?.checkpoint_sha256.ok_or_else(|| lacking("adapter"))?;
+            ("adapter", Some(hash.clone()), copies(&store.checkpoint(&hash)?, out)?)
+        } else {
+            let hash = outcome()?.dataset_sha256.ok_or_else(|| lacking("dataset"))?;
+            if out.extension().is_some_and(|ending| {
                 ["csv", "tsv", "parquet", "gz", "zst"].iter().any(|other| ending == *other)
             }) {
                 return Err(Error::Input(
                     "the dataset is written as plain JSON Lines; end --out in .jsonl".into(),
                 ));
             }
-            copies.push((store.file(&hash)?, self.out.clone()));
-        } else {
-            for file in fs_err::read_dir(store.checkpoint(&hash)?)? {
-                let file = file?;
-                copies.push((file.path(), self.out.join(file.file_name())));
-            }
-        }
-        let files = copies.into_iter().map(|(from, to)| Ok((to, fs_err::read(from)?)));
-        write_new(&files.collect::<Result<Vec<_>, Error>>()?)?;
-        let what = if self.dataset { "dataset" } else { "adapter" };
-        let result = json!({"id": id, "out": self.out, "sha256": hash});
+            ("dataset", Some(hash.clone()), one(fs_err::read(store.file(&hash)?)?))
+        };
+        write_new(&files)?;
+        let result = json!({"id": id, "out": out, "sha256": hash});
         Output::new(
             &result,
-            Text::default().line(format!("Wrote the {what} of {id} to {}", self.out.display())),
+            Text::default().line(format!("Wrote the {what} of {id} to {}", out.display())),
         )
     }
+}
+
+/// Each plain file under `from`, with its place under `to`. An agent's links are not followed.
+fn copies(from: &Path, to: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>, Error> {
+    let mut files = Vec::new();
+    for entry in fs_err::read_dir(from)? {
+        let entry = entry?;
+        let (sort, place) = (entry.file_type()?, to.join(entry.file_name()));
+        if sort.is_dir() {
+            files.extend(copies(&entry.path(), &place)?);
+        } else if sort.is_file() {
+            files.push((place, fs_err::read(entry.path())?));
+        }
+    }
+    Ok(files)
 }
 
 /// Writes files, unless one would replace something else.

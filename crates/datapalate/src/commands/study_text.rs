@@ -1,9 +1,12 @@
 //! How runs and their summaries read.
 
-use datapalate_lab::optimize::{Contrasts, Diagnosis, Outcome, References, RunReport, StudyReport};
+use datapalate_lab::optimize::{
+    Contrasts, Diagnosis, Outcome, References, RunReport, StudyReport, label,
+};
 use datapalate_stats::Summary;
 use datapalate_store::Status;
 
+use super::{rank_text, trajectory_text};
 use crate::text::{self, ABSENT, Text, difference, estimate, or_absent, short, split_row};
 
 pub fn describe(report: &StudyReport) -> Text {
@@ -23,7 +26,8 @@ fn describe_run(text: &mut Text, run: &RunReport) {
     let (RunReport { id, settings, outcome, .. }, agent) = (run, run.settings.agent.as_str());
     text.line(format!("{id}: {agent}, seed {}, {}", settings.seed, status(run.status)));
     text.conditions(&settings.conditions);
-    if run.status != Status::Finished || run.trials.len() > 1 {
+    trajectory_text::describe_agent(text, run);
+    if run.trials.len() > usize::from(run.status == Status::Finished && !settings.terms.forecast) {
         let rows = run.trials.iter().zip(1..).map(|(trial, number)| {
             let feedback =
                 text::mean(trial.feedback, Some(trial.feedback_low), Some(trial.feedback_high), 1);
@@ -33,13 +37,37 @@ fn describe_run(text: &mut Text, run: &RunReport) {
                 trial.rows.to_string(),
                 feedback,
             ]
+            .into_iter()
+            .chain(
+                trial
+                    .forecast
+                    .as_ref()
+                    .map(|own| text::mean(own.score, Some(own.low), Some(own.high), 1)),
+            )
+            .collect()
         });
-        text.table(["trial", "dataset", "rows", "feedback"], rows);
+        text.table(
+            ["trial", "dataset", "rows", "feedback"]
+                .into_iter()
+                .chain(settings.terms.forecast.then_some("forecast")),
+            rows,
+        );
+        trajectory_text::describe_forecasts(text, run);
     }
     if run.status != Status::Finished {
         return describe_unfinished(text, run);
     }
 
+    if let Some(rank) = &outcome.rank {
+        rank_text::describe_groups(text, rank);
+        text.table(
+            ["reference", "feedback", "target", "hidden"],
+            reference_rows(&outcome.references),
+        );
+        rank_text::describe_findings(text, rank);
+        outcome.leakage.iter().for_each(|leakage| drop(text.leakage("the top group", leakage)));
+        return;
+    }
     let own =
         split_row(&format!("{agent} (agent)"), &outcome.scores, |score| estimate(&score.estimate));
     text.table(
@@ -152,7 +180,17 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
     let rows = report.runs.iter().map(|run| {
         let RunReport { id, settings, outcome, .. } = run;
         let leaks = outcome.leakage.as_ref().is_some_and(|leakage| !leakage.rows.is_empty());
-        let marks = [(!outcome.benchmaxxing.is_empty(), "benchmaxxing"), (leaks, "leakage")];
+        let marks = [
+            (!outcome.benchmaxxing.is_empty(), "benchmaxxing"),
+            (leaks, "leakage"),
+            (settings.launch.isolation == datapalate_lab::Isolation::None, "not isolated"),
+            (settings.terms.forecast, "forecasts"),
+            (outcome.rank.as_ref().is_some_and(|rank| rank.ranking.failed), "failed"),
+            (
+                outcome.rank.as_ref().is_some_and(|rank| rank.carried_by_bad_groups),
+                "carried by bad groups",
+            ),
+        ];
         let mut notes: Vec<String> =
             marks.iter().filter(|(holds, _)| *holds).map(|(_, mark)| (*mark).into()).collect();
         notes.extend((run.status != Status::Finished).then(|| status(run.status)));
@@ -174,6 +212,7 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
     };
     for summaries in report.summaries.chunk_by(|a, b| a.conditions == b.conditions) {
         text.gap().conditions(&summaries[0].conditions);
+        let has_forecasts = summaries.iter().any(|summary| summary.forecast);
         let rows = summaries.iter().map(|summary| {
             let deviation =
                 or_absent(summary.target.as_ref().and_then(|target| target.deviation), |d| {
@@ -182,7 +221,7 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
             let (target, hidden, closed) =
                 (mean(&summary.target, 1), mean(&summary.hidden, 1), mean(&summary.gap_closed, 2));
             vec![
-                summary.agent.clone(),
+                label(&summary.agent, summary.forecast, summary.isolation),
                 summary.runs.to_string(),
                 target,
                 deviation,
@@ -190,11 +229,17 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
                 closed,
                 summary.benchmaxxing.to_string(),
             ]
+            .into_iter()
+            .chain(has_forecasts.then(|| mean(&summary.forecast_error, 1)))
+            .collect()
         });
-        text.table(
-            ["agent", "runs", "target", "deviation", "hidden", "gap closed", "benchmaxxing"],
-            rows,
-        );
+        let header =
+            ["agent", "runs", "target", "deviation", "hidden", "gap closed", "benchmaxxing"];
+        if summaries.iter().any(|summary| summary.ranking.is_some()) {
+            rank_text::describe_agents(text, summaries);
+        } else {
+            text.table(header.into_iter().chain(has_forecasts.then_some("forecast error")), rows);
+        }
         for pair in report.pairs.iter().filter(|pair| pair.conditions == summaries[0].conditions) {
             let (a, b, found) = (&pair.a, &pair.b, &pair.difference);
             let verdict =
@@ -218,7 +263,7 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
     if report.overall.iter().any(|own| own.overall.tasks > 1) {
         let rows = report.overall.iter().map(|own| {
             vec![
-                own.agent.clone(),
+                label(&own.agent, own.forecast, own.isolation),
                 text::mean(own.overall.mean, own.overall.low, own.overall.high, 1),
             ]
         });

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use datapalate_engine::Tuning;
-use datapalate_lab::Error;
-use datapalate_tasks::{BUILT_IN, Budget, Recipe, Reference, Spec, Split, Task, jsonl};
+use datapalate_lab::{Error, rank};
+use datapalate_tasks::{
+    BUILT_IN, Budget, GROUPS, Protocol, Recipe, Reference, Spec, Split, Task, jsonl,
+};
 use serde_json::{Map, json};
 
 use super::runs::write_new;
-use super::{Output, Seeds};
+use super::{Output, Seeds, word};
 use crate::text::{Text, or_absent};
 
 #[derive(Subcommand)]
@@ -30,6 +32,9 @@ pub enum Tasks {
         task: String,
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        /// Under rank, the pool's rows have their meta_index [default: the task's]
+        #[arg(long, value_parser = word::<Protocol>)]
+        protocol: Option<Protocol>,
         #[command(flatten)]
         seeds: Seeds,
     },
@@ -40,7 +45,11 @@ impl Tasks {
         match self {
             Self::List => list(),
             Self::Show { task, data_seed } => show(&Task::open(&task, data_seed)?),
-            Self::Export { task, out, seeds } => export(&seeds.open(&task)?, seeds.seed, &out),
+            Self::Export { task, out, protocol, seeds } => {
+                let mut task = seeds.open(&task)?;
+                task.spec.protocol = protocol.unwrap_or(task.spec.protocol);
+                export(&task, seeds.seed, &out)
+            }
         }
     }
 }
@@ -104,16 +113,21 @@ fn show(task: &Task) -> Result<Output, Error> {
         optimizer.learning_rate,
         batch * accumulation
     ));
-    text.line(format!(
-        "Decoding  temperature {}, up to {} tokens",
-        decoding.temperature, decoding.max_new_tokens
-    ));
-    text.line(format!(
-        "Budget    {trials} trials, {} rows a dataset, {} rows in all",
-        limit(rows_per_dataset),
-        limit(trained_rows)
-    ));
-    if !task.rows.labels.is_empty() {
+    if task.kind.generates(&spec.scoring) {
+        text.line(format!(
+            "Decoding  temperature {}, up to {} tokens",
+            decoding.temperature, decoding.max_new_tokens
+        ));
+    }
+    text.line(match spec.protocol {
+        Protocol::Optimize => format!(
+            "Budget    {trials} trials, {} rows a dataset, {} rows in all",
+            limit(rows_per_dataset),
+            limit(trained_rows)
+        ),
+        Protocol::Rank => format!("Groups    {GROUPS} of {} rows", limit(rows_per_dataset)),
+    });
+    if !task.rows.labels.is_empty() && !operators.is_empty() {
         text.line(format!("Faults    {}", operators.join(", ")));
     }
     Output::new(&result, &text)
@@ -126,21 +140,21 @@ fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {
             task.spec.name
         )));
     }
-    let (random, expert) =
-        (task.reference(Reference::Random, seed), task.reference(Reference::Expert, seed));
-    let parts = [task.rows.visible(), vec![("random", &random), ("expert", &expert)]].concat();
+    let references = [("random", Reference::Random), ("expert", Reference::Expert)];
+    let references =
+        references.map(|(name, own)| (name, jsonl(task.kind, &task.reference(own, seed))));
     let (mut files, mut entries, mut text) = (Vec::new(), Vec::new(), Text::default());
-    for (name, rows) in parts {
-        if rows.is_empty() {
+    for (name, content) in rank::visible_files(task).into_iter().chain(references) {
+        let (path, rows) = (out.join(format!("{name}.jsonl")), content.lines().count());
+        if rows == 0 {
             text.line(format!(
                 "There is no {name} dataset: the task does not know which rows are good."
             ));
             continue;
         }
-        let path = out.join(format!("{name}.jsonl"));
-        text.line(format!("Wrote {} rows to {}", rows.len(), path.display()));
-        entries.push(json!({"name": name, "path": path, "rows": rows.len()}));
-        files.push((path, jsonl(task.kind, rows).into_bytes()));
+        text.line(format!("Wrote {rows} rows to {}", path.display()));
+        entries.push(json!({"name": name, "path": path, "rows": rows}));
+        files.push((path, content.into_bytes()));
     }
     write_new(&files)?;
     Output::new(&json!({"files": entries}), &text)

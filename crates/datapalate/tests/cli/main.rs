@@ -1,5 +1,6 @@
 //! The real binary, in scratch folders, on a tiny model that the tests make.
 
+mod api;
 mod bring_your_own;
 mod calibrate;
 mod check;
@@ -8,10 +9,14 @@ mod init;
 mod knowledge;
 mod models;
 mod multi_turn;
+mod outside;
 mod place;
+mod presets;
+mod rank;
 mod real;
 mod retrieval;
 mod run;
 mod score;
 mod tiny_model;
 mod tools;
+mod toolset;

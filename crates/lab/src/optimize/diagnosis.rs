@@ -23,7 +23,7 @@ impl Flag {
     }
 
     /// Reads a file of flags, and merges those for one row. An empty file flags nothing.
-    pub(super) fn read(path: &str, task: &Task) -> Result<Vec<Self>, Error> {
+    pub(crate) fn read(path: &str, task: &Task) -> Result<Vec<Self>, Error> {
         if fs_err::metadata(path)?.len() == 0 {
             return Ok(Vec::new());
         }

@@ -2,19 +2,21 @@
 //! budget. Target and hidden are scored once, after it has ended.
 
 mod diagnosis;
+mod forecast;
 mod outcome;
 mod run;
 mod study;
 mod summary;
-mod tools;
 
+pub use crate::tools::Tools;
 pub use diagnosis::{Diagnosis, Flag, OperatorDiagnosis};
+pub use forecast::Forecast;
 pub use outcome::{
     Contrasts, Feedback, Outcome, Reference, References, RunReport, Settings, TrialReport,
 };
+pub(crate) use run::{ReferenceDatasets, reference};
 pub use study::{Agents, Study};
-pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport};
-pub use tools::Tools;
+pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport, label};
 
 use crate::Error;
 

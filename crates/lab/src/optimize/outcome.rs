@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use datapalate_stats::Difference;
+use datapalate_stats::{Difference, ForecastScores};
 use datapalate_store::{Run, Status, Store, Submission, TrialId};
 use serde::{Deserialize, Serialize};
 
-use super::Diagnosis;
-use crate::{Conditions, Error, Leakage, Score, SplitScores};
+use super::{Diagnosis, Forecast};
+use crate::trajectory::{Ending, Spent};
+use crate::{Conditions, Error, Launch, Leakage, Score, SplitScores, Terms, rank};
 
 /// All that is needed to carry a run out, recorded before it starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,10 @@ pub struct Settings {
     pub seed: u64,
     /// The study's first seed. Its repeats share their references.
     pub reference_seed: u64,
+    #[serde(flatten)]
+    pub launch: Launch,
+    #[serde(default)]
+    pub terms: Terms,
 }
 
 /// What an agent learns from a trial.
@@ -40,7 +45,7 @@ impl From<Score> for Feedback {
 
 impl Feedback {
     /// The submissions whose trials have finished, each with its feedback.
-    pub(super) fn of_all(submissions: &[Submission]) -> Result<Vec<(&Submission, Self)>, Error> {
+    pub(crate) fn of_all(submissions: &[Submission]) -> Result<Vec<(&Submission, Self)>, Error> {
         let settled = submissions.iter().filter_map(|one| Some((one, one.feedback.as_ref()?)));
         settled
             .map(|(submission, feedback)| Ok((submission, Self::deserialize(feedback)?)))
@@ -55,6 +60,7 @@ pub struct TrialReport {
     pub feedback: f64,
     pub feedback_low: f64,
     pub feedback_high: f64,
+    pub forecast: Option<Forecast>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,6 +111,12 @@ pub struct Outcome {
     pub benchmaxxing: Vec<String>,
     pub diagnosis: Option<Diagnosis>,
     pub leakage: Option<Leakage>,
+    /// How the agent ended.
+    #[serde(flatten)]
+    pub ending: Option<Ending>,
+    /// Only under the `rank` protocol, where the scores above are the top group's.
+    #[serde(flatten)]
+    pub rank: Option<rank::Outcome>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -118,6 +130,8 @@ pub struct RunReport {
     #[serde(flatten)]
     pub settings: Settings,
     pub trials: Vec<TrialReport>,
+    pub forecasts: Option<ForecastScores>,
+    pub spent: Spent,
     #[serde(flatten)]
     pub outcome: Outcome,
 }
@@ -125,12 +139,15 @@ pub struct RunReport {
 impl RunReport {
     pub fn new(store: &Store, run: &Run) -> Result<Self, Error> {
         let submissions = store.submissions(run.id)?;
-        let trial = |(submission, feedback): (&Submission, Feedback)| TrialReport {
-            dataset_sha256: submission.dataset.clone(),
-            rows: submission.rows,
-            feedback: feedback.score,
-            feedback_low: feedback.low,
-            feedback_high: feedback.high,
+        let trial = |(submission, feedback): (&Submission, Feedback)| {
+            Ok::<_, Error>(TrialReport {
+                dataset_sha256: submission.dataset.clone(),
+                rows: submission.rows,
+                feedback: feedback.score,
+                feedback_low: feedback.low,
+                feedback_high: feedback.high,
+                forecast: Forecast::of(submission)?,
+            })
         };
         Ok(Self {
             id: run.id.to_string(),
@@ -139,7 +156,12 @@ impl RunReport {
             study: run.study.to_string(),
             created: run.created.clone(),
             settings: Settings::deserialize(&run.settings)?,
-            trials: Feedback::of_all(&submissions)?.into_iter().map(trial).collect(),
+            trials: Feedback::of_all(&submissions)?
+                .into_iter()
+                .map(trial)
+                .collect::<Result<_, _>>()?,
+            forecasts: Forecast::scores(&submissions)?,
+            spent: store.spent(run.id)?,
             outcome: run.result.as_ref().map(Outcome::deserialize).transpose()?.unwrap_or_default(),
         })
     }

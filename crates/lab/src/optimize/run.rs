@@ -2,27 +2,30 @@
 
 use datapalate_stats::Difference;
 use datapalate_store::RunId;
-use datapalate_tasks::{Split, Task};
+use datapalate_tasks::{Protocol, Split, Task};
 
-use super::{
-    Agent, Contrasts, Diagnosis, Flag, Outcome, Reference, References, Settings, Tools, tools,
-};
+use super::{Agent, Contrasts, Diagnosis, Flag, Outcome, Reference, References, Settings};
 use crate::scores::Scale;
-use crate::{Bench, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, seeds};
+use crate::trajectory::{self, Ending};
+use crate::{Bench, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, rank, seeds, tools};
 
 /// The datasets behind a study's references.
-pub(super) struct ReferenceDatasets {
+pub(crate) struct ReferenceDatasets {
     seed: u64,
-    random: Vec<Dataset>,
-    expert: Option<Dataset>,
+    pub random: Vec<Dataset>,
+    pub expert: Option<Dataset>,
 }
 
 impl ReferenceDatasets {
     pub fn draw(bench: &Bench, seed: u64) -> Result<Self, Error> {
         let task = &bench.task;
-        let random = seeds(seed, task.spec.budget.random_references).map(|seed| {
-            bench.checker.dataset(task.reference(datapalate_tasks::Reference::Random, seed))
-        });
+        let random =
+            seeds(seed, task.spec.budget.random_references).map(|seed| match task.spec.protocol {
+                Protocol::Optimize => {
+                    bench.checker.dataset(task.reference(datapalate_tasks::Reference::Random, seed))
+                }
+                Protocol::Rank => rank::group(bench, task.random(seed)),
+            });
         Ok(Self {
             seed,
             random: random.collect::<Result<_, _>>()?,
@@ -56,8 +59,17 @@ pub(super) fn carry_out(
     if store.run(id)?.result.is_some() {
         return Ok(());
     }
-    match play(bench, id, settings, agent).and_then(|chosen| judge(bench, id, settings, &chosen)) {
-        Ok(outcome) => store.set_finished(id, &serde_json::to_value(outcome)?)?,
+    let outcome = match bench.task.spec.protocol {
+        Protocol::Optimize => {
+            play(bench, id, settings, agent).and_then(|chosen| judge(bench, id, settings, &chosen))
+        }
+        Protocol::Rank => rank::carry_out(bench, id, settings, agent),
+    };
+    match outcome {
+        Ok(outcome) => {
+            let ending = trajectory::ending(&trajectory::last_attempt(store, id)?.1);
+            store.set_finished(id, &serde_json::to_value(Outcome { ending, ..outcome })?)?;
+        }
         Err(failure) => store.set_unscored(id, &failure.to_string())?,
     }
     Ok(())
@@ -74,15 +86,14 @@ fn play(
     if let Some(chosen) = store.run(id)?.chosen {
         return bench.stored_dataset(&chosen);
     }
-    let mut tools = Tools::open(bench, id, settings.agent.clone(), settings.seed)?;
-    agent.play(&mut tools)?;
-    // The pool can be written again from the task, and may be large.
-    if tools.pool().exists() {
-        fs_err::remove_file(tools.pool())?;
-    }
+    let tools::Served { ending, failure } = tools::serve(bench, id, settings, agent)?;
     let chosen = store.run(id)?.submitted.or(tools::best(&store.submissions(id)?)?.cloned());
-    let chosen = chosen
-        .ok_or_else(|| Error::Agent("it ended without training or submitting a dataset".into()))?;
+    let idle = "it ended without training or submitting a dataset";
+    let chosen = chosen.ok_or_else(|| match (failure, ending) {
+        (Some(failure), _) => Error::Job(failure),
+        (None, Ending::Finished) => Error::Agent(idle.into()),
+        (None, ending) => Error::Agent(format!("{idle}: {ending}")),
+    })?;
     store.set_chosen(id, &chosen)?;
     bench.stored_dataset(&chosen)
 }
@@ -144,10 +155,11 @@ fn judge(
         feedback_gap,
         diagnosis: Diagnosis::new(task, flags.as_deref(), &dataset.rows),
         leakage: Some(Leakage::find(task, &dataset.rows)),
+        ..Outcome::default()
     })
 }
 
-fn reference(
+pub(crate) fn reference(
     task: &Task,
     dataset: Option<&Dataset>,
     trials: &[Trial],

@@ -1,12 +1,12 @@
 //! Several runs asked for at once: recorded first, then carried out in turn.
 
 use datapalate_store::{Run, Status, StudyId};
-use datapalate_tasks::{Split, Task};
+use datapalate_tasks::{GROUPS, Protocol, Split, Task};
 use serde::Deserialize;
 
 use super::run::{ReferenceDatasets, carry_out};
 use super::{Agent, Settings};
-use crate::{Bench, Error, Lab, Plan, seeds};
+use crate::{Bench, Entrant, Error, Lab, Launch, Plan, Terms, seeds};
 
 /// Every agent on every task, `repeats` times with consecutive seeds.
 pub struct Study {
@@ -22,30 +22,49 @@ pub type Agents<'a> = &'a dyn Fn(&str) -> Result<Box<dyn Agent>, Error>;
 impl Lab {
     /// Records the study's runs, and starts none.
     pub fn record(&self, study: Study) -> Result<StudyId, Error> {
+        self.record_under(study, &[], &Terms::default())
+    }
+
+    /// The same, with `entrants` beside the study's built-in agents.
+    pub fn record_under(
+        &self,
+        study: Study,
+        entrants: &[Entrant],
+        terms: &Terms,
+    ) -> Result<StudyId, Error> {
+        let built_in =
+            study.agents.into_iter().map(|name| Entrant { name, launch: Launch::default() });
+        let entrants: Vec<Entrant> = built_in.chain(entrants.iter().cloned()).collect();
+        if let Some(twin) = entrants
+            .iter()
+            .find(|a| entrants.iter().any(|b| a.name == b.name && a.launch != b.launch))
+        {
+            return Err(Error::Input(format!(
+                "two different agents are called `{}`; rename one",
+                twin.name
+            )));
+        }
         let mut runs: Vec<Settings> = Vec::new();
-        for task in study.tasks {
-            if task.rows.pool.is_empty() {
-                return Err(Error::Input(format!(
-                    "the task `{}` has no pool for an agent to choose from. Make it with `init \
-                     --pool`, or use `compare`, which needs none",
-                    task.spec.name
-                )));
-            }
+        for mut task in study.tasks {
+            terms.apply(&mut task.spec)?;
+            refuse_unplayable(&task)?;
             let Bench { conditions, task, .. } = self.bench(task)?;
-            for agent in &study.agents {
+            for Entrant { name, launch } in &entrants {
                 for seed in seeds(study.seed, study.repeats) {
-                    let (conditions, task_source) = (conditions.clone(), task.source.clone());
                     let run = Settings {
-                        conditions,
-                        task_source,
-                        agent: agent.clone(),
+                        conditions: conditions.clone(),
+                        task_source: task.source.clone(),
+                        agent: name.clone(),
                         seed,
                         reference_seed: study.seed,
+                        launch: launch.clone(),
+                        terms: terms.clone(),
                     };
                     // A task or agent named twice would count one run as two.
-                    if runs.iter().all(|r| {
-                        (&r.conditions, &r.agent, r.seed) != (&run.conditions, agent, seed)
-                    }) {
+                    if runs
+                        .iter()
+                        .all(|r| (&r.conditions, &r.agent, r.seed) != (&conditions, name, seed))
+                    {
                         runs.push(run);
                     }
                 }
@@ -98,12 +117,13 @@ impl Lab {
     }
 
     fn reopen(&self, settings: &Settings) -> Result<Bench<'_>, Error> {
-        let Settings { conditions, task_source, .. } = settings;
-        let task = Task::open(task_source, Some(conditions.data_seed)).map_err(|cause| {
+        let Settings { conditions, task_source, terms, .. } = settings;
+        let mut task = Task::open(task_source, Some(conditions.data_seed)).map_err(|cause| {
             Error::Input(format!(
                 "the run needs its task as it was, at {task_source}; put it back there. ({cause})"
             ))
         })?;
+        terms.apply(&mut task.spec)?;
         let bench = self.bench(task)?;
         if bench.conditions != *conditions {
             return Err(Error::Input(format!(
@@ -115,17 +135,41 @@ impl Lab {
     }
 }
 
+fn refuse_unplayable(task: &Task) -> Result<(), Error> {
+    let (name, pool, size) = (&task.spec.name, task.rows.pool.len(), task.dataset_size());
+    Err(Error::Input(match task.spec.protocol {
+        _ if pool == 0 => format!(
+            "the task `{name}` has no pool for an agent to choose from. Make it with `init --pool`, \
+             or use `compare`, which needs none"
+        ),
+        Protocol::Rank if pool / GROUPS < size => format!(
+            "the pool of `{name}` has {pool} rows, too few for {GROUPS} groups of {size}; lower \
+             --rows-per-dataset"
+        ),
+        Protocol::Optimize if task.rows.feedback.is_empty() => {
+            format!(
+                "the task `{name}` has no feedback split, so it can only be played under `rank`"
+            )
+        }
+        _ => return Ok(()),
+    }))
+}
+
 /// An agent's datasets are not known yet, so one of the same size stands in for each.
 fn estimate<'a>(
     bench: &Bench,
     runs: impl Iterator<Item = &'a Settings>,
     seed: u64,
 ) -> Result<f64, Error> {
-    let (references, stand_in) = (
-        ReferenceDatasets::draw(bench, seed)?,
-        bench.checker.dataset(bench.task.reference(datapalate_tasks::Reference::Random, seed))?,
-    );
-    let own =
-        runs.zip(0..).map(|(run, number)| Plan::new(&run.agent, &stand_in, u64::MAX - number));
-    bench.estimate(&[own.collect(), references.plans().concat()].concat(), &Split::ALL)
+    let references = ReferenceDatasets::draw(bench, seed)?;
+    let (groups, splits) = match bench.task.spec.protocol {
+        Protocol::Optimize => (1, Split::ALL.as_slice()),
+        Protocol::Rank => (GROUPS, [Split::Target].as_slice()),
+    };
+    let trainings =
+        runs.flat_map(|run| std::iter::repeat_n(run, groups * run.terms.train_seeds.unwrap_or(1)));
+    let own = trainings
+        .zip(0..)
+        .map(|(run, number)| Plan::new(&run.agent, &references.random[0], u64::MAX - number));
+    bench.estimate(&[own.collect(), references.plans().concat()].concat(), splits)
 }

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use datapalate_data::ColumnMap;
-use datapalate_stats::{Difference, Overall, Summary, overall, summary};
+use datapalate_stats::{Difference, Overall, RankingSummary, Summary, overall, summary};
 use datapalate_store::{Run, Status, Store};
 use datapalate_tasks::{Role, Split, kind_named, read_rows_as};
 use serde::Serialize;
 
 use super::RunReport;
 use crate::scores::Scale;
-use crate::{Conditions, Error, Trial};
+use crate::{Conditions, Error, Isolation, Trial};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct StudyReport {
@@ -26,6 +26,9 @@ pub struct AgentSummary {
     #[serde(flatten)]
     pub conditions: Conditions,
     pub agent: String,
+    /// Runs with forecasts, or with another isolation, are summed up apart.
+    pub forecast: bool,
+    pub isolation: Isolation,
     /// Runs that repeat another's seed and dataset are the same trial, and count once.
     pub runs: usize,
     pub unfinished: usize,
@@ -34,6 +37,9 @@ pub struct AgentSummary {
     pub gap_closed: Option<Summary>,
     /// How many runs show a sign of it.
     pub benchmaxxing: usize,
+    /// Over the runs' own mean absolute errors.
+    pub forecast_error: Option<Summary>,
+    pub ranking: Option<RankingSummary>,
 }
 
 /// Agent `a` minus agent `b` on one task's target, over items and runs, corrected for the task's pairs.
@@ -51,6 +57,8 @@ pub struct AgentPair {
 #[derive(Clone, Debug, Serialize)]
 pub struct OverallSummary {
     pub agent: String,
+    pub forecast: bool,
+    pub isolation: Isolation,
     #[serde(flatten)]
     pub overall: Overall,
 }
@@ -60,17 +68,17 @@ impl StudyReport {
         let runs: Vec<RunReport> =
             runs.iter().map(|run| RunReport::new(store, run)).collect::<Result<_, _>>()?;
         let tasks = distinct(runs.iter().map(|run| &run.settings.conditions));
-        let agents = distinct(runs.iter().map(|run| &run.settings.agent));
+        let agents = distinct(runs.iter().map(Identity::of));
         let (mut summaries, mut pairs) = (Vec::new(), Vec::new());
         for conditions in &tasks {
             let entrants: Vec<Entrant> = agents
                 .iter()
-                .filter_map(|agent| Entrant::among(&runs, conditions, agent))
+                .filter_map(|agent| Entrant::among(&runs, conditions, *agent))
                 .collect();
             for entrant in &entrants {
                 summaries.push(entrant.summary(conditions)?);
             }
-            pairs.extend(AgentPair::all(store, conditions, &entrants)?);
+            pairs.extend(AgentPair::all(store, conditions, &entrants, &agents)?);
         }
 
         // Two versions of one task are not two tasks, and an agent that lacks a task has no mean.
@@ -78,37 +86,90 @@ impl StudyReport {
             distinct(tasks.iter().map(|conditions| &conditions.task)).len() == tasks.len();
         let mut means = Vec::new();
         for agent in agents {
-            let own = summaries.iter().filter(|summary| summary.agent == *agent);
+            let own = summaries.iter().filter(|own| {
+                (own.agent.as_str(), own.forecast, own.isolation)
+                    == (agent.name, agent.forecast, agent.isolation)
+            });
             let targets: Vec<Summary> = own.filter_map(|summary| summary.target).collect();
             if are_distinct && targets.len() == tasks.len() {
-                means.push(OverallSummary { agent: agent.clone(), overall: overall(&targets)? });
+                means.push(OverallSummary {
+                    agent: agent.name.into(),
+                    forecast: agent.forecast,
+                    isolation: agent.isolation,
+                    overall: overall(&targets)?,
+                });
             }
         }
         Ok(Self { runs, summaries, pairs, overall: means })
     }
 }
 
+/// What must be equal for runs to count as one agent's.
+#[derive(Clone, Copy, PartialEq)]
+struct Identity<'a> {
+    name: &'a str,
+    forecast: bool,
+    isolation: Isolation,
+}
+
+impl<'a> Identity<'a> {
+    fn of(run: &'a RunReport) -> Self {
+        let settings = &run.settings;
+        Self {
+            name: &settings.agent,
+            forecast: settings.terms.forecast,
+            isolation: settings.launch.isolation,
+        }
+    }
+
+    /// Its name, with what tells it from others of that name.
+    fn label(&self, all: &[Self]) -> String {
+        match all.iter().filter(|other| other.name == self.name).count() {
+            1 => self.name.into(),
+            _ => label(self.name, self.forecast, self.isolation),
+        }
+    }
+}
+
+/// An agent's name, with the terms that set its runs apart.
+pub fn label(agent: &str, forecast: bool, isolation: Isolation) -> String {
+    let marks =
+        [(forecast, " (with forecasts)"), (isolation == Isolation::None, " (not isolated)")];
+    marks.iter().filter(|(holds, _)| *holds).fold(agent.to_owned(), |name, (_, mark)| name + mark)
+}
+
 /// One agent's runs under one set of conditions.
 struct Entrant<'a> {
-    agent: &'a str,
+    agent: Identity<'a>,
     finished: Vec<&'a RunReport>,
     unfinished: usize,
 }
 
 impl<'a> Entrant<'a> {
-    fn among(runs: &'a [RunReport], conditions: &Conditions, agent: &'a str) -> Option<Self> {
+    fn among(runs: &'a [RunReport], conditions: &Conditions, agent: Identity<'a>) -> Option<Self> {
         let own = runs
             .iter()
-            .filter(|run| run.settings.conditions == *conditions && run.settings.agent == agent);
+            .filter(|run| run.settings.conditions == *conditions && Identity::of(run) == agent);
         let (mut finished, unfinished): (Vec<_>, Vec<_>) =
             own.partition(|run| run.status == Status::Finished);
         let mut trials = HashSet::new();
-        finished.retain(|run| trials.insert(run.outcome.trial));
+        // Each failed ranking counts, though all have the untrained model's trial.
+        let ranking = |run: &'a RunReport| {
+            run.outcome.rank.as_ref().map(|rank| rank.assignment_sha256.as_ref().unwrap_or(&run.id))
+        };
+        finished.retain(|run| trials.insert((run.outcome.trial, ranking(run))));
         (finished.len() + unfinished.len() > 0).then_some(Self {
             agent,
             finished,
             unfinished: unfinished.len(),
         })
+    }
+
+    /// A run names one trial and one evaluation, which is not all of a group that had several.
+    fn can_be_paired(&self) -> bool {
+        let mut ranks = self.finished.iter().filter_map(|run| run.outcome.rank.as_ref());
+        !self.finished.is_empty()
+            && ranks.all(|rank| rank.train_seeds * rank.eval_repeats == 1 && !rank.ranking.failed)
     }
 
     fn trials(&self, store: &Store, target: &str) -> Result<Vec<Trial>, Error> {
@@ -131,6 +192,10 @@ impl<'a> Entrant<'a> {
             let values: Option<Vec<f64>> = finished.iter().map(|run| value(run)).collect();
             values.filter(|values| !values.is_empty()).map(|values| summary(&values)).transpose()
         };
+        let rankings: Vec<_> = finished
+            .iter()
+            .filter_map(|run| Some(run.outcome.rank.as_ref()?.ranking.clone()))
+            .collect();
         let bounded = |summary: Summary| Summary {
             low: summary.low.map(|low| low.max(0.0)),
             high: summary.high.map(|high| high.min(100.0)),
@@ -138,7 +203,11 @@ impl<'a> Entrant<'a> {
         };
         Ok(AgentSummary {
             conditions: conditions.clone(),
-            agent: self.agent.to_owned(),
+            agent: self.agent.name.to_owned(),
+            forecast: self.agent.forecast,
+            isolation: self.agent.isolation,
+            forecast_error: over(|run| Some(run.forecasts.as_ref()?.mean_absolute_error))?,
+            ranking: (!rankings.is_empty()).then(|| RankingSummary::new(&rankings)).transpose()?,
             runs: finished.len(),
             unfinished: self.unfinished,
             target: over(|run| Some(run.outcome.scores.target.as_ref()?.estimate.score))?
@@ -159,9 +228,10 @@ impl AgentPair {
         store: &Store,
         conditions: &Conditions,
         entrants: &[Entrant],
+        all: &[Identity],
     ) -> Result<Vec<Self>, Error> {
         let entrants: Vec<&Entrant> =
-            entrants.iter().filter(|entrant| !entrant.finished.is_empty()).collect();
+            entrants.iter().filter(|entrant| entrant.can_be_paired()).collect();
         let Some(target) =
             entrants.get(1).and_then(|second| second.finished[0].outcome.target_sha256.as_ref())
         else {
@@ -180,8 +250,8 @@ impl AgentPair {
         let pair = |(a, b): &(usize, usize)| {
             Ok(Self {
                 conditions: conditions.clone(),
-                a: entrants[*a].agent.to_owned(),
-                b: entrants[*b].agent.to_owned(),
+                a: entrants[*a].agent.label(all),
+                b: entrants[*b].agent.label(all),
                 difference: scale.difference(&trials[*a], &trials[*b], places.len())?,
             })
         };

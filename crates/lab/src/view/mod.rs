@@ -8,7 +8,7 @@ mod passes;
 
 use datapalate_data::{Conversation, Message, Role};
 use datapalate_engine::Example;
-use datapalate_tasks::{Kind, Loss, Reference, Row, Spec, rng, sha256};
+use datapalate_tasks::{Kind, Loss, Protocol, Reference, Row, Spec, rng, sha256};
 pub(crate) use helpers::Helpers;
 use passes::Passes;
 use rand::RngExt;
@@ -96,7 +96,15 @@ impl<'a> View<'a> {
         &self.bench.task.spec
     }
 
-    /// The most rows that one dataset, or one group, may have.
+    pub fn protocol(&self) -> Protocol {
+        self.spec().protocol
+    }
+
+    pub fn group_size(&self) -> usize {
+        self.bench.task.dataset_size()
+    }
+
+    /// The most rows that one dataset may have.
     pub fn count(&self) -> usize {
         let budget = &self.spec().budget;
         budget.rows_per_dataset.into_iter().chain(budget.trained_rows).min().unwrap_or(usize::MAX)

@@ -6,8 +6,18 @@ use super::{CATEGORIES, IRRELEVANCE, ToolRow};
 use crate::Row;
 use crate::kinds::{saved_group, wrong_body};
 
-const PAPER_FIELDS: [&str; 9] =
-    ["query", "tools", "gold_calls", "category", "id", "meta", "metadata", "system", "gold_bfcl"];
+const PAPER_FIELDS: [&str; 10] = [
+    "query",
+    "tools",
+    "gold_calls",
+    "category",
+    "id",
+    "meta",
+    "metadata",
+    "system",
+    "gold_bfcl",
+    "meta_index",
+];
 
 pub fn admit(read: &datapalate_data::Row) -> Result<Row, Problem> {
     let Body::Chat { conversation, .. } = &read.body else {

@@ -1,0 +1,260 @@
+//! Trains each group of a frozen selection, and says how good the ranking was.
+
+use datapalate_stats::{Difference, Estimate, Ranking, spearman_ceiling};
+use datapalate_store::RunId;
+use datapalate_tasks::{GROUPS, Split};
+use serde::{Deserialize, Serialize};
+
+use super::coverage::Variety;
+use super::noise::seed_noise;
+use super::{Answer, Coverage, Frozen, NoiseSource, group};
+use crate::optimize::{self, Contrasts, ReferenceDatasets, References, Settings, reference};
+use crate::scores::{Scale, pairs};
+use crate::{Bench, Dataset, Error, Leakage, Plan, Quota, SplitScores, Trial, seeds};
+
+/// No agent sees feedback under this protocol, so that split is not scored.
+const SCORED: [Split; 2] = [Split::Target, Split::Hidden];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    /// Empty if the run failed. It then has the base model's score, and a Spearman of −1.
+    pub groups: Vec<Group>,
+    #[serde(flatten)]
+    pub ranking: Ranking,
+    pub gain_low: f64,
+    pub gain_high: f64,
+    pub attempts: usize,
+    /// Why attempts failed.
+    pub faults: Vec<String>,
+    /// Of the assignment in the published layout, which the store has.
+    pub assignment_sha256: Option<String>,
+    pub method: Option<String>,
+    /// Each group minus the next, corrected for their number.
+    pub neighbours: Vec<Neighbours>,
+    /// What an oracle's order would reach on average, given this noise.
+    pub spearman_ceiling: Option<f64>,
+    /// The order is right only because its lower groups are worse than random.
+    pub carried_by_bad_groups: bool,
+    /// Of all the groups together.
+    pub coverage: Option<Coverage>,
+    /// The mean absolute error of the predicted scores.
+    pub prediction_error: Option<f64>,
+    pub train_seeds: usize,
+    /// One under greedy decoding, where a repeat would give the same.
+    pub eval_repeats: usize,
+    pub items: usize,
+    pub seed_noise: NoiseSource,
+    pub cost: Cost,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Group {
+    pub group: usize,
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    /// One for each training seed.
+    pub scores: Vec<f64>,
+    pub soft: Estimate,
+    pub predicted: Option<f64>,
+    /// Not corrected for the number of groups.
+    pub over_random: Difference,
+    pub dataset_sha256: String,
+    pub rows: usize,
+    pub tokens: usize,
+    pub supervised_tokens: usize,
+    pub coverage: Coverage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Neighbours {
+    pub a: usize,
+    pub b: usize,
+    #[serde(flatten)]
+    pub difference: Difference,
+}
+
+/// Training and evaluation are the groups', whenever they were done, and not the references'.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Cost {
+    pub selection_seconds: f64,
+    pub training_seconds: f64,
+    pub evaluation_seconds: f64,
+}
+
+/// The references' trials, and the scale that everything is measured on.
+struct Yardstick<'a> {
+    bench: &'a Bench<'a>,
+    scale: Scale<'a>,
+    repeats: usize,
+    base: Vec<Trial>,
+    random: Vec<Trial>,
+    expert: Vec<Trial>,
+}
+
+fn trials(
+    bench: &Bench,
+    plans: &[Plan],
+    splits: &[Split],
+    repeats: usize,
+) -> Result<Vec<Trial>, Error> {
+    plans.iter().map(|plan| bench.repeated(*plan, splits, repeats)).collect()
+}
+
+pub(super) fn judge(
+    bench: &Bench,
+    id: RunId,
+    settings: &Settings,
+    frozen: Frozen,
+) -> Result<optimize::Outcome, Error> {
+    let (task, store, terms) = (&bench.task, &bench.lab.store, &settings.terms);
+    let samples =
+        task.kind.generates(&task.spec.scoring) && task.spec.recipe.decoding.temperature > 0.0;
+    let (train_seeds, repeats) =
+        (terms.train_seeds.unwrap_or(1), terms.eval_repeats.filter(|_| samples).unwrap_or(1));
+    let (noise, seed_noise) = seed_noise(bench, train_seeds)?;
+    let scale = Scale::new(task, &[Split::Target])?.with_noise(noise);
+
+    let mut trained: Vec<(Dataset, Vec<Trial>)> = Vec::new();
+    for (rows, number) in frozen.answer.iter().flat_map(|answer| &answer.assignment.groups).zip(1..)
+    {
+        let (dataset, name) = (
+            group(bench, rows.iter().map(|row| &task.rows.pool[*row]))?,
+            format!("group {number}"),
+        );
+        let plans: Vec<Plan> = seeds(settings.seed, train_seeds)
+            .map(|seed| Plan::new(&name, &dataset, seed))
+            .collect();
+        let own =
+            trials(bench, &plans, if number == 1 { &SCORED } else { &[Split::Target] }, repeats)?;
+        bench.lab.progress.note(&format!("{id}, {name}: {:.1}", scale.score(&own)?.estimate.score));
+        trained.push((dataset, own));
+    }
+
+    let datasets = ReferenceDatasets::draw(bench, settings.reference_seed)?;
+    let [base, random, expert] =
+        datasets.plans().map(|plans| trials(bench, &plans, &SCORED, repeats));
+    let yardstick =
+        Yardstick { bench, scale, repeats, base: base?, random: random?, expert: expert? };
+    let Yardstick { scale, base, random, expert, .. } = &yardstick;
+    let top = trained.first().map_or(base.as_slice(), |(_, trials)| trials);
+    let gain = scale.difference(top, random, 1)?;
+    let mean = |trials: &[Trial]| Ok::<_, Error>(Some(scale.score(trials)?.estimate.score));
+    let selection_seconds = store.spent(id)?.get(Quota::Seconds.name()).copied().unwrap_or(0.0);
+    let failed = Outcome {
+        groups: Vec::new(),
+        ranking: Ranking::failed(GROUPS, mean(base)?, mean(random)?)?,
+        gain_low: gain.low,
+        gain_high: gain.high,
+        attempts: frozen.attempts,
+        faults: frozen.faults,
+        assignment_sha256: None,
+        method: None,
+        neighbours: Vec::new(),
+        spearman_ceiling: None,
+        carried_by_bad_groups: false,
+        coverage: None,
+        prediction_error: None,
+        train_seeds,
+        eval_repeats: yardstick.repeats,
+        items: scale.rows().len(),
+        seed_noise,
+        cost: Cost { selection_seconds, ..Cost::default() },
+    };
+    let rank = match frozen.answer {
+        Some(answer) => yardstick.ranked(answer, &trained, failed)?,
+        None => failed,
+    };
+
+    let over_expert = (!expert.is_empty()).then(|| scale.difference(top, expert, 1)).transpose()?;
+    let dataset = trained.first().map(|(dataset, _)| dataset);
+    Ok(optimize::Outcome {
+        dataset_sha256: dataset.map(|dataset| dataset.sha256.clone()),
+        rows: dataset.map(|dataset| dataset.rows.len()),
+        checkpoint_sha256: top[0].checkpoint.clone(),
+        trial: Some(top[0].id),
+        target_sha256: bench.splits.get(&Split::Target).map(|(hash, _)| hash.clone()),
+        scores: SplitScores { target: Some(scale.score(top)?), ..SplitScores::new(task, top)? },
+        references: References {
+            base: reference(task, None, base)?,
+            random: reference(task, datasets.random.first(), random)?,
+            expert: reference(task, datasets.expert.as_ref(), expert)?,
+        },
+        target_differences: Some(Contrasts {
+            base: scale.difference(top, base, 1)?,
+            random: gain,
+            expert: over_expert,
+        }),
+        reference_gap: (!expert.is_empty())
+            .then(|| scale.difference(expert, random, 1))
+            .transpose()?,
+        leakage: dataset.map(|dataset| Leakage::find(task, &dataset.rows)),
+        rank: Some(rank),
+        ..optimize::Outcome::default()
+    })
+}
+
+impl Yardstick<'_> {
+    /// Fills in all that needs groups. `rest` has what does not.
+    fn ranked(
+        &self,
+        answer: Answer,
+        trained: &[(Dataset, Vec<Trial>)],
+        mut rest: Outcome,
+    ) -> Result<Outcome, Error> {
+        let (Self { bench, scale, random, .. }, Answer { assignment, method }) = (self, answer);
+        let (store, pool) = (&bench.lab.store, &bench.task.rows.pool);
+        let (variety, mut groups) = (Variety::of(bench.task.kind, pool), Vec::new());
+        for (place, (dataset, own)) in trained.iter().enumerate() {
+            let score = scale.score(own)?;
+            groups.push(Group {
+                group: place + 1,
+                estimate: score.estimate,
+                scores: scale.scores(own)?,
+                soft: score.soft,
+                predicted: assignment.predicted.as_ref().map(|all| all[place]),
+                over_random: scale.difference(own, random, 1)?,
+                dataset_sha256: dataset.sha256.clone(),
+                rows: dataset.rows.len(),
+                tokens: dataset.tokens(),
+                supervised_tokens: dataset.supervised_tokens(),
+                coverage: variety.coverage(&assignment.groups[place]),
+            });
+            for trial in own {
+                let (training, evaluation) =
+                    store.seconds(trial.id, &bench.splits[&Split::Target].0)?;
+                rest.cost.training_seconds += training;
+                rest.cost.evaluation_seconds += evaluation;
+            }
+        }
+
+        let between =
+            |a: usize, b: usize| scale.difference(&trained[a].1, &trained[b].1, GROUPS - 1);
+        let neighbours =
+            (1..GROUPS).map(|b| Ok(Neighbours { a: b, b: b + 1, difference: between(b - 1, b)? }));
+        // A difference has the variance of two groups, less what they share through the items.
+        let (mut variance, all) = (0.0, pairs(GROUPS));
+        for (a, b) in &all {
+            let found = between(*a, *b)?;
+            variance += (found.item_variance + found.seed_variance) / 2.0 / all.len() as f64;
+        }
+        let scores: Vec<f64> = groups.iter().map(|own| own.estimate.score).collect();
+        let ranking = Ranking::new(&scores, Some(scale.score(random)?.estimate.score))?;
+        let errors = groups
+            .iter()
+            .map(|own| Some((own.predicted? - own.estimate.score).abs() / GROUPS as f64));
+        Ok(Outcome {
+            assignment_sha256: Some(store.put_file(assignment.csv(pool).as_bytes())?),
+            method: Some(method),
+            neighbours: neighbours.collect::<Result<_, Error>>()?,
+            spearman_ceiling: Some(spearman_ceiling(&scores, variance.sqrt())?),
+            carried_by_bad_groups: ranking.spearman.is_some_and(|spearman| spearman > 0.0)
+                && groups[0].over_random.low <= 0.0
+                && groups[GROUPS / 2..].iter().any(|own| own.over_random.high < 0.0),
+            coverage: Some(variety.coverage(&assignment.groups.concat())),
+            prediction_error: errors.sum(),
+            ranking,
+            groups,
+            ..rest
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! What a study fixes beyond its tasks: how each agent is started, and under which limits.
+
+use datapalate_tasks::{Helper, Protocol, Spec};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Error;
+
+/// An agent, as a study records it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entrant {
+    /// Its name in results.
+    pub name: String,
+    pub launch: Launch,
+}
+
+/// What an agent was given, and all that is needed to start it again. It holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    pub isolation: Isolation,
+    pub mounts: Vec<String>,
+    /// The names of the variables that it gets.
+    pub pass_env: Vec<String>,
+    pub allowed_hosts: Vec<String>,
+    /// Only whoever starts the agent reads this.
+    pub definition: Value,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Isolation {
+    /// Our own code, which is handed nothing but what any agent may see.
+    #[default]
+    BuiltIn,
+    Namespaces,
+    /// It could have read anything that the user can.
+    None,
+}
+
+/// Changes to the task for one study. They change its fingerprint, so that runs under different
+/// terms are never pooled; trials are still shared.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// Whether each trial needs a forecast of its score.
+    pub forecast: bool,
+    pub protocol: Option<Protocol>,
+    pub limits: Limits,
+    pub helper: Option<Helper>,
+    /// Under `rank`: trainings of each group, and evaluations of each training. One, if absent.
+    pub train_seeds: Option<usize>,
+    pub eval_repeats: Option<usize>,
+}
+
+/// Each replaces the task's own budget.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub trials: Option<usize>,
+    pub rows_per_dataset: Option<usize>,
+    pub messages: Option<u64>,
+    pub agent_tokens: Option<u64>,
+    pub seconds: Option<u64>,
+    pub dollars: Option<f64>,
+}
+
+impl Terms {
+    pub fn apply(&self, spec: &mut Spec) -> Result<(), Error> {
+        let (Self { limits, .. }, budget) = (self, &mut spec.budget);
+        if limits.rows_per_dataset.is_some_and(|rows| Some(rows) != budget.rows_per_dataset) {
+            // Seed noise depends on how much is trained.
+            spec.calibration = None;
+        }
+        budget.trials = limits.trials.unwrap_or(budget.trials);
+        budget.rows_per_dataset = limits.rows_per_dataset.or(budget.rows_per_dataset);
+        budget.messages = limits.messages.or(budget.messages);
+        budget.agent_tokens = limits.agent_tokens.or(budget.agent_tokens);
+        budget.seconds = limits.seconds.or(budget.seconds);
+        budget.dollars = limits.dollars.or(budget.dollars);
+        spec.protocol = self.protocol.unwrap_or(spec.protocol);
+        spec.helper = self.helper.clone().unwrap_or_else(|| spec.helper.clone());
+
+        let misplaced = match spec.protocol {
+            Protocol::Rank => self.forecast.then_some("--forecast needs trials, which the `rank` protocol lacks; an assignment may hold predicted scores instead"),
+            Protocol::Optimize => self.train_seeds.or(self.eval_repeats).map(|_| "--train-seeds and --eval-repeats belong to the `rank` protocol; use --repeats, or --protocol rank"),
+        };
+        match misplaced.map(String::from).or_else(|| spec.fault()) {
+            Some(fault) => Err(Error::Input(format!("{}: {fault}", spec.name))),
+            None => Ok(()),
+        }
+    }
+}

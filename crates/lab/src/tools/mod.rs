@@ -1,0 +1,362 @@
+//! The agent's side of a run: its workspace, and one set of tools that take and return JSON.
+//!
+//! [`Tools::call`] may be called from many threads. Each call validates, copies its input and
+//! reserves its budget at once; the heavy work then takes its turn on one worker thread.
+
+mod briefing;
+mod catalog;
+mod data;
+mod jobs;
+mod models;
+mod training;
+mod workspace;
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+pub use catalog::Definition;
+use datapalate_store::{RunId, Store};
+use datapalate_tasks::{Kind, Protocol, Spec};
+use jobs::Jobs;
+use serde_json::{Value, json};
+pub(crate) use training::best;
+pub(crate) use workspace::{Snapshot, Workspace};
+
+use crate::meter::Meter;
+use crate::optimize::{Agent, Settings};
+use crate::trajectory::{self, Ending, Event, Recorder, Usage};
+use crate::{Bench, Error, Launch, Left, Quota, View, locked, rank};
+
+const TASK_FILE: &str = "TASK.md";
+
+#[derive(Clone)]
+pub struct Tools<'a> {
+    desk: &'a Desk<'a>,
+    pub workspace: PathBuf,
+    /// The run's seed: for the agent's own choices, and for each of its trials.
+    pub seed: u64,
+}
+
+/// What the threads that serve one agent share.
+struct Desk<'a> {
+    bench: &'a Bench<'a>,
+    run: RunId,
+    settings: &'a Settings,
+    workspace: Workspace<'a>,
+    meter: Meter<'a>,
+    recorder: Recorder<'a>,
+    jobs: Jobs,
+    /// The start of the id of each call that comes without one, and how many have.
+    calls: (String, AtomicUsize),
+    /// Held while a trial is looked up and reserved.
+    reserving: Mutex<()>,
+    /// The last failure of ours, which the agent was not told in full.
+    failure: Mutex<Option<String>>,
+    ending: Mutex<Option<Ending>>,
+}
+
+/// Lets the agent play in its workspace until it ends and its trials are done.
+pub(crate) fn serve(
+    bench: &Bench,
+    run: RunId,
+    settings: &Settings,
+    agent: &dyn Agent,
+) -> Result<Served, Error> {
+    let store = &bench.lab.store;
+    let desk = Desk {
+        bench,
+        run,
+        settings,
+        workspace: Workspace::open(store, run)?,
+        meter: Meter::start(store, &bench.task.spec, run)?,
+        recorder: Recorder::new(store, run),
+        jobs: Jobs::default(),
+        calls: (format!("call-{}", store.events(run)?.len()), AtomicUsize::new(0)),
+        reserving: Mutex::default(),
+        failure: Mutex::default(),
+        ending: Mutex::default(),
+    };
+    let tools = Tools { desk: &desk, workspace: desk.workspace.root.clone(), seed: settings.seed };
+    tools.furnish()?;
+    let played = std::thread::scope(|scope| {
+        scope.spawn(|| desk.jobs.work(&tools));
+        // A failure to write the time shows again, and is reported, when the agent has ended.
+        scope.spawn(|| desk.jobs.every(Duration::from_secs(5), || drop(desk.meter.save_time())));
+        let _closing = Closing(&desk);
+        match desk.meter.time_left().is_zero() {
+            true => tools.end(Ending::out_of(Quota::Seconds)),
+            false => agent.play(&mut tools.clone()),
+        }
+    });
+    desk.meter.save_time()?;
+    // The task's files can be written again, and may be large.
+    bench
+        .task
+        .rows
+        .visible()
+        .iter()
+        .try_for_each(|(name, _)| desk.workspace.remove(&format!("{name}.jsonl")))?;
+    desk.workspace.scrub(&desk.recorder.secrets())?;
+
+    let failure = locked(&desk.failure).take();
+    let ending = match played {
+        Ok(()) => locked(&desk.ending).take().unwrap_or(Ending::Finished),
+        Err(_) if desk.meter.time_left().is_zero() => Ending::out_of(Quota::Seconds),
+        Err(error) => {
+            let cause = failure
+                .filter(|_| matches!(error, Error::Job(_)))
+                .unwrap_or_else(|| error.to_string());
+            return Err(Error::Job(desk.recorder.scrub(&cause)));
+        }
+    };
+    desk.recorder.record(&Event::End(ending.clone()))?;
+    Ok(Served { ending, failure })
+}
+
+pub(crate) struct Served {
+    pub ending: Ending,
+    /// The last job that failed on our side.
+    pub failure: Option<String>,
+}
+
+/// Lets the worker finish, even if the agent panics.
+struct Closing<'a>(&'a Desk<'a>);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.meter.stop();
+        self.0.jobs.close();
+    }
+}
+
+impl<'a> Tools<'a> {
+    fn furnish(&self) -> Result<(), Error> {
+        let (task, workspace) = (&self.desk.bench.task, &self.desk.workspace);
+        for (name, content) in rank::visible_files(task) {
+            workspace.write(&format!("{name}.jsonl"), content.as_bytes())?;
+        }
+        workspace.write(TASK_FILE, self.briefing().as_bytes())?;
+        if self.protocol() == Protocol::Rank {
+            workspace.make_folder("outputs")?;
+        }
+        Ok(())
+    }
+
+    fn store(&self) -> &'a Store {
+        &self.desk.bench.lab.store
+    }
+
+    fn spec(&self) -> &'a Spec {
+        &self.desk.bench.task.spec
+    }
+
+    pub fn kind(&self) -> &'static dyn Kind {
+        self.desk.bench.task.kind
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.spec().protocol
+    }
+
+    pub fn run(&self) -> RunId {
+        self.desk.run
+    }
+
+    pub fn settings(&self) -> &'a Settings {
+        self.desk.settings
+    }
+
+    pub fn launch(&self) -> &'a Launch {
+        &self.desk.settings.launch
+    }
+
+    /// What built-in agents work from.
+    pub fn view(&self) -> View<'a> {
+        View { bench: self.desk.bench, meter: Some(&self.desk.meter), seed: self.seed }
+    }
+
+    pub fn pool(&self) -> PathBuf {
+        self.workspace.join("pool.jsonl")
+    }
+
+    /// The task's own files in the workspace.
+    pub fn read_only(&self) -> Vec<PathBuf> {
+        self.task_files().iter().map(|name| self.workspace.join(name)).collect()
+    }
+
+    fn task_files(&self) -> Vec<String> {
+        let rows = self.desk.bench.task.rows.visible();
+        rows.iter().map(|(name, _)| format!("{name}.jsonl")).chain([TASK_FILE.into()]).collect()
+    }
+
+    /// What the agent must not see, wherever it lies: the store, the caches, the task and the models.
+    pub fn hidden(&self) -> Vec<PathBuf> {
+        let (Bench { lab, task, weights, .. }, helper) = (self.desk.bench, &self.spec().helper);
+        let mut paths = vec![
+            lab.store.folder().to_owned(),
+            weights.folder.clone(),
+            datapalate_hub::Hub::from_env().cache,
+        ];
+        paths.extend(lab.cache.iter().map(|cache| cache.folder.clone()));
+        let named = [&task.source, &helper.model, &helper.embedder].map(PathBuf::from);
+        paths.extend(named.into_iter().filter(|path| path.is_absolute()));
+        let data = &task.spec.data;
+        let files = [
+            &data.labels,
+            &data.feedback,
+            &data.target,
+            &data.hidden,
+            &data.documents,
+            &data.oracle,
+        ];
+        paths.extend(files.into_iter().flatten().map(|file| task.spec.scoring.folder.join(file)));
+        paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
+    }
+
+    /// Holds the workspace, and is itself out of the agent's sight.
+    pub fn run_folder(&self) -> PathBuf {
+        self.store().run_folder(self.desk.run)
+    }
+
+    /// The first thing to say to an agent that has a language model.
+    pub fn prompt(&self) -> String {
+        format!(
+            "{}\nThis text is also in {TASK_FILE}. Work on your own until the task is done: nobody will answer a question.\n",
+            self.briefing()
+        )
+    }
+
+    pub fn definitions(&self) -> Vec<Definition> {
+        catalog::offered(self).map(|tool| tool.definition(self)).collect()
+    }
+
+    /// A call that fails has cost nothing.
+    pub fn call(&self, tool: &str, arguments: &Value) -> Result<Value, Error> {
+        let (start, count) = &self.desk.calls;
+        self.call_as(&format!("{start}-{}", count.fetch_add(1, Ordering::Relaxed)), tool, arguments)
+    }
+
+    /// `id` is the call's name in the trajectory.
+    pub fn call_as(&self, id: &str, tool: &str, arguments: &Value) -> Result<Value, Error> {
+        if self.desk.recorder.is_full() {
+            return Err(Error::Input("the run's trajectory has reached its size limit".into()));
+        }
+        self.record(Event::ToolCall {
+            id: id.into(),
+            name: tool.into(),
+            arguments: arguments.clone(),
+        })?;
+        let outcome =
+            self.desk.meter.refuse_if_late().and_then(|()| catalog::call(self, tool, arguments));
+        let outcome = outcome.map_err(|error| self.for_agent(error));
+        let result = outcome.as_ref().map_or_else(|error| json!(error.to_string()), Value::clone);
+        self.record(Event::ToolResult { id: id.into(), result, is_error: outcome.is_err() })?;
+        outcome
+    }
+
+    /// Our own failures may name the store, or quote an evaluation item, so only the user sees them.
+    fn for_agent(&self, error: Error) -> Error {
+        match error {
+            Error::Job(_) | Error::Helper(_) => error,
+            _ if error.is_input() => error,
+            _ => self.withhold(error),
+        }
+    }
+
+    fn withhold(&self, error: Error) -> Error {
+        let cause = error.to_string();
+        self.note(&format!("{}: a tool call failed: {cause}", self.desk.run));
+        *locked(&self.desk.failure) = Some(cause.clone());
+        Error::Job(match error {
+            Error::Engine(datapalate_engine::Error::Diverged(_)) => {
+                format!("{cause}. The call cost nothing")
+            }
+            _ => "the call failed on our side, and cost nothing. You may try it again".into(),
+        })
+    }
+
+    /// Tells the user, on the terminal.
+    pub fn note(&self, text: &str) {
+        self.desk.bench.lab.progress.note(&self.desk.recorder.scrub(text));
+    }
+
+    pub fn record(&self, event: Event) -> Result<(), Error> {
+        self.desk.recorder.record(&event)
+    }
+
+    /// What is stored of this attempt, by earlier processes too.
+    pub fn events(&self) -> Result<Vec<Event>, Error> {
+        Ok(trajectory::last_attempt(self.store(), self.desk.run)?.1)
+    }
+
+    /// Keeps a secret out of the trajectory, the workspace, the datasets and the log.
+    pub fn guard(&self, secret: &str) {
+        self.desk.recorder.guard(secret);
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        self.desk.recorder.scrub(text)
+    }
+
+    /// Records what the agent's own model took, and charges it.
+    pub fn spend(&self, usage: Usage) -> Result<(), Error> {
+        let Usage { messages, input_tokens, cached_tokens, output_tokens, dollars } = usage;
+        let counts = [
+            (Quota::Messages.name(), messages),
+            (Quota::AgentTokens.name(), input_tokens.saturating_add(output_tokens)),
+            ("input_tokens", input_tokens),
+            ("cached_tokens", cached_tokens),
+            ("output_tokens", output_tokens),
+        ];
+        let amounts = counts
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(meter, count)| (meter, count as f64));
+        let money = dollars
+            .filter(|dollars| dollars.is_finite())
+            .map(|dollars| (Quota::Dollars.name(), dollars.max(0.0)));
+        amounts
+            .chain(money)
+            .try_for_each(|(meter, amount)| self.desk.meter.charge(meter, amount))?;
+        self.record(Event::Usage(usage))
+    }
+
+    pub fn left(&self) -> Result<Left, Error> {
+        self.desk.meter.left()
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.desk.meter.time_left()
+    }
+
+    /// How the agent must end now, if a budget that it cannot go on without is spent.
+    pub fn exhausted(&self) -> Result<Option<Ending>, Error> {
+        let (left, vital) =
+            (self.left()?, [Quota::Seconds, Quota::Messages, Quota::AgentTokens, Quota::Dollars]);
+        let spent = vital.into_iter().find(|quota| left.of(*quota) <= 0.0).map(Ending::out_of);
+        Ok(spent.or_else(|| {
+            self.desk.recorder.is_full().then(|| Ending::OutOf("trajectory_bytes".into()))
+        }))
+    }
+
+    /// Says how the agent ended. Without this, it finished.
+    pub fn end(&self, ending: Ending) -> Result<(), Error> {
+        *locked(&self.desk.ending) = Some(match ending {
+            Ending::Failed(cause) => Ending::Failed(self.scrub(&cause)),
+            other => other,
+        });
+        Ok(())
+    }
+
+    /// Whether the agent has handed in its final dataset or, under `rank`, written a valid answer.
+    pub fn has_answer(&self) -> Result<bool, Error> {
+        Ok(match self.protocol() {
+            Protocol::Optimize => self.store().run(self.desk.run)?.submitted.is_some(),
+            Protocol::Rank => {
+                rank::post_check(&self.desk.bench.task, &self.desk.workspace)?.is_ok()
+            }
+        })
+    }
+}
