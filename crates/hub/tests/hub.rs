@@ -282,3 +282,18 @@ fn shards_never_come_from_a_stale_or_partial_cache() {
         .for_each(|text| *text = text.replace("old", "new"));
     assert_eq!(mock.dataset("us/it/*.jsonl").unwrap(), ["new a", "new b"]);
 }
+
+#[test]
+fn an_encoder_comes_with_the_files_that_decide_its_embeddings() {
+    let encoder = [("config.json", r#"{"model_type": "bert"}"#), MODEL[1], MODEL[3]];
+    let extras = [("modules.json", "modules"), ("1_Pooling/config.json", "pooling")];
+    for extras in [extras.as_slice(), &[]] {
+        let mock = Mock::new(&[encoder.as_slice(), extras].concat());
+        let folder = mock.model("us/it").unwrap();
+        for (name, text) in extras {
+            assert_eq!(fs_err::read_to_string(folder.join(name)).unwrap(), *text);
+        }
+        mock.take_requests();
+        assert_eq!((mock.model("us/it").unwrap(), mock.take_requests()), (folder, Vec::new()));
+    }
+}

@@ -4,6 +4,7 @@ mod loading;
 mod masks;
 mod reference;
 mod replies;
+mod sentences;
 mod styles;
 
 use std::path::{Path, PathBuf};
