@@ -8,6 +8,7 @@ mod table;
 mod text;
 mod trec;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::name::FileName;
 use self::name::Format;
-use crate::{ColumnMap, Problem, source};
+use crate::{ColumnMap, MAX_ROW_BYTES, Problem, source};
 
 /// One row of a file, before its layout is known.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +30,20 @@ pub struct Record {
 /// Streams the records of a file, a folder, a glob or an `hf://datasets/…` address.
 pub fn records(source: &str) -> Result<Records, Problem> {
     Records::new(source::files(source)?, &ColumnMap::default())
+}
+
+/// The whole of a text file, such as a document in Markdown. It may be as large as a row.
+pub fn plain_text(path: &Path) -> Result<String, Problem> {
+    let refuse = |fault: String| Problem::in_file(&path.to_string_lossy(), fault);
+    let mut bytes = Vec::new();
+    text::open(path, None)
+        .and_then(|text| text.take(MAX_ROW_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| refuse(error.to_string()))?;
+    if bytes.len() > MAX_ROW_BYTES {
+        let most = MAX_ROW_BYTES >> 20;
+        return Err(refuse(format!("a text file may have {most} MiB; split it into smaller ones")));
+    }
+    text::utf8(&bytes).map(String::from).map_err(refuse)
 }
 
 /// The records of a source, in order. It goes on after a bad row, or failing that, with the next file.

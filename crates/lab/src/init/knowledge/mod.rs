@@ -1,0 +1,122 @@
+//! Makes a `knowledge` task from passages, and the probes of what they say.
+
+mod documents;
+mod passages;
+
+use std::collections::BTreeMap;
+
+use datapalate_render::Question;
+use datapalate_tasks::kinds::knowledge::Knowledge;
+use datapalate_tasks::{Kind, Protocol, Row, TaskFiles};
+use rayon::prelude::*;
+
+use self::passages::{Links, Pool};
+use super::intake::Intake;
+use super::{Made, Request, TYPICAL_ROWS, cautions, folder, hidden_split, number, splitting};
+use crate::cost::{Cost, Size};
+use crate::{Checker, Error};
+
+const BYTES_PER_TOKEN: usize = 4;
+
+pub fn init(mut request: Request) -> Result<Made, Error> {
+    if request.corrupt.is_some() || request.spec.protocol == Protocol::Rank {
+        return Err(Error::Input(
+            "a knowledge task's pool holds passages, and no rows to spoil or to rank; leave out \
+             --corrupt and --protocol"
+                .into(),
+        ));
+    }
+    let (kind, mut intake, mut notes) = (&Knowledge, Intake::default(), Vec::new());
+    let pool = Pool::read(&request, &mut intake, &mut notes)?;
+    let eval = intake.read(kind, "eval", &request.eval, &request.map)?;
+    let hidden = intake.read(kind, "hidden", &request.hidden, &request.map)?;
+    folder::name_files(&mut request.spec.data, !pool.rows.is_empty(), false, !hidden.is_empty());
+    request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
+
+    let (cost, checker) = (Cost::of(&request.spec)?, Checker::new(&request.spec)?);
+    let (scoring, limit) = (request.spec.scoring.clone(), request.spec.recipe.max_tokens);
+    let question = |row: &Row| kind.question(&checker.renderer, row, &scoring);
+    let is_answerable = |row: &Row| {
+        let Question { prompt, answer } = question(row).map_err(|cause| cause.to_string())?;
+        match prompt.len() + answer.len() {
+            tokens if tokens <= limit => Ok(()),
+            tokens => {
+                Err(format!("it has {tokens} tokens; --max-tokens raises the limit of {limit}"))
+            }
+        }
+    };
+    let links = Links::find(&pool, &eval, request.group.as_deref());
+    let is_linked = |row: &Row| links.as_ref().map_or(Ok(()), |links| links.check(row));
+    let eval = intake.keep("eval", eval, |row| is_answerable(row).and(is_linked(row)))?;
+    let hidden = intake.keep("hidden", hidden, is_answerable)?;
+
+    request.group = request.group.or(links.as_ref().and_then(Links::grouping));
+    let split = splitting::split(kind, Vec::new(), eval, &request, &mut notes)?;
+    let mut rows =
+        TaskFiles { feedback: split.feedback, target: split.target, ..TaskFiles::default() };
+    rows.hidden = hidden_split(kind, hidden, &rows, &request, &mut notes)?;
+    number(&mut rows.feedback, "feedback");
+    number(&mut rows.target, "target");
+    number(&mut rows.hidden, "hidden");
+    // Before the pool joins them: passages are not trained on, so none is cut short.
+    notes.extend(cautions(&checker, &request.spec, &rows));
+
+    let mut spec = request.spec;
+    if let Some(links) = &links {
+        rows.sources = links.sources(&pool, rows.feedback.iter().chain(&rows.target));
+        spec.data.sources = Some(folder::file_name("sources"));
+        notes.push(format!(
+            "By the column `{}`, the probes draw on {} passages, and agents are told which",
+            links.column,
+            rows.sources.len()
+        ));
+    } else if !pool.rows.is_empty() {
+        notes.push(
+            "No column of the probes names a passage, so agents are not told which passages \
+             matter; --group names one that holds a passage's id, title or file"
+                .into(),
+        );
+    }
+    rows.pool = pool.rows;
+
+    let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
+    let questions: Vec<Question> =
+        items.par_iter().map(|row| question(row)).collect::<Result<_, _>>()?;
+    let trial_rows = spec.budget.rows_per_dataset.unwrap_or(TYPICAL_ROWS);
+    let trial_seconds = seconds(&cost, &questions, &rows.pool, trial_rows);
+
+    folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
+    let mut categories = BTreeMap::new();
+    rows.target.iter().for_each(|row| *categories.entry(row.category.clone()).or_default() += 1);
+    Ok(Made {
+        folder: request.folder,
+        name: spec.name,
+        kind: spec.kind,
+        model: spec.recipe.model,
+        metric: None,
+        sources: intake.sources,
+        pool: rows.pool.len(),
+        corrupted: 0,
+        feedback: rows.feedback.len(),
+        target: rows.target.len(),
+        hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
+        categories,
+        grouped_by: split.grouped_by,
+        notes,
+        left_out: intake.left_out.len(),
+        trial_rows,
+        trial_seconds,
+    })
+}
+
+/// The time of a trial whose rows are as long as the probes, and whose teacher reads a passage too.
+fn seconds(cost: &Cost, probes: &[Question], pool: &[Row], rows: usize) -> f64 {
+    let all = Size::of_questions(probes);
+    let [tokens, supervised] =
+        [all.tokens, all.supervised].map(|total| total * rows / probes.len().max(1));
+    let bytes: usize = pool.iter().map(|row| Knowledge.request(row).len()).sum();
+    let contexts = bytes / pool.len().max(1) * rows / BYTES_PER_TOKEN;
+    cost.forward(contexts + tokens)
+        + cost.training(Size { sequences: rows, tokens, supervised })
+        + cost.evaluation(all, true, true)
+}
