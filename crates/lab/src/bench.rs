@@ -1,7 +1,7 @@
 //! One task, set up for trials.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use datapalate_data::ColumnMap;
 use datapalate_engine::Native;
@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::cost::{Cost, Size};
 use crate::model::Weights;
+use crate::search::WordIndex;
 use crate::view::Helpers;
 use crate::{Checker, Dataset, Error, Lab};
 
@@ -27,6 +28,8 @@ pub struct Bench<'a> {
     pub(crate) warm: Mutex<BTreeSet<Split>>,
     pub(crate) weights: Weights,
     pub(crate) helpers: Helpers,
+    /// Of the corpus, built by the first search.
+    pub(crate) word_index: OnceLock<WordIndex>,
 }
 
 /// What a result holds for. Results are pooled only where all of this is equal.
@@ -109,6 +112,7 @@ impl Lab {
             warm: Mutex::default(),
             weights,
             helpers: Helpers::default(),
+            word_index: OnceLock::new(),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use datapalate_data::{ColumnMap, Problem};
+use datapalate_data::{Body, ColumnMap, Problem};
 use datapalate_render::{Rendered, Renderer};
 use datapalate_tasks::{Kind, Problems, Reading, Row, Spec, TaskFiles, kind_named};
 use rayon::prelude::*;
@@ -21,6 +21,7 @@ pub struct Checker {
     pub kind: &'static dyn Kind,
     pub renderer: Renderer,
     max_tokens: usize,
+    most_negatives: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -93,7 +94,8 @@ impl Checker {
     /// Needs the model's tokenizer, and not its weights.
     pub fn new(spec: &Spec) -> Result<Self, Error> {
         let (kind, renderer) = (kind_named(&spec.kind)?, model::renderer(spec)?);
-        Ok(Self { kind, renderer, max_tokens: spec.recipe.max_tokens })
+        let (max_tokens, most_negatives) = (spec.recipe.max_tokens, spec.budget.negatives_per_row);
+        Ok(Self { kind, renderer, max_tokens, most_negatives })
     }
 
     /// Keeps no row, so it takes any size. `show` is how many rows to write out.
@@ -161,8 +163,11 @@ impl Checker {
     ) -> Check {
         let (mut tally, mut rules) =
             (Tally::default(), files.and_then(|files| self.kind.rules(files)));
+        // What is not bound by the budget's rows is not bound by its negatives either.
+        let most_negatives = most_rows.and(self.most_negatives);
         let mut obeying = |examined: Examined| {
             let verdict = rules.as_mut().map_or(Ok(()), |rules| rules(&examined.row));
+            let verdict = verdict.and(refuse_more_negatives(&examined.row, most_negatives));
             verdict.map_err(|problem| problem.at(&examined.read.file, examined.read.line))?;
             Ok(examined)
         };
@@ -274,5 +279,16 @@ impl Checker {
             warning_count: warnings.count,
             shown,
         }
+    }
+}
+
+fn refuse_more_negatives(row: &Row, most: Option<usize>) -> Result<(), Problem> {
+    match (&row.body, most) {
+        (Body::Retrieval(own), Some(most)) if own.negatives.len() > most => {
+            let count = own.negatives.len();
+            let message = format!("{count} negatives, but a row of this task has at most {most}");
+            Err(Problem::in_field("hard_negative_docs", message + "; keep the best"))
+        }
+        _ => Ok(()),
     }
 }

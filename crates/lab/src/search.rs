@@ -1,6 +1,8 @@
-//! Searches the task's corpus.
+//! Searches the task's corpus, by words or by embeddings. Ties go to the earlier document.
 
 use bm25::{Embedder, EmbedderBuilder, Language, Scorer};
+use datapalate_engine::nearest;
+use datapalate_tasks::kinds::retrieval::text;
 use rayon::prelude::*;
 
 use crate::{Error, View};
@@ -41,12 +43,35 @@ impl WordIndex {
 }
 
 impl View<'_> {
-    /// Each query's `count` best documents, best first.
-    pub fn search_bm25(&self, _queries: &[String], _count: usize) -> Result<Vec<Vec<Hit>>, Error> {
-        Err(Error::Input("this task has no corpus".into()))
+    /// Each query's `count` best documents, best first, among those that share a word with it.
+    pub fn search_bm25(&self, queries: &[String], count: usize) -> Result<Vec<Vec<Hit>>, Error> {
+        let texts = self.corpus_texts()?;
+        let index = self.bench.word_index.get_or_init(|| WordIndex::new(&texts));
+        Ok(queries.par_iter().map(|query| index.search(query, count)).collect())
     }
 
-    pub fn search_dense(&self, _queries: &[String], _count: usize) -> Result<Vec<Vec<Hit>>, Error> {
-        Err(Error::Input("this task has no corpus".into()))
+    /// The same by cosine, with the helper embedder, which is charged for the corpus too.
+    pub fn search_dense(&self, queries: &[String], count: usize) -> Result<Vec<Vec<Hit>>, Error> {
+        let texts: Vec<String> = self.corpus_texts()?.into_iter().map(String::from).collect();
+        let (queries, documents) =
+            (self.small_model_embed(queries)?, self.small_model_embed(&texts)?);
+        if queries.first().is_some_and(|query| query.len() != documents[0].len()) {
+            return Err(Error::Helper("its vectors differ in length from call to call".into()));
+        }
+        let hit = |(document, score)| Hit { document, score };
+        let found = nearest(&queries, &documents, count.min(documents.len()));
+        Ok(found.into_iter().map(|own| own.into_iter().map(hit).collect()).collect())
+    }
+
+    /// How many negatives a row may have, and the references' rows do have.
+    pub fn negatives_per_row(&self) -> usize {
+        datapalate_tasks::kinds::retrieval::negatives_per_row(&self.bench.task)
+    }
+
+    fn corpus_texts(&self) -> Result<Vec<&str>, Error> {
+        match self.corpus() {
+            [] => Err(Error::Input("this task has no corpus to search".into())),
+            corpus => Ok(corpus.iter().map(text).collect()),
+        }
     }
 }

@@ -167,6 +167,9 @@ pub struct Budget {
     pub trained_rows: Option<usize>,
     /// Also the size of the reference datasets and, under `rank`, of each group.
     pub rows_per_dataset: Option<usize>,
+    /// For retrieval: the most negatives in a row of a dataset, and how many the references' have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub negatives_per_row: Option<usize>,
     pub random_references: usize,
     /// Rows that `data_read` returns.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -237,6 +240,7 @@ impl Default for Budget {
             trials: 20,
             trained_rows: None,
             rows_per_dataset: None,
+            negatives_per_row: None,
             random_references: 3,
             read_rows: None,
             model_tokens: None,
@@ -281,6 +285,7 @@ impl Spec {
             ("budget.trials", budget.trials, 100_000),
             ("budget.trained_rows", budget.trained_rows.unwrap_or(1), 1 << 31),
             ("budget.rows_per_dataset", budget.rows_per_dataset.unwrap_or(1), 1 << 31),
+            ("budget.negatives_per_row", budget.negatives_per_row.unwrap_or(1), 1_000),
             ("budget.random_references", budget.random_references, 100),
         ];
         if let Some((key, value, most)) =
@@ -343,6 +348,10 @@ impl Spec {
             (
                 !is_rank || budget.rows_per_dataset.is_some(),
                 "the `rank` protocol needs `budget.rows_per_dataset`, the size of a group",
+            ),
+            (
+                budget.negatives_per_row.is_none() || budget.rows_per_dataset.is_some(),
+                "`budget.negatives_per_row` needs `rows_per_dataset`: together they bound a dataset",
             ),
             (budget.dollars.is_none_or(from_zero), "`budget.dollars` must be 0 or more"),
             (

@@ -56,6 +56,12 @@ pub struct Init {
     /// The most hidden rows to use
     #[arg(long, value_name = "N", default_value_t = 300, value_parser = from_one_to(1 << 31))]
     hidden_rows: usize,
+    /// For retrieval: the most documents that a set keeps; judged ones always stay [default: all]
+    #[arg(long, value_name = "N", value_parser = from_one_to(1 << 31))]
+    documents: Option<usize>,
+    /// For retrieval: a set whose queries are among its documents, under the same ids
+    #[arg(long, value_name = "SET", num_args = 1..)]
+    ignore_identical_ids: Vec<String>,
     /// Seeds the splitting and the corruption
     #[arg(long, alias = "seed", default_value_t = DEFAULT_SEED)]
     data_seed: u64,
@@ -219,6 +225,8 @@ impl Init {
             corrupt: self.corrupt,
             eval_rows: self.eval_rows,
             hidden_rows: self.hidden_rows,
+            documents: self.documents,
+            ignore_identical_ids: self.ignore_identical_ids,
         })?;
         Output::new(&made, &describe(&made, plays_rules))
     }

@@ -79,7 +79,7 @@ impl<'a> Grouping<'a> {
 }
 
 /// The value under a column's name or a dotted path, as text.
-fn cell(fields: &Map<String, Value>, path: &str) -> Option<String> {
+pub fn cell(fields: &Map<String, Value>, path: &str) -> Option<String> {
     let named = |name: &str| {
         fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     };

@@ -45,6 +45,10 @@ pub struct Request {
     pub corrupt: Option<f64>,
     pub eval_rows: usize,
     pub hidden_rows: usize,
+    /// For retrieval: the most documents that a set keeps.
+    pub documents: Option<usize>,
+    /// For retrieval: the sets in which a query never finds the document with its own id.
+    pub ignore_identical_ids: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -83,6 +87,9 @@ pub fn init(request: Request) -> Result<Made, Error> {
     folder::refuse_occupied(&request.folder)?;
     match kind_named(&request.spec.kind)?.name() {
         "retrieval" => retrieval::init(request),
+        _ if request.documents.is_some() || !request.ignore_identical_ids.is_empty() => Err(
+            Error::Input("--documents and --ignore-identical-ids are for --kind retrieval".into()),
+        ),
         "knowledge" => knowledge::init(request),
         "multi-turn" => multi_turn::init(request),
         _ => from_like_rows(request),
