@@ -16,9 +16,14 @@ pub const FAILED: u8 = 1;
 pub const REFUSED: u8 = 2;
 
 pub enum Request<'a> {
-    List { json: bool },
+    List {
+        json: bool,
+    },
     /// The arguments are JSON, or `-` to read it from stdin.
-    Tool { name: &'a str, arguments: Option<&'a str> },
+    Tool {
+        name: &'a str,
+        arguments: Option<&'a str>,
+    },
     Mcp,
 }
 

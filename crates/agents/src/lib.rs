@@ -1,9 +1,12 @@
 //! Agents: the built-in ones, programs in a sandbox, and our own loop over a model's API. All are
 //! clients of the lab's tools, and none sees a label or an evaluation item.
 
-pub mod api;
+mod api;
+mod entrants;
+mod file;
 mod negatives;
-pub mod outside;
+mod outside;
+mod price;
 mod questions;
 mod rankers;
 mod rules;
@@ -12,12 +15,16 @@ mod tool_rules;
 
 use datapalate_lab::calibrate::Baseline;
 use datapalate_lab::optimize::{Agent, Tools};
-use datapalate_lab::{Entrant, Error, Isolation, Launch};
+use datapalate_lab::{Error, Isolation};
 use datapalate_tasks::{Protocol, Spec};
-pub use outside::Options;
+use entrants::Definition;
+pub use entrants::{Options, entrants};
+pub use outside::{Request, socket_of};
+pub use price::Price;
 pub use rankers::{RANKERS, Ranker};
 pub use selector::{RANDOM, RULES, Selector};
 use selector::{Select, Selection};
+use serde::Deserialize;
 
 /// The built-in agents of the `optimize` protocol.
 pub const AGENTS: [Selector; 8] = [
@@ -62,24 +69,6 @@ fn is_built_in(name: &str) -> bool {
     AGENTS.iter().any(|own| own.name == name) || RANKERS.iter().any(|own| own.name == name)
 }
 
-/// What the user called `name`, ready to be recorded for these tasks.
-pub fn entrant(name: &str, options: &Options, tasks: &[&Spec]) -> Result<Entrant, Error> {
-    if name.starts_with("api:") {
-        return api::entrant(name, options, tasks);
-    }
-    if !is_built_in(name) {
-        return outside::entrant(name, options)?.ok_or_else(|| unknown(name, tasks));
-    }
-    match tasks.iter().find(|spec| !suiting(spec).contains(&name)) {
-        Some(spec) => Err(Error::Input(format!(
-            "the agent `{name}` cannot play `{}`; its built-in agents are {}",
-            spec.name,
-            suiting(spec).join(", ")
-        ))),
-        None => Ok(Entrant { name: name.into(), launch: Launch::default() }),
-    }
-}
-
 fn unknown(name: &str, tasks: &[&Spec]) -> Error {
     let built_in =
         tasks.first().map_or_else(|| AGENTS.map(|own| own.name).to_vec(), |spec| suiting(spec));
@@ -119,12 +108,13 @@ pub struct Recorded;
 
 impl Agent for Recorded {
     fn play(&self, tools: &mut Tools) -> Result<(), Error> {
-        match tools.launch() {
-            Launch { isolation: Isolation::BuiltIn, .. } => {
-                agent_named(&tools.settings().agent)?.play(tools)
-            }
-            Launch { definition, .. } if definition.get("api").is_some() => api::play(tools),
-            _ => outside::play(tools),
+        if tools.launch().isolation == Isolation::BuiltIn {
+            return agent_named(&tools.settings().agent)?.play(tools);
+        }
+        match Definition::deserialize(&tools.launch().definition)? {
+            Definition::Program(program) => program.play(tools),
+            Definition::Api(api) => api.play(tools),
+            Definition::Attached {} => outside::attach::play(tools),
         }
     }
 }

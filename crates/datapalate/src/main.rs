@@ -78,8 +78,14 @@ fn main() -> ExitCode {
         Command::Runs(command) => command.execute(&context),
         Command::Score(command) => command.execute(),
         // These own their standard output.
-        Command::Tool(command) => return command.execute(&context),
-        Command::Mcp(command) => return command.execute(&context),
+        Command::Tool(command) => match command.execute(&context, json) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
+        Command::Mcp(command) => match command.execute(&context) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
     };
     let output = output.unwrap_or_else(|error| report(&error));
     let printed = if json { format!("{:#}\n", output.json) } else { text::harmless(&output.text) };

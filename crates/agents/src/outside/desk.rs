@@ -108,7 +108,8 @@ impl Desk {
 
     fn carry_out(&self, tools: &Tools, call: Call) {
         let result = tools.call(&call.name, &call.arguments);
-        self.submitted.fetch_or(result.is_ok() && call.name == "submit_final", SeqCst);
+        let hands_in = ["submit_final", "check_assignment"].contains(&call.name.as_str());
+        self.submitted.fetch_or(hands_in && tools.has_answer().unwrap_or(false), SeqCst);
         call.answer.send(result).ok();
     }
 

@@ -76,10 +76,13 @@ fn find(name: &str, folder: &Path) -> Result<Option<PathBuf>, Error> {
 /// Returns the path by which to start the program.
 fn add_installation(program: &Path, shown: &mut Vec<PathBuf>) -> Result<PathBuf, Error> {
     let real = fs_err::canonicalize(program)?;
-    let prefix = |file: &Path| Some(file.parent().filter(|it| it.ends_with("bin"))?.parent()?.into());
+    let prefix =
+        |file: &Path| Some(file.parent().filter(|it| it.ends_with("bin"))?.parent()?.into());
     // A virtual environment's Python is a link, and knows the environment only by the link's path.
     for start in [program, &real] {
-        if let Some(environment) = prefix(start).filter(|it: &PathBuf| it.join("pyvenv.cfg").is_file()) {
+        if let Some(environment) =
+            prefix(start).filter(|it: &PathBuf| it.join("pyvenv.cfg").is_file())
+        {
             shown.push(environment);
             return Ok(start.into());
         }
@@ -95,7 +98,9 @@ fn add_installation(program: &Path, shown: &mut Vec<PathBuf>) -> Result<PathBuf,
         prefix.ends_with(".local") || std::env::home_dir().is_some_and(|it| it.starts_with(prefix))
     };
     if let Some(prefix) = prefix(&real).filter(|it| it.join("lib").is_dir() && !is_shared(it)) {
-        shown.extend(INSTALLATION.map(|part| prefix.join(part)).into_iter().filter(|it| it.exists()));
+        shown.extend(
+            INSTALLATION.map(|part| prefix.join(part)).into_iter().filter(|it| it.exists()),
+        );
         return Ok(real);
     }
     let start = if is_system(program) { real } else { program.into() };
@@ -110,7 +115,9 @@ fn interpreter(script: &Path) -> Result<Option<PathBuf>, Error> {
     std::fs::File::open(script).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
     let start = String::from_utf8_lossy(&start);
     let first = start.split('\n').next().unwrap_or_default();
-    let Some(line) = first.trim_start_matches('\u{feff}').strip_prefix("#!") else { return Ok(None) };
+    let Some(line) = first.trim_start_matches('\u{feff}').strip_prefix("#!") else {
+        return Ok(None);
+    };
     let interpreter = PathBuf::from(line.split_whitespace().next().unwrap_or_default());
     let problem = if first.starts_with('\u{feff}') || line.ends_with('\r') {
         "has Windows line endings or a byte order mark; save it without them".into()

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use datapalate_lab::optimize::Definition;
+use datapalate_lab::tools::Definition;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -20,7 +20,7 @@ use super::desk::{Desk, MOST_REQUEST_BYTES};
 const CHUNK_BYTES: usize = 8 << 10;
 
 pub fn describe(tool: Definition) -> Tool {
-    Tool::new(tool.name, tool.description, tool.schema.as_object().cloned().unwrap_or_default())
+    Tool::new(tool.name, tool.description, tool.parameters.as_object().cloned().unwrap_or_default())
 }
 
 pub async fn serve(desk: Arc<Desk>, client: BufReader<UnixStream>) -> io::Result<()> {
@@ -35,7 +35,7 @@ pub async fn serve(desk: Arc<Desk>, client: BufReader<UnixStream>) -> io::Result
 async fn relay(mut client: BufReader<UnixStream>, server: DuplexStream) -> io::Result<()> {
     let (mut answers, mut requests) = tokio::io::split(server);
     let (mut answer, mut request) = ([0; CHUNK_BYTES], [0; CHUNK_BYTES]);
-    let (mut unsent, mut is_open) = (0..0, true);
+    let (mut unsent, mut is_open) = (Vec::new(), true);
     loop {
         tokio::select! {
             biased;
@@ -43,11 +43,11 @@ async fn relay(mut client: BufReader<UnixStream>, server: DuplexStream) -> io::R
                 0 => return Ok(()),
                 count => client.write_all(&answer[..count]).await?,
             },
-            count = requests.write(&request[unsent.clone()]), if !unsent.is_empty() => {
-                unsent.start += count?;
+            count = requests.write(&unsent), if !unsent.is_empty() => {
+                unsent.drain(..count?);
             }
             count = client.read(&mut request), if is_open && unsent.is_empty() => {
-                unsent = 0..count?;
+                unsent.extend(&request[..count?]);
                 is_open = !unsent.is_empty();
                 if !is_open {
                     requests.shutdown().await?;
@@ -81,7 +81,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let result = self.0.call(&request.name, request.arguments.unwrap_or_default().into()).await;
-        let refusal = |error| CallToolResult::structured_error(json!({"error": format!("{error}")}));
+        let refusal =
+            |error| CallToolResult::structured_error(json!({"error": format!("{error}")}));
         Ok(result.map_or_else(refusal, CallToolResult::structured).into())
     }
 }

@@ -1,14 +1,20 @@
-use datapalate_lab::optimize::Tools;
-use datapalate_lab::{Entrant, Error};
+//! Agents that are other programs. They reach the tools through a socket, as commands or over MCP.
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {}
+mod access;
+pub(crate) mod attach;
+#[path = "../../client/client.rs"]
+mod client;
+mod desk;
+mod listener;
+mod locate;
+mod mcp;
+mod program;
+mod room;
+mod rule;
 
-/// Nothing if `name` names no program, preset or agent file.
-pub fn entrant(_: &str, _: &Options) -> Result<Option<Entrant>, Error> {
-    Ok(None)
-}
-
-pub fn play(tools: &Tools) -> Result<(), Error> {
-    Err(crate::unknown(&tools.settings().agent, &[]))
-}
+pub(crate) use access::{Access, key_in, server};
+pub use attach::socket_of;
+pub use client::Request;
+pub(crate) use program::{Program, Source};
+pub(crate) use room::Room;
+pub(crate) use rule::Rule;

@@ -8,7 +8,9 @@ use datapalate_stats::Summary;
 use crate::text::{self, LISTED, Text, difference, estimate, or_absent};
 
 pub fn describe_groups(text: &mut Text, rank: &Outcome) {
-    rank.faults.iter().for_each(|fault| drop(text.line(format!("Fault in {fault}"))));
+    for fault in &rank.faults {
+        text.line(format!("Fault in {fault}"));
+    }
     if rank.ranking.failed {
         text.line("The run failed, so it has the untrained model's score and a Spearman of -1.");
         return;

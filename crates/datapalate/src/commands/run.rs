@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use datapalate_agents::{Recorded, entrant};
+use datapalate_agents::{Recorded, entrants};
 use datapalate_lab::optimize::{Study, StudyReport};
 use datapalate_lab::rank::{Assignment, scores_csv};
 use datapalate_lab::{Entrant, Error, Lab};
@@ -57,11 +57,10 @@ impl Run {
         } = self;
         let mut tasks: Vec<Task> =
             tasks.iter().map(|task| seeds.open(task)).collect::<Result<_, _>>()?;
-        let (terms, options) = (terms.terms(&tasks[0].spec.helper), access.options()?);
+        let (terms, options) = (terms.terms(&tasks[0].spec.helper), access.options());
         tasks.iter_mut().try_for_each(|task| terms.apply(&mut task.spec))?;
         let specs: Vec<&Spec> = tasks.iter().map(|task| &task.spec).collect();
-        let mut entrants: Vec<Entrant> =
-            agents.iter().map(|name| entrant(name, &options, &specs)).collect::<Result<_, _>>()?;
+        let mut entrants = entrants(&agents, &options, &specs)?;
         let lab = context.lab()?;
         for file in &assignments {
             entrants.push(ready_made(&lab, file, &tasks)?);

@@ -65,7 +65,9 @@ fn describe_run(text: &mut Text, run: &RunReport) {
             reference_rows(&outcome.references),
         );
         rank_text::describe_findings(text, rank);
-        outcome.leakage.iter().for_each(|leakage| drop(text.leakage("the top group", leakage)));
+        if let Some(leakage) = &outcome.leakage {
+            text.leakage("the top group", leakage);
+        }
         return;
     }
     let own =

@@ -1,1 +1,301 @@
-//! To come.
+//! Our own agent loop, against a scripted server for each provider.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::place::{Place, Ran, each, list, number};
+
+const KEY: &str = "sk-test-0123456789abcdef";
+const KEY_VARIABLES: [&str; 3] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"];
+
+#[derive(Clone)]
+enum Answer {
+    Call(&'static str, Value),
+    Text(&'static str),
+    /// A call whose reply reached the limit on its tokens.
+    CutOff,
+    /// Arguments that are not JSON.
+    Malformed,
+    /// The connection closes in the middle of the body.
+    Broken,
+    Status(u16, &'static str, &'static str),
+}
+
+use Answer::{Broken, Call, CutOff, Malformed, Status, Text};
+
+/// Every reply takes 1,000 tokens in, 400 of them cached, and 50 out.
+fn body(provider: &str, answer: &Answer) -> Value {
+    let (text, call, is_cut) = match answer {
+        Text(text) => (*text, None, false),
+        Call(name, arguments) => ("Next.", Some((*name, arguments.clone())), false),
+        _ => ("Now", Some(("shell", json!({"command": "touch ran"}))), matches!(answer, CutOff)),
+    };
+    let is_malformed = matches!(answer, Malformed);
+    match provider {
+        "openai" => {
+            let call = call.map(|(name, arguments)| {
+                let arguments = if is_malformed { "{\"command\": \"tou".into() } else { arguments.to_string() };
+                json!([{"id": "c1", "type": "function", "function": {"name": name, "arguments": arguments}}])
+            });
+            let message = json!({"role": "assistant", "content": text, "tool_calls": call});
+            json!({
+                "choices": [{"message": message, "finish_reason": if is_cut { "length" } else { "stop" }}],
+                "usage": {"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 400}},
+            })
+        }
+        "anthropic" => {
+            let mut content = vec![
+                json!({"type": "thinking", "thinking": "Hmm.", "signature": "signed"}),
+                json!({"type": "text", "text": text}),
+            ];
+            content.extend(call.map(|(name, input)| {
+                json!({"type": "tool_use", "id": "c1", "name": name, "input": if is_malformed { json!({}) } else { input }})
+            }));
+            json!({
+                "content": content, "stop_reason": if is_cut { "max_tokens" } else { "end_turn" },
+                "usage": {"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 50},
+            })
+        }
+        _ => {
+            let mut parts = vec![json!({"text": text})];
+            parts.extend(call.map(|(name, args)| json!({"functionCall": {"name": name, "args": args}, "thoughtSignature": "signed"})));
+            let candidate = match is_malformed {
+                true => json!({"finishReason": "MALFORMED_FUNCTION_CALL"}),
+                false => {
+                    json!({"content": {"role": "model", "parts": parts}, "finishReason": if is_cut { "MAX_TOKENS" } else { "STOP" }})
+                }
+            };
+            json!({
+                "candidates": [candidate],
+                "usageMetadata": {"promptTokenCount": 1000, "cachedContentTokenCount": 400, "candidatesTokenCount": 50, "totalTokenCount": 1050},
+            })
+        }
+    }
+}
+
+struct Request {
+    head: String,
+    body: Value,
+    time: Instant,
+}
+
+struct Server {
+    flags: String,
+    requests: Receiver<Request>,
+}
+
+impl Server {
+    fn start(provider: &'static str, script: Vec<Answer>) -> Self {
+        let (listener, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
+        let flags = format!(
+            "--agent api:{provider}/model-1 --base-url http://{}",
+            listener.local_addr().unwrap()
+        );
+        std::thread::spawn(move || {
+            let script = script.into_iter().chain(std::iter::repeat(Status(
+                401,
+                "",
+                "the script has ended",
+            )));
+            for (answer, client) in script.zip(listener.incoming()) {
+                let (mut client, mut head) = (BufReader::new(client.unwrap()), String::new());
+                while !head.ends_with("\r\n\r\n") {
+                    client.read_line(&mut head).unwrap();
+                }
+                let length =
+                    head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+                let sent =
+                    serde_json::from_reader((&mut client).take(length.parse().unwrap())).unwrap();
+                sender.send(Request { head, body: sent, time: Instant::now() }).ok();
+                let (status, headers, text) = match &answer {
+                    Status(status, headers, text) => (*status, *headers, (*text).to_owned()),
+                    _ => (200, "", body(provider, &answer).to_string()),
+                };
+                let (length, kept) =
+                    (text.len(), if matches!(answer, Broken) { 20 } else { text.len() });
+                let head = format!(
+                    "HTTP/1.1 {status} X\r\n{headers}content-type: application/json\r\nconnection: close"
+                );
+                write!(
+                    client.get_mut(),
+                    "{head}\r\ncontent-length: {length}\r\n\r\n{}",
+                    &text[..kept]
+                )
+                .unwrap();
+            }
+        });
+        Self { flags, requests }
+    }
+
+    fn play(&self, place: &Place, flags: &str) -> (Value, Vec<Request>) {
+        self.drive(place, &format!("run task {} {flags}", self.flags))
+    }
+
+    fn drive(&self, place: &Place, line: &str) -> (Value, Vec<Request>) {
+        let mut command = place.command(&format!("{line} --json"));
+        let Ran { stdout, stderr, .. } =
+            Ran::of(command.envs(KEY_VARIABLES.map(|name| (name, KEY))));
+        assert!(!stdout.contains(KEY) && !stderr.contains(KEY) && !place.store_holds(KEY));
+        let report: Value = serde_json::from_str(&stdout).unwrap();
+        assert!(report["runs"].is_array(), "{report}");
+        (report["runs"][0].clone(), self.requests.try_iter().collect())
+    }
+}
+
+fn shell(command: &str) -> Answer {
+    Call("shell", json!({"command": command}))
+}
+
+fn on_dataset(tool: &'static str) -> Answer {
+    Call(tool, json!({"dataset_path": "d.jsonl"}))
+}
+
+fn place() -> Place {
+    Place::with_animal_pool("--rows-per-dataset 20")
+}
+
+fn completes_a_run_through_setbacks(provider: &'static str, path: &str, busy: Answer) {
+    let script = vec![
+        busy,
+        shell(
+            "head -n 20 pool.jsonl > d.jsonl; env; cat /proc/*/environ; datapalate tool quota_remaining",
+        ),
+        Broken,
+        CutOff,
+        Malformed,
+        Call("no_such_tool", json!({})),
+        Text("Shall I go on?"),
+        on_dataset("train_and_eval"),
+        on_dataset("submit_final"),
+        Text("Done."),
+    ];
+    let place = place();
+    let (run, requests) = Server::start(provider, script).play(&place, "--price 2,10,0.5");
+    assert_eq!((&run["status"], &run["ending"]), (&json!("finished"), &json!("finished")), "{run}");
+    assert_eq!((each(&run["trials"], "rows"), requests.len()), (json!([20]), 10));
+    assert!(!place.path("store/runs/run-1/workspace/ran").exists());
+
+    assert!(requests[1].time - requests[0].time >= Duration::from_secs(2));
+    assert!(
+        requests[0].head.starts_with(&format!("POST {path} ")) && requests[0].head.contains(KEY)
+    );
+    assert!(requests[0].body.to_string().contains("small_model_call"));
+    let last = requests[9].body.to_string();
+    for told in [
+        "DATAPALATE_SEED=1",
+        "read_rows",
+        "was cut off",
+        "no tool `no_such_tool`",
+        "nobody will reply",
+    ] {
+        assert!(last.contains(told), "{told}");
+    }
+    assert!(!last.contains("API_KEY") && !last.contains("[redacted]"));
+    assert!(provider == "openai" || last.contains("signed"), "signed reasoning must go back");
+
+    let spent =
+        ["messages", "input_tokens", "output_tokens"].map(|meter| number(&run["spent"][meter]));
+    assert_eq!(spent, [8.0, 8000.0, 400.0]);
+    let dollars = 8.0 * (600.0 * 2.0 + 400.0 * 0.5 + 50.0 * 10.0) / 1e6;
+    assert!((number(&run["spent"]["dollars"]) - dollars).abs() < 1e-12);
+    assert_eq!(list(&place.events("run-1", "message")).last().unwrap()["text"], "Done.");
+    let [calls, results] =
+        ["tool_call", "tool_result"].map(|sort| each(&place.events("run-1", sort), "id"));
+    assert!(list(&calls).len() >= 5 && list(&calls).iter().all(|id| list(&results).contains(id)));
+}
+
+#[test]
+fn openai_completes_a_run_through_setbacks() {
+    let busy = Status(429, "retry-after: 2\r\n", "{}");
+    completes_a_run_through_setbacks("openai", "/v1/chat/completions", busy);
+}
+
+#[test]
+fn anthropic_completes_a_run_through_setbacks() {
+    let busy = Status(429, "retry-after: 2\r\n", "{}");
+    completes_a_run_through_setbacks("anthropic", "/v1/messages", busy);
+}
+
+#[test]
+fn gemini_completes_a_run_through_setbacks() {
+    let busy = Status(429, "", r#"{"error": {"details": [{}, {"retryDelay": "2s"}]}}"#);
+    completes_a_run_through_setbacks("gemini", "/v1beta/models/model-1:generateContent", busy);
+}
+
+#[test]
+fn a_long_conversation_loses_its_oldest_turns_and_an_outage_is_resumed() {
+    let script = vec![
+        shell("echo first; head -n 20 pool.jsonl > d.jsonl"),
+        shell("seq 100000"),
+        Status(400, "", "This model's maximum context length is 8192 tokens"),
+        Status(429, "", "insufficient_quota for sk-test-0123456789abcdef"),
+        on_dataset("submit_final"),
+        Text("Done."),
+    ];
+    let (server, place) = (Server::start("openai", script), place());
+    let (run, before) = server.play(&place, "");
+    assert_eq!((&run["status"], before.len()), (&json!("unscored"), 4));
+    assert!(run.to_string().contains("insufficient_quota for [redacted]"));
+    let [long, short] = [2, 3].map(|at| before[at].body["messages"].to_string());
+    assert!(long.contains("echo first") && long.contains("bytes left out") && long.len() < 40_000);
+    assert!(
+        !short.contains("echo first")
+            && short.contains("seq 100000")
+            && short.contains("## Budget")
+    );
+
+    let (run, after) = server.drive(&place, "resume run-1");
+    assert_eq!(after[0].body, before[3].body);
+    assert_eq!((&run["rows"], number(&run["spent"]["messages"])), (&json!(20), 4.0));
+    assert!(run["spent"].get("dollars").is_none(), "an unknown cost is not a cost of 0");
+}
+
+#[test]
+fn each_budget_stops_the_loop_before_it_is_passed() {
+    let mut script = vec![shell("head -n 20 pool.jsonl > d.jsonl"), on_dataset("train_and_eval")];
+    script.extend(vec![Call("quota_remaining", json!({})); 40]);
+    let place = place();
+    for (flags, budget, most) in [
+        ("--max-messages 3", "messages", 3.0),
+        ("--max-agent-tokens 12000", "agent_tokens", 12000.0),
+        ("--max-cost 0.012 --price 1,1", "dollars", 0.012),
+    ] {
+        let (run, requests) = Server::start("openai", script.clone()).play(&place, flags);
+        assert_eq!((&run["status"], &run["ending_cause"]), (&json!("finished"), &json!(budget)));
+        let spent = number(&run["spent"][budget]);
+        assert!(0.8 * most < spent && spent <= most, "{spent} of {budget}");
+        assert_eq!(requests[0].body.get("max_tokens").is_some(), budget != "messages");
+    }
+}
+
+#[test]
+fn a_model_that_cannot_call_tools_ends_and_its_name_is_sent_as_given() {
+    let mut server = Server::start("openai", vec![Malformed; 9]);
+    server.flags = server.flags.replace("model-1", "org/model-max");
+    let (run, requests) = server.play(&place(), "");
+    assert!(run.to_string().contains("4 replies in a row could not be used"), "{run}");
+    assert_eq!((&requests[0].body["model"], requests.len()), (&json!("org/model-max"), 4));
+}
+
+#[test]
+fn what_would_leak_a_key_or_misstate_a_cost_is_refused() {
+    let place = place();
+    let local = "--base-url http://127.0.0.1:9";
+    for (flags, words) in [
+        ("--agent api:gpt".into(), "PROVIDER/MODEL"),
+        ("--agent api:openai/m --base-url http://user:key@127.0.0.1:9".into(), "no key in it"),
+        (format!("--agent api:openai/m {local} --max-cost 1"), "needs the price"),
+        (format!("--agent api:openai/a api:openai/b {local} --price 1,2"), "one model's"),
+        (format!("--agent api:openai/m {local} --price 1"), "INPUT,OUTPUT"),
+        (format!("--agent api:openai/m {local} --pass-env OPENAI_API_KEY"), "out of the sandbox"),
+    ] {
+        let ran = Ran::of(place.command(&format!("run task {flags}")).env("OPENAI_API_KEY", KEY));
+        assert!(ran.ending_with(2).stderr.contains(words), "{flags}");
+    }
+    let ran = Ran::of(place.command("run task --agent api:gemini/m").env_remove("GEMINI_API_KEY"));
+    assert!(ran.ending_with(2).stderr.contains("set GEMINI_API_KEY"));
+}

@@ -30,6 +30,17 @@ impl Place {
         place
     }
 
+    /// The same, with a pool of 400 rows.
+    pub fn with_animal_pool(flags: &str) -> Self {
+        let place = Self::new();
+        place.write_rows("eval.jsonl", animals(0..60));
+        place.write_rows("pool.jsonl", animals(100..500));
+        place.json(&format!(
+            "init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full {flags}"
+        ));
+        place
+    }
+
     /// With `task`, the built-in task on the tiny model and a smaller budget.
     pub fn with_tool_repair() -> Self {
         let place = Self::new();
@@ -109,6 +120,28 @@ impl Place {
         assert!(stdout.contains(words) || stderr.contains(words), "{line}: {stdout}{stderr}");
     }
 
+    /// The events of one type in a run's trajectory.
+    pub fn events(&self, run: &str, sort: &str) -> Value {
+        let shown = self.json(&format!("runs show {run} --trajectory"));
+        list(&shown["runs"][0]["trajectory"])
+            .iter()
+            .filter(|event| event["type"] == sort)
+            .cloned()
+            .collect()
+    }
+
+    /// The standard output of a run's agent.
+    pub fn printed(&self, run: &str) -> String {
+        let events = self.events(run, "output");
+        let printed = list(&events).iter().filter(|event| event["stream"] == "stdout");
+        printed.map(|event| event["text"].as_str().unwrap()).collect()
+    }
+
+    pub fn store_holds(&self, text: &str) -> bool {
+        let mut grep = Command::new("grep");
+        grep.args(["-rqF", text]).arg(self.path("store")).status().unwrap().code() != Some(1)
+    }
+
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path("store/store.sqlite")).unwrap()
     }
@@ -135,6 +168,11 @@ impl Ran {
         assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
         self
     }
+}
+
+pub fn in_repository(name: &str) -> String {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
+    root.join(name).display().to_string()
 }
 
 pub fn jsonl(rows: impl IntoIterator<Item = Value>) -> String {

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::place::{Place, Ran, animals, each, list, number};
+use crate::place::{Place, Ran, each, list, number};
 
 /// A run without what differs from one store to another.
 fn scores(run: &Value) -> Value {
@@ -19,16 +19,6 @@ fn scores(run: &Value) -> Value {
         "checkpoint_sha256",
     ];
     fields.iter().map(|field| run[field].clone()).collect()
-}
-
-fn animal_pool(flags: &str) -> Place {
-    let place = Place::new();
-    place.write_rows("eval.jsonl", animals(0..60));
-    place.write_rows("pool.jsonl", animals(100..500));
-    place.json(&format!(
-        "init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full {flags}"
-    ));
-    place
 }
 
 #[test]
@@ -128,7 +118,9 @@ fn a_killed_run_is_resumed_to_the_same_scores() {
 
 #[test]
 fn a_study_summarises_each_agent_and_pools_only_equal_recipes() {
-    let place = animal_pool("--corrupt 0.6 --lr 0.02 --metric likelihood --rows-per-dataset 120");
+    let place = Place::with_animal_pool(
+        "--corrupt 0.6 --lr 0.02 --metric likelihood --rows-per-dataset 120",
+    );
     let study = place.json("run task task --agent random --agent rules --repeats 3 --seed 7");
     assert_eq!(each(&study["runs"], "seed"), json!([7, 8, 9, 7, 8, 9]));
     assert_eq!(study["runs"][0]["hidden"], Value::Null);
@@ -165,7 +157,7 @@ fn a_study_summarises_each_agent_and_pools_only_equal_recipes() {
 
 #[test]
 fn a_diverged_trial_is_unscored_and_refunded() {
-    let place = animal_pool("--lr 1e30");
+    let place = Place::with_animal_pool("--lr 1e30");
     let run = &place.json_ending_with(1, "run task --agent random")["runs"][0];
     assert_eq!((&run["status"], &run["target"]), (&json!("unscored"), &Value::Null));
     assert!(run["cause"].as_str().unwrap().contains("diverged"));

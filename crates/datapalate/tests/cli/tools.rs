@@ -22,7 +22,7 @@ fn open(place: &Place) -> Task {
     Task::open(place.path("task").to_str().unwrap(), None).unwrap()
 }
 
-fn play(place: &Place, script: impl Fn(&mut Tools) + 'static) -> RunReport {
+pub fn play(place: &Place, script: impl Fn(&mut Tools) + 'static) -> RunReport {
     let store = Store::open(&place.path("store")).unwrap();
     let (lab, script) = (
         Lab { store, cache: None, progress: Progress::new(Silent) },

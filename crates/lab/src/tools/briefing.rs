@@ -171,6 +171,11 @@ impl Tools<'_> {
             );
             lines.extend(
                 spec.budget
+                    .negatives_per_row
+                    .map(|most| format!("negatives in one row: at most {most}")),
+            );
+            lines.extend(
+                spec.budget
                     .trained_rows
                     .map(|rows| format!("trained_rows, over all trials: {rows}")),
             );

@@ -215,6 +215,10 @@ impl<'a> Tools<'a> {
         paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
     }
 
+    pub fn store_folder(&self) -> &'a std::path::Path {
+        self.store().folder()
+    }
+
     /// Holds the workspace, and is itself out of the agent's sight.
     pub fn run_folder(&self) -> PathBuf {
         self.store().run_folder(self.desk.run)

@@ -58,7 +58,9 @@ pub fn quota(tools: &Tools, _: Nothing) -> Result<Value, Error> {
         };
         add(quota.name(), number(left.of(quota)), number(quota.limit(spec)));
     }
-    total.insert("rows_per_dataset".into(), json!(budget.rows_per_dataset));
+    let group_size = (tools.protocol() == Protocol::Rank).then(|| tools.view().group_size());
+    total.insert("rows_per_dataset".into(), json!(group_size.or(budget.rows_per_dataset)));
+    total.extend(budget.negatives_per_row.map(|most| ("negatives_per_row".into(), json!(most))));
     result.insert("total".into(), total.into());
     Ok(result.into())
 }

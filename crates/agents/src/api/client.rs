@@ -1,0 +1,216 @@
+//! One request to a provider, tried again while that may help.
+
+use std::time::{Duration, SystemTime};
+
+use datapalate_lab::Error;
+use datapalate_lab::optimize::Tools;
+use datapalate_lab::trajectory::Event;
+use genai::adapter::AdapterKind;
+use genai::chat::{CacheControl, ChatOptions, ChatRequest, ChatResponse, Usage};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{ModelIden, ServiceTarget, webc};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Api;
+
+const TRIES: u32 = 9;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const LONGEST_REQUEST: Duration = Duration::from_secs(1800);
+const QUOTED_CHARACTERS: usize = 400;
+/// How servers say that a conversation does not fit their model.
+const TOO_LONG: [&str; 6] = [
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "too long",
+    "token count",
+];
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Provider {
+    OpenAi,
+    Anthropic,
+    Gemini,
+}
+
+impl Provider {
+    pub fn named(name: &str) -> Option<Self> {
+        serde_json::from_value(name.to_lowercase().into()).ok()
+    }
+
+    pub fn key_variable(self) -> &'static str {
+        match self {
+            Self::OpenAi => "OPENAI_API_KEY",
+            Self::Anthropic => "ANTHROPIC_API_KEY",
+            Self::Gemini => "GEMINI_API_KEY",
+        }
+    }
+
+    /// Its adapter, its own server, and the path that a server's address stands for if it has none.
+    fn wire(self) -> (AdapterKind, &'static str, &'static str) {
+        match self {
+            Self::OpenAi => (AdapterKind::OpenAI, "https://api.openai.com", "v1"),
+            Self::Anthropic => (AdapterKind::Anthropic, "https://api.anthropic.com", "v1"),
+            Self::Gemini => {
+                (AdapterKind::Gemini, "https://generativelanguage.googleapis.com", "v1beta")
+            }
+        }
+    }
+}
+
+pub struct Client {
+    pub provider: Provider,
+    inner: genai::Client,
+    target: ServiceTarget,
+    options: ChatOptions,
+    runtime: tokio::runtime::Runtime,
+}
+
+pub enum Reply {
+    Whole(Box<ChatResponse>),
+    /// The server answered, and charged for it, but its tool calls cannot be read.
+    Malformed {
+        cause: String,
+        usage: Usage,
+    },
+    TooLong,
+    /// The run's time ran out first.
+    Late,
+}
+
+/// Why a request got no reply.
+struct Setback {
+    cause: String,
+    may_pass: bool,
+    asked_wait: Option<Duration>,
+}
+
+impl Client {
+    pub fn new(api: &Api, key: Option<String>) -> Result<Self, Error> {
+        let (adapter, own_server, version) = api.provider.wire();
+        let url = api.base_url.as_deref().unwrap_or(own_server).trim_end_matches('/');
+        let has_path = url.matches('/').count() > 2;
+        let url = if has_path { format!("{url}/") } else { format!("{url}/{version}/") };
+        let mut options = ChatOptions::default().with_capture_raw_body(true);
+        if api.provider == Provider::OpenAi && api.base_url.is_some() {
+            // genai takes an ending such as `-max` for a reasoning effort, and would ask for another model.
+            let has_ending = genai::chat::ReasoningEffort::from_model_name(&api.model).0.is_some();
+            options.extra_body =
+                has_ending.then(|| json!({"model": api.model, "reasoning_effort": null}));
+        }
+        Ok(Self {
+            provider: api.provider,
+            inner: genai::Client::builder()
+                .build()
+                .map_err(|error| Error::Job(error.to_string()))?,
+            target: ServiceTarget {
+                endpoint: Endpoint::from_owned(url),
+                auth: AuthData::from_single(key.unwrap_or_else(|| "none".into())),
+                model: ModelIden::new(adapter, api.model.as_str()),
+            },
+            options,
+            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
+        })
+    }
+
+    /// An error is the server's failure and not the agent's, and leaves the run to be resumed.
+    pub fn ask(
+        &self,
+        tools: &Tools,
+        mut request: ChatRequest,
+        most_tokens: Option<u32>,
+    ) -> Result<Reply, Error> {
+        if let (Provider::Anthropic, Some(last)) = (self.provider, request.messages.last_mut()) {
+            // The others cache a conversation unasked.
+            last.options = Some(CacheControl::Ephemeral.into());
+        }
+        let options = ChatOptions { max_tokens: most_tokens, ..self.options.clone() };
+        let mut tries = 0;
+        loop {
+            let sent = self.inner.exec_chat(self.target.clone(), request.clone(), Some(&options));
+            let patience = LONGEST_REQUEST.min(tools.time_left());
+            let answered =
+                self.runtime.block_on(async { tokio::time::timeout(patience, sent).await });
+            let Setback { cause, may_pass, asked_wait } = match answered.map(interpret) {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(setback)) => setback,
+                Err(_) if tools.time_left().is_zero() => return Ok(Reply::Late),
+                Err(_) => {
+                    Setback { cause: "no reply came".into(), may_pass: true, asked_wait: None }
+                }
+            };
+            let cause: String = tools.scrub(&cause).chars().take(QUOTED_CHARACTERS).collect();
+            let wait = asked_wait.unwrap_or(LONGEST_BACKOFF.min(Duration::from_secs(1 << tries)));
+            tries += 1;
+            if !may_pass || tries == TRIES || wait >= tools.time_left() {
+                return Err(Error::Job(format!("the model's server failed: {cause}")));
+            }
+            let text = format!("{cause}; trying again in {:.0} s", wait.as_secs_f64().ceil());
+            tools.note(&format!("{}: {text}", tools.run()));
+            tools.record(Event::Note { text })?;
+            std::thread::sleep(wait);
+        }
+    }
+}
+
+fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Setback> {
+    let setback = |cause, may_pass| Setback { cause, may_pass, asked_wait: None };
+    let failure = match answer {
+        Ok(reply) => return Ok(Reply::Whole(Box::new(reply))),
+        Err(genai::Error::ChatResponseGeneration { cause, response_body: body, .. }) => {
+            let (gemini, count) =
+                (&body["usageMetadata"], |n: &serde_json::Value| n.as_i64().unwrap_or(0));
+            let (input, total) =
+                (count(&gemini["promptTokenCount"]), count(&gemini["totalTokenCount"]));
+            let of_gemini = json!({"prompt_tokens": input, "completion_tokens": total - input});
+            let usage =
+                Usage::deserialize(body.get("usage").unwrap_or(&of_gemini)).unwrap_or_default();
+            return Ok(Reply::Malformed { cause, usage });
+        }
+        Err(genai::Error::WebModelCall { webc_error, .. }) => webc_error,
+        Err(other) => return Err(setback(other.to_string(), false)),
+    };
+    let (status, body, headers) = match failure {
+        webc::Error::ResponseFailedStatus { status, body, headers } => (status, body, headers),
+        webc::Error::Reqwest(error) => {
+            let causes =
+                std::iter::successors(Some(&error as &dyn std::error::Error), |own| own.source());
+            return Err(setback(
+                causes.map(|own| own.to_string()).collect::<Vec<_>>().join(": "),
+                true,
+            ));
+        }
+        // A reply that broke off.
+        other => return Err(setback(other.to_string(), true)),
+    };
+    let (code, lower) = (status.as_u16(), body.to_lowercase());
+    if code == 413 || (code == 400 && TOO_LONG.iter().any(|words| lower.contains(words))) {
+        return Ok(Reply::TooLong);
+    }
+    let is_unpaid = lower.contains("insufficient_quota");
+    let header = headers.get("retry-after").and_then(|value| value.to_str().ok());
+    Err(Setback {
+        cause: format!("{status}: {}", body.split_whitespace().collect::<Vec<_>>().join(" ")),
+        may_pass: ([408, 409, 429].contains(&code) || status.is_server_error()) && !is_unpaid,
+        asked_wait: header.and_then(wait).or_else(|| retry_delay(&body)),
+    })
+}
+
+/// Seconds, or a date.
+fn wait(text: &str) -> Option<Duration> {
+    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
+    match text.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => httpdate::parse_http_date(text).ok().map(until),
+    }
+}
+
+/// Gemini gives the wait in the body.
+fn retry_delay(body: &str) -> Option<Duration> {
+    let body: serde_json::Value = serde_json::from_str(body).ok()?;
+    let mut details = body["error"]["details"].as_array()?.iter();
+    details.find_map(|detail| wait(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+}

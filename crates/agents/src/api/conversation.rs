@@ -1,0 +1,253 @@
+//! Asks the model, carries out its calls, and asks again, until it is done or a budget is.
+
+use datapalate_lab::optimize::Tools;
+use datapalate_lab::trajectory::{Ending, Event, Speaker, Usage};
+use datapalate_lab::{Error, Quota};
+use datapalate_sandbox::Sandbox;
+use genai::chat::{
+    ChatMessage, ChatRequest, ChatResponse, ChatRole, ContentPart, Tool, ToolCall, ToolResponse,
+};
+use serde_json::json;
+
+use super::client::{Client, Reply};
+use super::shell;
+use super::transcript::{Transcript, cut};
+use crate::Price;
+use crate::price::Tokens;
+
+/// The most replies in a row that call no tool.
+const PATIENCE: usize = 4;
+const MOST_RESULT_BYTES: usize = 32_000;
+/// With more left than this, a reply's length is left to the provider.
+const LONGEST_REPLY: f64 = 32_000.0;
+const SHORTEST_REPLY: f64 = 64.0;
+/// On the safe side, for text that no server has counted yet.
+const BYTES_PER_TOKEN: usize = 2;
+
+const IDLE: &str =
+    "You have handed in no answer yet, and nobody will reply. Go on with your tools.";
+const CUT_OFF: &str =
+    "Your reply was cut off, so none of its calls was made. Go on in smaller steps.";
+const INTERRUPTED: &str = "The run was interrupted, and this call's result is lost. Call it again.";
+
+pub struct Conversation<'a> {
+    tools: &'a Tools<'a>,
+    client: &'a Client,
+    sandbox: &'a Sandbox,
+    price: Option<Price>,
+    functions: Vec<Tool>,
+    transcript: Transcript<'a>,
+    /// The last request's tokens as the server counted them, and its bytes.
+    counted: (u64, usize),
+}
+
+/// What came of a reply.
+enum Step {
+    Called,
+    Spoke,
+    /// With what to tell the model.
+    Unusable(String),
+}
+
+impl<'a> Conversation<'a> {
+    pub fn resume(
+        tools: &'a Tools<'a>,
+        client: &'a Client,
+        sandbox: &'a Sandbox,
+        price: Option<Price>,
+    ) -> Result<Self, Error> {
+        let own = tools.definitions().into_iter();
+        let own = own.map(|own| {
+            Tool::new(own.name).with_description(own.description).with_schema(own.parameters)
+        });
+        let (functions, transcript) =
+            (own.chain([shell::tool()]).collect(), Transcript::stored(tools)?);
+        let mut this =
+            Self { tools, client, sandbox, price, functions, transcript, counted: (0, 0) };
+        match this.transcript.messages.last() {
+            None => this.tell(tools.prompt())?,
+            Some(last) if last.role == ChatRole::Assistant => {
+                let lost = |call| ToolResponse::from_tool_call(call, INTERRUPTED);
+                match Vec::from_iter(last.content.tool_calls().into_iter().map(lost)) {
+                    none if none.is_empty() => {
+                        this.tell("Go on, or end if you are done.".into())?
+                    }
+                    results => this.transcript.add(results.into())?,
+                }
+            }
+            Some(_) => {}
+        }
+        Ok(this)
+    }
+
+    pub fn hold(mut self) -> Result<Ending, Error> {
+        let mut idle = 0;
+        loop {
+            let most_tokens = match self.room_for_reply()? {
+                Ok(most) => most,
+                Err(ending) => return Ok(ending),
+            };
+            let request = ChatRequest::new(self.transcript.messages.clone())
+                .with_tools(self.functions.clone());
+            let step = match self.client.ask(self.tools, request, most_tokens)? {
+                Reply::Late => return Ok(Ending::out_of(Quota::Seconds)),
+                Reply::TooLong if self.transcript.shorten()? => {
+                    let text =
+                        "the conversation was too long for the model, and was shortened".into();
+                    self.tools.record(Event::Note { text })?;
+                    self.counted = (0, 0);
+                    continue;
+                }
+                Reply::TooLong => {
+                    let cause = "the model's context cannot hold the task and one turn";
+                    return Ok(Ending::Failed(cause.into()));
+                }
+                Reply::Malformed { cause, usage } => {
+                    self.pay(&usage, 0)?;
+                    let cause = cut(&cause, 300);
+                    Step::Unusable(format!(
+                        "Your reply could not be read ({cause}), so none of its calls was made. \
+                         Give each call's arguments as one JSON object."
+                    ))
+                }
+                Reply::Whole(reply) => self.take(*reply)?,
+            };
+            idle = if matches!(step, Step::Called) { 0 } else { idle + 1 };
+            match step {
+                Step::Called => {}
+                Step::Spoke if idle >= PATIENCE || self.tools.has_answer()? => {
+                    return Ok(Ending::Finished);
+                }
+                Step::Spoke => self.tell(IDLE.into())?,
+                Step::Unusable(_) if idle >= PATIENCE => {
+                    return Ok(Ending::Failed(format!(
+                        "{PATIENCE} replies in a row could not be used"
+                    )));
+                }
+                Step::Unusable(advice) => self.tell(advice)?,
+            }
+        }
+    }
+
+    /// The next request's size in bytes, and a generous guess at its tokens.
+    fn next_request(&self) -> (usize, u64) {
+        let bytes = self.transcript.bytes() + self.functions.iter().map(Tool::size).sum::<usize>();
+        let (tokens, counted) = self.counted;
+        (bytes, tokens + (bytes.saturating_sub(counted) / BYTES_PER_TOKEN) as u64)
+    }
+
+    /// How long the next reply may be so that no budget is passed, or the budget that forbids it.
+    fn room_for_reply(&self) -> Result<Result<Option<u32>, Ending>, Error> {
+        if let Some(ending) = self.tools.exhausted()? {
+            return Ok(Err(ending));
+        }
+        let (left, input) = (self.tools.left()?, self.next_request().1 as f64);
+        let affordable = |price: Price| {
+            let dearest = price.input.max(price.cache_write.unwrap_or(0.0));
+            (1e6 * left.of(Quota::Dollars) - input * dearest) / price.output.max(f64::MIN_POSITIVE)
+        };
+        let rooms = [
+            (Quota::AgentTokens, left.of(Quota::AgentTokens) - input),
+            (Quota::Dollars, self.price.map_or(f64::INFINITY, affordable)),
+        ];
+        Ok(match rooms.iter().find(|(_, room)| *room < SHORTEST_REPLY) {
+            Some((quota, _)) => Err(Ending::out_of(*quota)),
+            None => Ok(Some(rooms[0].1.min(rooms[1].1))
+                .filter(|room| *room < LONGEST_REPLY)
+                .map(|room| room as u32)),
+        })
+    }
+
+    /// A server that gives no counts is charged by our guess, so that budgets still bind.
+    fn pay(&mut self, usage: &genai::chat::Usage, reply_bytes: usize) -> Result<(), Error> {
+        let (bytes, guess) = self.next_request();
+        let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok());
+        let details = usage.prompt_tokens_details.clone().unwrap_or_default();
+        let input = count(usage.prompt_tokens).filter(|tokens| *tokens > 0);
+        if input.is_none() {
+            let text = "the server gave no token counts, so these are estimates".into();
+            self.tools.record(Event::Note { text })?;
+        }
+        let tokens = Tokens {
+            input: input.unwrap_or(guess),
+            cached: count(details.cached_tokens).unwrap_or(0),
+            cache_write: count(details.cache_creation_tokens).unwrap_or(0),
+            output: count(usage.completion_tokens)
+                .unwrap_or((reply_bytes / BYTES_PER_TOKEN) as u64),
+        };
+        self.counted = (tokens.input, bytes);
+        self.tools.spend(Usage {
+            messages: 1,
+            input_tokens: tokens.input,
+            cached_tokens: tokens.cached,
+            output_tokens: tokens.output,
+            dollars: self.price.map(|price| price.of(tokens)),
+        })
+    }
+
+    fn take(&mut self, reply: ChatResponse) -> Result<Step, Error> {
+        let ChatResponse { content, reasoning_content, stop_reason, usage, .. } = reply;
+        self.pay(&usage, content.size())?;
+        let text = content.joined_texts().unwrap_or_default();
+        let reasoning = reasoning_content.clone().unwrap_or_default();
+        if !text.is_empty() || !reasoning.is_empty() {
+            self.tools.record(Event::Message {
+                role: Speaker::Assistant,
+                text: text.clone(),
+                reasoning,
+            })?;
+        }
+        if stop_reason.as_ref().is_some_and(|reason| reason.is_max_tokens()) {
+            if !text.is_empty() {
+                self.transcript.add(ChatMessage::assistant(text))?;
+            }
+            return Ok(Step::Unusable(CUT_OFF.into()));
+        }
+        let calls: Vec<ToolCall> = content.tool_calls().into_iter().cloned().collect();
+        if calls.is_empty() && text.trim().is_empty() && !self.tools.has_answer()? {
+            let reason = stop_reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            return Ok(Step::Unusable(format!(
+                "Your reply was empty{reason}. Go on with your tools."
+            )));
+        }
+        // Some servers refuse a call that comes back without the reasoning behind it.
+        let is_kept = content
+            .iter()
+            .any(|part| matches!(part, ContentPart::ReasoningContent(_) | ContentPart::Custom(_)));
+        let returned = reasoning_content
+            .filter(|_| !is_kept && self.client.provider == super::Provider::OpenAi);
+        self.transcript.add(ChatMessage::assistant(content).with_reasoning_content(returned))?;
+        if calls.is_empty() {
+            return Ok(Step::Spoke);
+        }
+        let results = calls.iter().zip(1..).map(|(call, number)| self.carry_out(call, number));
+        let results: Vec<ToolResponse> = results.collect::<Result<_, _>>()?;
+        self.transcript.add(results.into()).map(|()| Step::Called)
+    }
+
+    fn carry_out(&self, call: &ToolCall, number: usize) -> Result<ToolResponse, Error> {
+        // Gemini's own ids repeat from one reply to the next.
+        let (id, tools) = (format!("reply-{}-{number}", self.transcript.replies), self.tools);
+        let ToolCall { fn_name: name, fn_arguments: arguments, .. } = call;
+        let outcome = if name == shell::NAME {
+            tools.record(Event::ToolCall {
+                id: id.clone(),
+                name: name.clone(),
+                arguments: arguments.clone(),
+            })?;
+            let outcome = shell::run(tools, self.sandbox, arguments)?;
+            let result = outcome.clone().unwrap_or_else(|refusal| json!(refusal));
+            tools.record(Event::ToolResult { id, result, is_error: outcome.is_err() })?;
+            outcome
+        } else {
+            tools.call_as(&id, name, arguments).map_err(|refusal| refusal.to_string())
+        };
+        let result = outcome.unwrap_or_else(|refusal| json!({"error": refusal})).to_string();
+        Ok(ToolResponse::from_tool_call(call, cut(&tools.scrub(&result), MOST_RESULT_BYTES)))
+    }
+
+    fn tell(&mut self, text: String) -> Result<(), Error> {
+        self.transcript.add(ChatMessage::user(text.as_str()))?;
+        self.tools.record(Event::Message { role: Speaker::User, text, reasoning: String::new() })
+    }
+}

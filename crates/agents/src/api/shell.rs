@@ -1,0 +1,64 @@
+//! The one tool that only our own loop needs: other agents bring their own shell.
+
+use std::path::Path;
+use std::time::Duration;
+
+use datapalate_lab::Error;
+use datapalate_lab::optimize::Tools;
+use datapalate_sandbox::Sandbox;
+use genai::chat::Tool;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub const NAME: &str = "shell";
+const USUAL_SECONDS: f64 = 3600.0;
+const MOST_OUTPUT_BYTES: usize = 16_000;
+
+#[derive(Deserialize)]
+struct Call {
+    command: String,
+    timeout_seconds: Option<f64>,
+}
+
+pub fn tool() -> Tool {
+    let description = "Runs a shell command in your folder, with Python and `datapalate tool` on the \
+                       PATH. Only the files in your folder last from one command to the next. Long \
+                       output loses its middle.";
+    Tool::new(NAME).with_description(description).with_schema(json!({
+        "type": "object",
+        "properties": {
+            "command": {"type": "string"},
+            "timeout_seconds": {"type": "number", "description": "By default, 3600."},
+        },
+        "required": ["command"],
+    }))
+}
+
+/// An error is the text to tell the model.
+pub fn run(
+    tools: &Tools,
+    sandbox: &Sandbox,
+    arguments: &Value,
+) -> Result<Result<Value, String>, Error> {
+    let Call { command, timeout_seconds } = match Call::deserialize(arguments) {
+        Ok(call) => call,
+        Err(cause) => return Ok(Err(format!("the arguments of {NAME} are wrong: {cause}"))),
+    };
+    let seconds = timeout_seconds.unwrap_or(USUAL_SECONDS).max(1.0);
+    let timeout = Duration::from_secs_f64(seconds.min(tools.time_left().as_secs_f64()));
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let output = match sandbox.run(&[shell, "-c", &command], timeout, MOST_OUTPUT_BYTES) {
+        Ok(output) => output,
+        Err(datapalate_sandbox::Error::Io(error)) => return Err(error.into()),
+        // Such as a command too long to be an argument.
+        Err(refusal) => return Ok(Err(refusal.to_string())),
+    };
+    let mut result = json!({"status": output.status, "output": output.text});
+    if let Some(limit) = output.limit {
+        result["stopped_by"] = json!(limit.to_string());
+    }
+    if !output.refused.is_empty() {
+        result["refused_hosts"] = json!(output.refused);
+    }
+    Ok(Ok(result))
+}

@@ -1,0 +1,138 @@
+//! Turns what the user called an agent into all that is needed to start it, now or after an interruption.
+
+use std::path::{Path, PathBuf};
+
+use datapalate_lab::{Entrant, Error, Isolation, Launch};
+use datapalate_sandbox::Limits;
+use datapalate_tasks::Spec;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::api::Api;
+use crate::file::AgentFile;
+use crate::outside::{Access, Program, Source};
+use crate::{Price, is_built_in, suiting, unknown};
+
+/// What the user gives to every agent of a study that is not built in.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Each is `PATH[:INSIDE][:rw]`.
+    pub mounts: Vec<String>,
+    pub pass_env: Vec<String>,
+    pub allowed_hosts: Vec<String>,
+    pub no_sandbox: bool,
+    pub limits: Limits,
+    pub base_url: Option<String>,
+    pub price: Option<Price>,
+}
+
+/// What a launch's `definition` holds.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Definition {
+    Program(Box<Program>),
+    Api(Box<Api>),
+    /// The user's own MCP client.
+    Attached {},
+}
+
+/// Checks each agent against the tasks and this machine, and starts none.
+pub fn entrants(
+    names: &[String],
+    options: &Options,
+    tasks: &[&Spec],
+) -> Result<Vec<Entrant>, Error> {
+    let (mut all, mut priced_alike) = (Vec::new(), 0);
+    for name in names {
+        if is_built_in(name) {
+            all.push(built_in(name, tasks)?);
+            continue;
+        }
+        if name == "mcp" {
+            let definition = json!(Definition::Attached {});
+            let launch = Launch { isolation: Isolation::None, definition, ..Launch::default() };
+            all.push(Entrant { name: name.clone(), launch });
+            continue;
+        }
+        let (mut file, source, folder) = described(name)?.ok_or_else(|| unknown(name, tasks))?;
+        priced_alike += usize::from(file.is_metered() && file.price.is_none());
+        file.price = file.price.or(options.price);
+        if source != Source::File || file.base_url.is_none() {
+            file.base_url = options.base_url.clone().or(file.base_url);
+        }
+        let has_cap = tasks.iter().any(|spec| spec.budget.dollars.is_some());
+        if has_cap && file.is_metered() && file.price.is_none() {
+            return Err(Error::Input(format!(
+                "a limit on money needs the price of `{}`; give --price INPUT,OUTPUT, in dollars \
+                 for a million tokens",
+                file.name
+            )));
+        }
+        all.push(outside(file, source, &folder, options)?);
+    }
+    if options.price.is_some() && priced_alike > 1 {
+        return Err(Error::Input(
+            "--price is one model's; to compare several, give each an agent file with its `price`"
+                .into(),
+        ));
+    }
+    Ok(all)
+}
+
+fn built_in(name: &str, tasks: &[&Spec]) -> Result<Entrant, Error> {
+    match tasks.iter().find(|spec| !suiting(spec).contains(&name)) {
+        Some(spec) => Err(Error::Input(format!(
+            "the agent `{name}` cannot play `{}`; its built-in agents are {}",
+            spec.name,
+            suiting(spec).join(", ")
+        ))),
+        None => Ok(Entrant { name: name.into(), launch: Launch::default() }),
+    }
+}
+
+/// The agent as a file would describe it, and the folder that its paths start from.
+fn described(name: &str) -> Result<Option<(AgentFile, Source, PathBuf)>, Error> {
+    let (here, named) = (PathBuf::from("."), AgentFile { name: name.into(), ..Default::default() });
+    let (start, rest) = name.split_once(':').unwrap_or((name, ""));
+    Ok(Some(match (start, AgentFile::preset(start).transpose()?) {
+        ("cmd", _) => {
+            let unclosed = || Error::Input(format!("`{name}` has a quote that is not closed"));
+            let command = shlex::split(rest).ok_or_else(unclosed)?;
+            (AgentFile { command, ..named }, Source::CommandLine, here)
+        }
+        ("api", _) => (AgentFile { api: Some(rest.into()), ..named }, Source::CommandLine, here),
+        (_, Some(preset)) => {
+            let model = Some(rest.to_owned()).filter(|model| !model.is_empty());
+            (AgentFile { name: name.into(), model, ..preset }, Source::Preset, here)
+        }
+        _ if name.to_lowercase().ends_with(".toml") => {
+            let path = Path::new(name);
+            let file = AgentFile::read(path)?;
+            if is_built_in(&file.name) {
+                return Err(Error::Input(format!(
+                    "{name}: `{}` is a built-in agent; choose another name",
+                    file.name
+                )));
+            }
+            (file, Source::File, here.join(path.parent().unwrap_or(path)))
+        }
+        _ => return Ok(None),
+    }))
+}
+
+fn outside(
+    file: AgentFile,
+    source: Source,
+    folder: &Path,
+    options: &Options,
+) -> Result<Entrant, Error> {
+    let (name, mut access) = (file.name.clone(), Access::new(&file, folder, options)?);
+    let (launch, definition) = match file.api {
+        Some(_) => (access.launch(), Definition::Api(Box::new(Api::new(file, access)?))),
+        None => {
+            let file = Program::located(file, source, folder, &mut access)?;
+            (access.launch(), Definition::Program(Box::new(Program { file, source, access })))
+        }
+    };
+    Ok(Entrant { name, launch: Launch { definition: json!(definition), ..launch } })
+}

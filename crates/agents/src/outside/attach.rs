@@ -1,0 +1,55 @@
+//! A run that waits for the user's own client. Nothing isolates that client.
+
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use datapalate_lab::Error;
+use datapalate_lab::optimize::Tools;
+use datapalate_tasks::Protocol;
+
+use super::client::SOCKET;
+use super::desk;
+use super::room::private_folder;
+
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// Where the run with this folder listens, if it waits for a client. The folder has only a link
+/// to the socket, since a socket's own path must be short.
+pub fn socket_of(run_folder: &Path) -> Option<PathBuf> {
+    std::fs::read_link(run_folder.join(SOCKET))
+        .ok()
+        .filter(|path| UnixStream::connect(path).is_ok())
+}
+
+pub fn play(tools: &Tools) -> Result<(), Error> {
+    let (folder, link) = (private_folder()?, tools.run_folder().join(SOCKET));
+    let (socket, workspace) = (folder.path().join(SOCKET), std::path::absolute(&tools.workspace)?);
+    let workspace = workspace.display();
+    let instructions = format!("Your folder is {workspace}.\n\n{}", tools.prompt());
+    let last_call = match tools.protocol() {
+        Protocol::Optimize => "submit_final",
+        Protocol::Rank => "check_assignment",
+    };
+    desk::serve(tools, &socket, Some(instructions), |desk| {
+        // An interrupted process may have left one.
+        fs_err::remove_file(&link).ok();
+        std::os::unix::fs::symlink(&socket, &link)?;
+        let store = std::path::absolute(tools.store_folder())?.display().to_string();
+        tools.note(&format!(
+            "{run} waits for a client. Its MCP server is `datapalate mcp --run {run} --store {}`, \
+             and its files are in {workspace}. It goes on once {last_call} has succeeded and the \
+             client has left.",
+            shlex::try_quote(&store).unwrap_or_default(),
+            run = tools.run(),
+        ));
+        while !desk.is_done() {
+            if let Some(ending) = tools.exhausted()? {
+                tools.end(ending)?;
+                break;
+            }
+            std::thread::sleep(PAUSE);
+        }
+        Ok(fs_err::remove_file(&link)?)
+    })
+}

@@ -1,0 +1,90 @@
+//! The sandbox that an agent's programs run in, with the thin client on their PATH.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use datapalate_lab::Error;
+use datapalate_lab::optimize::Tools;
+use datapalate_sandbox::{Mount, Sandbox};
+use tempfile::TempDir;
+
+use super::access::{Access, variable};
+use super::client::SOCKET;
+use super::desk;
+
+const CLIENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/client"));
+
+pub struct Room {
+    pub sandbox: Sandbox,
+    /// Open to the user alone. It holds the client, the socket and any HOME.
+    folder: TempDir,
+}
+
+pub fn failure(error: datapalate_sandbox::Error) -> Error {
+    match error {
+        datapalate_sandbox::Error::Io(_) => Error::Job(error.to_string()),
+        _ => Error::Input(error.to_string()),
+    }
+}
+
+pub fn private_folder() -> Result<TempDir, Error> {
+    let permissions = Permissions::from_mode(0o700);
+    Ok(tempfile::Builder::new().prefix("datapalate-").permissions(permissions).tempdir()?)
+}
+
+impl Room {
+    pub fn new(tools: &Tools, access: &Access) -> Result<Self, Error> {
+        let folder = private_folder()?;
+        let programs = folder.path().join("bin");
+        fs_err::create_dir(&programs)?;
+        fs_err::write(programs.join("datapalate"), CLIENT)?;
+        for path in [&programs, &programs.join("datapalate")] {
+            fs_err::set_permissions(path, Permissions::from_mode(0o755))?;
+        }
+
+        let mut sandbox = Sandbox::new(access.isolation, &tools.workspace);
+        let fixed = |file: PathBuf| Mount::read_only(&file, sandbox.inside(&file));
+        let task_files: Vec<Mount> = tools.read_only().into_iter().map(fixed).collect();
+        let client = Mount::read_only(&programs, "/opt/datapalate");
+        sandbox.mounts = [access.mounts.clone(), task_files, vec![client]].concat();
+        sandbox.path = vec![programs];
+        // The full binary could export the expert's dataset.
+        sandbox.hidden = [tools.hidden(), vec![std::env::current_exe()?]].concat();
+        (sandbox.allowed_hosts, sandbox.limits) = (access.hosts.clone(), access.limits);
+        sandbox.env.insert("DATAPALATE_SEED".into(), tools.seed.to_string());
+        for name in &access.pass_env {
+            let value = variable(name)?;
+            tools.guard(&value);
+            sandbox.env.insert(name.clone(), value);
+        }
+        Ok(Self { sandbox, folder })
+    }
+
+    /// Gives the programs a HOME on disk, which we can write and read. Returns its place outside.
+    pub fn make_home(&mut self) -> Result<PathBuf, Error> {
+        let home = self.folder.path().join("home");
+        fs_err::create_dir(&home)?;
+        self.sandbox.mounts.push(Mount::writable(&home, "/home/agent"));
+        self.sandbox.env.insert("HOME".into(), self.inside(&home));
+        Ok(home)
+    }
+
+    pub fn inside(&self, path: &Path) -> String {
+        self.sandbox.inside(path).display().to_string()
+    }
+
+    /// Answers the thin client while `meanwhile` runs.
+    pub fn serve<T>(
+        &self,
+        tools: &Tools,
+        meanwhile: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let socket = self.folder.path().join("bin").join(SOCKET);
+        desk::serve(tools, &socket, None, |_| {
+            // When root starts it, the program is another user.
+            fs_err::set_permissions(&socket, Permissions::from_mode(0o666))?;
+            meanwhile()
+        })
+    }
+}
