@@ -36,9 +36,7 @@ impl Store {
     }
 
     pub fn put_checkpoint(&self, written: TempDir) -> Result<String, Error> {
-        for file in fs_err::read_dir(written.path())? {
-            fs_err::File::open(file?.path())?.sync_all()?;
-        }
+        sync_folder(written.path())?;
         let hash = folder_hash(written.path())?;
         let place = self.place("checkpoints")?.join(&hash);
         // An equal one may be there already, even from another process a moment ago.
@@ -54,13 +52,25 @@ impl Store {
     }
 }
 
+fn sync_folder(folder: &Path) -> Result<(), Error> {
+    for entry in fs_err::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() { sync_folder(&path)? } else { fs_err::File::open(path)?.sync_all()? }
+    }
+    Ok(())
+}
+
 fn folder_hash(folder: &Path) -> Result<String, Error> {
     let mut files = fs_err::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
     files.sort_by_key(fs_err::DirEntry::file_name);
     let mut hash = Sha256::new();
     for file in files {
         hash.update(file.file_name().as_encoded_bytes());
-        hash.update(Sha256::digest(fs_err::read(file.path())?));
+        if file.path().is_dir() {
+            hash.update(folder_hash(&file.path())?);
+        } else {
+            hash.update(Sha256::digest(fs_err::read(file.path())?));
+        }
     }
     Ok(hex::encode(hash.finalize()))
 }

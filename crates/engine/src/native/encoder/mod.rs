@@ -59,7 +59,7 @@ impl Engine for Encoder {
         })?;
         fs_err::create_dir_all(out)?;
         checkpoint::save_model(model.tensors(), &self.folder, out)?;
-        model.pooling.save(&self.folder, model.config.width, out)?;
+        model.pooling.save(model.config.width, out)?;
         Ok(log)
     }
 

@@ -11,7 +11,8 @@ use crate::Error;
 use crate::native::config::read_json;
 
 const MODULES: &str = "modules.json";
-const POOLING: &str = "1_Pooling";
+/// The modules that a model may list, in this order. Our vectors are always normalised.
+const CLASSES: [&str; 3] = ["Transformer", "Pooling", "Normalize"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pooling {
@@ -38,8 +39,7 @@ impl Pooling {
         for (index, Module { class, .. }) in modules.iter().enumerate() {
             let name =
                 class.strip_prefix("sentence_transformers.").and_then(|c| c.rsplit('.').next());
-            if name.is_none() || name != ["Transformer", "Pooling", "Normalize"].get(index).copied()
-            {
+            if name.is_none() || name != CLASSES.get(index).copied() {
                 return Err(unsupported(format_args!("the `{class}` module")));
             }
         }
@@ -62,33 +62,23 @@ impl Pooling {
         }
     }
 
-    /// Tells sentence-transformers how to read the checkpoint in `out`, which can hold no folder.
-    ///
-    /// With no list of modules it takes the mean, and the tokenizer's length limit. Anything else
-    /// needs a folder, so the file for it lies beside the list, and loading fails until it is moved.
-    pub fn save(self, base: &Path, width: usize, out: &Path) -> Result<(), Error> {
-        let write = |name: &str, json: Value| fs_err::write(out.join(name), format!("{json:#}\n"));
-        let sentence = optional(base, "sentence_bert_config.json")?;
-        if let Value::Object(mut tokenizer) = optional(base, "tokenizer_config.json")?
-            && sentence["max_seq_length"].is_u64()
-        {
-            tokenizer.insert("model_max_length".into(), sentence["max_seq_length"].clone());
-            write("tokenizer_config.json", tokenizer.into())?;
-        }
-        if self == Self::Mean && sentence["do_lower_case"] != true {
-            return Ok(());
-        }
-        let module = |index: usize, path: &str, class: &str| {
+    /// Tells sentence-transformers how to read the checkpoint in `out`.
+    pub fn save(self, width: usize, out: &Path) -> Result<(), Error> {
+        let module = |(class, index): (&str, usize)| {
+            let path = if index == 0 { String::new() } else { format!("{index}_{class}") };
             let class = format!("sentence_transformers.models.{class}");
             json!({"idx": index, "name": index.to_string(), "path": path, "type": class})
         };
-        write(MODULES, json!([module(0, "", "Transformer"), module(1, POOLING, "Pooling")]))?;
+        let modules: Value = CLASSES.into_iter().zip(0..).map(module).collect();
+        fs_err::write(out.join(MODULES), format!("{modules:#}\n"))?;
         let config = json!({
             "word_embedding_dimension": width,
             "pooling_mode_cls_token": self == Self::Cls,
             "pooling_mode_mean_tokens": self == Self::Mean,
         });
-        Ok(write(&format!("{POOLING}.json"), config)?)
+        let folder = out.join("1_Pooling");
+        fs_err::create_dir_all(&folder)?;
+        Ok(fs_err::write(folder.join("config.json"), format!("{config:#}\n"))?)
     }
 }
 

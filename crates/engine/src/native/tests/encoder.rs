@@ -108,16 +108,16 @@ fn neither_batches_nor_threads_nor_memory_change_a_bit() {
 }
 
 #[test]
-fn a_checkpoint_is_flat_and_pools_as_its_base_does() {
-    for (mode, lists_modules) in [("mean", false), ("cls", true)] {
+fn a_checkpoint_is_a_model_that_pools_as_its_base_does() {
+    for mode in ["mean", "cls"] {
         let folder = model_with(&[("p/config.json", json!({"pooling_mode": mode}))]);
         let (engine, out) = (engine(folder.path()), tempfile::tempdir().unwrap());
         let untrained = Job { objective: Objective::Contrastive(Vec::new()), ..job() };
         engine.train(&untrained, out.path(), &|_| ()).unwrap();
         let embed = |from| engine.open(from).unwrap().embed(&positives(), &|_| ()).unwrap();
         assert_eq!(embed(Some(out.path())), embed(None));
-        assert!(std::fs::read_dir(out.path()).unwrap().all(|file| file.unwrap().path().is_file()));
-        assert_eq!(out.path().join("modules.json").exists(), lists_modules);
+        let alone = self::engine(out.path()).open(None).unwrap().embed(&positives(), &|_| ());
+        assert_eq!(alone.unwrap(), embed(None));
     }
 }
 
