@@ -1,11 +1,13 @@
-//! The three shapes of this kind's rows.
+//! The three shapes of this kind's rows, and the one rule that needs the corpus.
+
+use std::collections::HashSet;
 
 use datapalate_data::{Body, Problem};
 use serde::Deserialize;
 
-use super::{Search, titled};
-use crate::Row;
+use super::{Search, text, titled};
 use crate::kinds::{saved_group, wrong_body};
+use crate::{Row, Rules};
 
 fn category(row: &datapalate_data::Row) -> &str {
     row.category.as_deref().unwrap_or("all")
@@ -39,4 +41,21 @@ pub fn document(row: &datapalate_data::Row) -> Result<Row, Problem> {
     };
     let id = row.id.as_ref().ok_or_else(|| Problem::in_field("id", "missing; give it one"))?;
     Ok(super::document(id.trim().to_owned(), category(row), text))
+}
+
+/// An id in place of a text would be trained on without a murmur, and teach nothing.
+pub fn texts_and_not_ids(corpus: &[Row]) -> Rules<'_> {
+    let mut ids: HashSet<&str> = corpus.iter().filter_map(|row| row.id.as_deref()).collect();
+    for document in corpus {
+        ids.remove(text(document));
+    }
+    Box::new(move |row| {
+        let Some(own) = super::triplet(row) else { return Ok(()) };
+        let negatives = own.negatives.iter().map(|text| ("hard_negative_docs", text));
+        let mut texts = [("positive_doc", &own.positive)].into_iter().chain(negatives);
+        texts.find(|(_, text)| ids.contains(text.trim())).map_or(Ok(()), |(field, id)| {
+            let fault = format!("`{id}` is the id of a document; give that document's text");
+            Err(Problem::in_field(field, fault))
+        })
+    })
 }

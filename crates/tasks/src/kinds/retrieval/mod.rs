@@ -17,8 +17,8 @@ use serde_json::{Map, Value, json};
 pub use self::ndcg::ndcg_at_10;
 pub use self::references::negatives_per_row;
 use crate::{
-    Error, Evaluation, Guide, ItemScore, Kind, Loss, Operator, Reference, Rng, Role, Row, Scoring,
-    Task,
+    Error, Evaluation, Guide, ItemScore, Kind, Loss, Operator, Reference, Rng, Role, Row, Rules,
+    Scoring, Task, TaskFiles,
 };
 
 const OPERATORS: [Operator; 1] =
@@ -26,14 +26,21 @@ const OPERATORS: [Operator; 1] =
 
 const GUIDE: Guide = Guide {
     goal: "A text encoder is fine-tuned on your rows with a contrastive loss: each query must pick \
-        out its positive from all the positives and negatives of its batch. It then ranks the \
-        documents of several evaluation sets for new queries. The score is nDCG@10, averaged over \
-        the sets.",
-    rows: "A row has `query`, `positive_doc` and `hard_negative_docs`, a list of texts that may be \
-        empty, and no longer than the budget's `negatives_per_row`. In the pool, `category` names a \
-        row's source. `corpus.jsonl` holds documents (`id`, `text`) in which to look for negatives; \
-        hand in their texts, not their ids. You may choose, repeat, edit and write rows, and weight \
-        the sources as you like. The pool does not label every answer that the corpus holds.",
+        out its positive, by cosine, from all the positives and negatives of its batch. Copies of \
+        its own positive do not count against it. The encoder then ranks the documents of several \
+        evaluation sets for new queries. The score is nDCG@10, with equal weight for each set. You \
+        see neither those queries nor which documents they search.",
+    rows: "A row of the pool or of a dataset is:\n\n    \
+        {\"query\": \"…\", \"positive_doc\": \"…\", \"hard_negative_docs\": [\"…\"]}\n\n\
+        - No text may be blank. `hard_negative_docs` may be empty, and has at most the budget's \
+        `negatives_per_row` texts. Rows need not have equally many.\n\
+        - In the pool, `category` names a row's source. Sources differ in size. To weight one, take \
+        more or fewer of its rows, or repeat them.\n\
+        - `corpus.jsonl` holds documents (`id`, `category`, `text`) in which to look for negatives, \
+        the pool's positives among them. Hand in their texts, not their ids.\n\
+        - The pool does not label every answer that the corpus holds. A negative that does answer \
+        its query teaches the encoder to push answers away.\n\
+        - You may choose, edit and write rows and negatives. Other fields are ignored.",
 };
 
 pub struct Retrieval;
@@ -125,6 +132,10 @@ impl Kind for Retrieval {
             Role::Item => admission::search(row),
             Role::Corpus | Role::Sources | Role::Documents => admission::document(row),
         }
+    }
+
+    fn rules<'a>(&self, files: &'a TaskFiles) -> Option<Rules<'a>> {
+        Some(admission::texts_and_not_ids(&files.corpus))
     }
 
     fn warning(&self, row: &Row) -> Option<Problem> {
