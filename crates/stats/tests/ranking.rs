@@ -1,6 +1,6 @@
 //! The edges of the ranking metrics: ties, failed runs and limits.
 
-use datapalate_stats::{Error, Ranking, RankingSummary};
+use datapalate_stats::{Error, Ranking, RankingSummary, spearman_ceiling};
 
 fn run(scores: &[f64]) -> Ranking {
     Ranking::new(scores, Some(2.0)).unwrap()
@@ -104,4 +104,24 @@ fn a_stored_ranking_reads_back_the_same() {
     assert_eq!(serde_json::from_value::<Ranking>(stored.clone()).unwrap(), ranking);
     stored["ranks"] = serde_json::json!([]);
     assert!(serde_json::from_value::<Ranking>(stored).is_err());
+}
+
+#[test]
+fn the_ceiling_is_what_an_oracle_averages_in_simulation() {
+    use rand::{RngExt, SeedableRng};
+
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+    let mut normal = || (0..12).map(|_| rng.random::<f64>()).sum::<f64>() - 6.0;
+    let truth = [9.0, 8.5, 6.0, 2.0, 0.5];
+    let variance = truth.iter().map(|score| f64::powi(score - 5.2, 2)).sum::<f64>() / 4.0;
+    for noise in [0.5, 2.0, 6.0] {
+        let measured = |_| run(&truth.map(|score| score + noise * normal())).spearman.unwrap();
+        let simulated = (0..4000).map(measured).sum::<f64>() / 4000.0;
+        // Observed scores are spread by the noise as well.
+        let observed = truth.map(|score| score * f64::sqrt(1.0 + noise * noise / variance));
+        let ceiling = spearman_ceiling(&observed, noise).unwrap();
+        assert!((ceiling - simulated).abs() < 0.02, "{noise}: {ceiling} and {simulated}");
+    }
+    assert_eq!(spearman_ceiling(&PERFECT, 0.0).unwrap(), 1.0);
+    assert_eq!(spearman_ceiling(&PERFECT, 2.0).unwrap(), 0.0);
 }

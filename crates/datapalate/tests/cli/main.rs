@@ -20,3 +20,4 @@ mod score;
 mod tiny_model;
 mod tools;
 mod toolset;
+mod upgrade;

@@ -1,0 +1,44 @@
+//! What an earlier version wrote, with what it printed of it.
+
+use serde_json::Value;
+
+use crate::place::{Place, in_repository};
+
+/// Later versions may add fields, and change none.
+fn keeps(now: &Value, then: &Value, path: &str) {
+    match then {
+        Value::Object(fields) => fields.iter().for_each(|(key, own)| {
+            keeps(now.get(key).unwrap_or_else(|| panic!("{path}.{key}")), own, &format!("{path}.{key}"))
+        }),
+        Value::Array(entries) if now.as_array().is_some_and(|now| now.len() == entries.len()) => {
+            entries.iter().enumerate().for_each(|(at, own)| keeps(&now[at], own, path))
+        }
+        Value::Number(then) if now.is_number() => {
+            assert!((now.as_f64().unwrap() - then.as_f64().unwrap()).abs() < 1e-9, "{path}")
+        }
+        _ => assert_eq!(now, then, "{path}"),
+    }
+}
+
+#[test]
+fn a_store_and_a_task_of_format_1_open_whole() {
+    let (place, fixture) = (Place::new(), in_repository("crates/datapalate/tests/fixtures/format-1"));
+    let read = |name: &str| std::fs::read_to_string(format!("{fixture}/{name}")).unwrap();
+    for (from, to) in [("files", "store/files"), ("task", "task")] {
+        for file in std::fs::read_dir(format!("{fixture}/{from}")).unwrap() {
+            let name = file.unwrap().file_name().into_string().unwrap();
+            place.write(&format!("{to}/{name}"), read(&format!("{from}/{name}")));
+        }
+    }
+    place.database().execute_batch(&format!("PRAGMA foreign_keys = OFF; {}", read("store.sql"))).unwrap();
+
+    let then: Value = serde_json::from_str(&read("shown.json")).unwrap();
+    keeps(&place.json("runs show run-1"), &then, "");
+    let (got, old) = (place.json("runs get run-1 --dataset --out d.jsonl"), &then["runs"][0]);
+    assert_eq!(got["sha256"], old["dataset_sha256"]);
+
+    let new = &place.json("run task --agent rules")["runs"][0];
+    for field in ["task_fingerprint", "dataset_sha256", "target_sha256"] {
+        assert!(old[field].is_string() && new[field] == old[field], "{field}");
+    }
+}
