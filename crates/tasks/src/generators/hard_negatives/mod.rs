@@ -14,7 +14,7 @@ use crate::{Error, Rng, Row, TaskFiles, rng};
 /// How many things each source of the pool is about. The seed deals these to the domains.
 const POOL_THINGS: [usize; 4] = [75, 50, 30, 20];
 // For each domain. Every thing has four facts, and so four queries.
-const FEEDBACK_THINGS: usize = 5;
+const FEEDBACK_THINGS: usize = 10;
 const TARGET_THINGS: usize = 20;
 const HIDDEN_THINGS: usize = 20;
 
@@ -32,15 +32,19 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
 
     let domains = vocabulary::domains("domains")?;
     for (domain, size) in domains.iter().zip(sizes) {
-        let mut things = writer.things(domain, FEEDBACK_THINGS + TARGET_THINGS + size);
-        let trained = things.split_off(FEEDBACK_THINGS + TARGET_THINGS);
+        // With the same noun, a query of the pool could be a near copy of an evaluation query.
+        let (mut names, mut nouns) = (writer.shuffled(&words.names), writer.shuffled(&domain.nouns));
+        let held_out = nouns.split_off(nouns.len() / 2);
+        let things = writer.things(domain, &mut names, &held_out, FEEDBACK_THINGS + TARGET_THINGS);
+        let trained = writer.things(domain, &mut names, &nouns, size);
         known.extend(trained.iter().flat_map(|thing| writer.oracle_rows(domain, thing)));
         let mut items = writer.set(domain, &things, &mut files.documents);
         files.target.extend(items.split_off(FEEDBACK_THINGS * domain.facts.len()));
         files.feedback.extend(items);
     }
     for domain in vocabulary::domains("hidden")? {
-        let things = writer.things(&domain, HIDDEN_THINGS);
+        let mut names = writer.shuffled(&words.names);
+        let things = writer.things(&domain, &mut names, &domain.nouns, HIDDEN_THINGS);
         files.hidden.extend(writer.set(&domain, &things, &mut files.documents));
     }
 
@@ -80,11 +84,22 @@ struct Topic {
 }
 
 impl Writer<'_> {
-    /// No two have the same name.
-    fn things(&mut self, domain: &Domain, count: usize) -> Vec<String> {
-        let names: Vec<&String> = self.words.names.sample(&mut self.rng, count).collect();
-        let thing = |name| format!("{} {name} {}", domain.article, self.any(&domain.nouns));
-        names.into_iter().map(thing).map(|thing| thing.trim().to_owned()).collect()
+    fn shuffled(&mut self, words: &[String]) -> Vec<String> {
+        let mut words = words.to_vec();
+        words.shuffle(&mut self.rng);
+        words
+    }
+
+    /// Each uses up one of the names.
+    fn things(
+        &mut self,
+        domain: &Domain,
+        names: &mut Vec<String>,
+        nouns: &[String],
+        count: usize,
+    ) -> Vec<String> {
+        let thing = |name| format!("{} {name} {}", domain.article, self.any(nouns));
+        names.drain(..count).map(thing).map(|thing| thing.trim().to_owned()).collect()
     }
 
     /// The labelled answers are all in the first wording of either sort, as if from one reference
