@@ -20,17 +20,9 @@ pub const HELPER: Selector =
 /// Of a sentence's words, those that a question quotes. More would break the rule on its length.
 const QUOTED_WORDS: usize = 60;
 const QUESTION_TOKENS: usize = 32;
-/// A small model needs examples to keep to the form.
-const HELPER_PROMPT: &str = "\
-Write the question that the sentence answers.
-
-Sentence: Steel for the Lowick Bridge was shipped from Leeds.
-Question: Where did the steel for the Lowick Bridge come from?
-
-Sentence: Founded in 1902, Harker Press soon grew.
-Question: When was Harker Press founded?
-
-Sentence: ";
+/// It has no examples, since a small model asks about those instead.
+const HELPER_PROMPT: &str =
+    "Turn this statement into a question that starts with What, Where or Which.\nStatement: ";
 
 /// The passages that the splits draw on or, if the task does not say, all. In random order.
 fn passages<'a>(view: &View<'a>) -> Vec<Source<'a>> {
@@ -134,7 +126,7 @@ fn helper(view: &View) -> Result<Vec<Row>, Error> {
     while !waiting.is_empty() && written.rows.len() < view.count() {
         let asked;
         (asked, waiting) = waiting.split_at(waiting.len().min(view.count() - written.rows.len()));
-        let prompt = |own: &Statement| format!("{HELPER_PROMPT}{}\nQuestion:", own.sentence);
+        let prompt = |own: &Statement| format!("{HELPER_PROMPT}{}", own.sentence);
         let replies =
             view.small_model_call(&Vec::from_iter(asked.iter().map(prompt)), &sampling)?;
         for (statement, reply) in asked.iter().zip(replies) {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use datapalate_data::{Body, ColumnMap, Problem};
-use datapalate_render::{Rendered, Renderer};
-use datapalate_tasks::{Kind, Problems, Reading, Row, Spec, TaskFiles, kind_named};
+use datapalate_render::{Example, Rendered, Renderer};
+use datapalate_tasks::{Kind, Loss, Problems, Reading, Row, Spec, TaskFiles, kind_named};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
@@ -22,6 +22,7 @@ pub struct Checker {
     pub renderer: Renderer,
     max_tokens: usize,
     most_negatives: Option<usize>,
+    has_teacher: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -48,7 +49,7 @@ pub struct Check {
     pub valid: bool,
     #[serde(flatten)]
     pub statistics: Statistics,
-    /// Of every example's ids and mask, in order.
+    /// Of every example's ids and mask, in order, each followed by its teacher's if it has one.
     pub tokens_sha256: String,
     pub errors: Vec<Problem>,
     pub error_count: usize,
@@ -62,6 +63,9 @@ pub struct Check {
 pub struct Shown {
     pub line: usize,
     pub spans: Vec<Span>,
+    /// Under distillation, what the teacher reads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teacher: Option<Vec<Span>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -86,6 +90,7 @@ struct Examined {
     read: datapalate_data::Row,
     row: Row,
     rendered: Rendered,
+    teacher: Option<Example>,
     warning: Option<Problem>,
     content: u64,
 }
@@ -95,7 +100,8 @@ impl Checker {
     pub fn new(spec: &Spec) -> Result<Self, Error> {
         let (kind, renderer) = (kind_named(&spec.kind)?, model::renderer(spec)?);
         let (max_tokens, most_negatives) = (spec.recipe.max_tokens, spec.budget.negatives_per_row);
-        Ok(Self { kind, renderer, max_tokens, most_negatives })
+        let has_teacher = spec.recipe.loss.unwrap_or(kind.losses()[0]) == Loss::Distillation;
+        Ok(Self { kind, renderer, max_tokens, most_negatives, has_teacher })
     }
 
     /// Keeps no row, so it takes any size. `show` is how many rows to write out.
@@ -196,25 +202,30 @@ impl Checker {
 
     fn examine(&self, Reading { read, row }: Reading) -> Result<Examined, Problem> {
         let row = row?;
-        let rendered = self.kind.examples(&self.renderer, &row);
-        let rendered =
-            rendered.map_err(|error| Problem::new(error.to_string()).at(&read.file, read.line))?;
+        let here = |error: datapalate_tasks::Error| {
+            Problem::new(error.to_string()).at(&read.file, read.line)
+        };
+        let rendered = self.kind.examples(&self.renderer, &row).map_err(here)?;
+        let is_taught = self.has_teacher && !rendered.examples.is_empty();
+        let teacher = is_taught.then(|| self.kind.teacher(&self.renderer, &row).map_err(here));
+        let teacher = teacher.transpose()?;
         let content = Value::from(self.kind.fields(&row)).to_string();
         let content = BuildHasherDefault::<DefaultHasher>::default().hash_one(content);
-        Ok(Examined { warning: self.kind.warning(&row), read, row, rendered, content })
+        Ok(Examined { warning: self.kind.warning(&row), read, row, rendered, teacher, content })
     }
 
     fn count(&self, examined: Examined, show: usize, tally: &mut Tally) -> Result<Row, Problem> {
-        let Examined { read, row, rendered, warning, content } = examined;
+        let Examined { read, row, rendered, teacher, warning, content } = examined;
         let (statistics, here) =
             (&mut tally.statistics, |problem: Problem| problem.at(&read.file, read.line));
+        let spans = |example: &Example| {
+            let spans = self.renderer.spans(example);
+            let spans = spans.map_err(|error| here(Problem::new(error.to_string())))?.into_iter();
+            Ok::<_, Problem>(spans.map(|(text, supervised)| Span { text, supervised }).collect())
+        };
         for example in rendered.examples.iter().filter(|_| statistics.rows < show) {
-            let spans = self
-                .renderer
-                .spans(example)
-                .map_err(|error| here(Problem::new(error.to_string())))?;
-            let spans = spans.into_iter().map(|(text, supervised)| Span { text, supervised });
-            tally.shown.push(Shown { line: read.line, spans: spans.collect() });
+            let (spans, teacher) = (spans(example)?, teacher.as_ref().map(spans).transpose()?);
+            tally.shown.push(Shown { line: read.line, spans, teacher });
         }
         warning.into_iter().for_each(|warning| tally.warnings.push(here(warning)));
         if rendered.cut_tokens > 0 {
@@ -239,10 +250,10 @@ impl Checker {
         for example in &examples {
             statistics.tokens += example.tokens.len();
             statistics.longest_example = statistics.longest_example.max(example.tokens.len());
-            let mut bytes = (example.tokens.len() as u64).to_le_bytes().to_vec();
-            bytes.extend(example.tokens.iter().flat_map(|token| token.to_le_bytes()));
-            bytes.extend(example.supervised.iter().map(|supervised| u8::from(*supervised)));
-            tally.tokens.update(bytes);
+            tally.tokens.update(bytes(&example.tokens, &example.supervised));
+        }
+        if let Some(Example { tokens, supervised }) = &teacher {
+            tally.tokens.update(bytes(tokens, supervised));
         }
         Ok(row)
     }
@@ -280,6 +291,13 @@ impl Checker {
             shown,
         }
     }
+}
+
+fn bytes(tokens: &[u32], supervised: &[bool]) -> Vec<u8> {
+    let mut bytes = (tokens.len() as u64).to_le_bytes().to_vec();
+    bytes.extend(tokens.iter().flat_map(|token| token.to_le_bytes()));
+    bytes.extend(supervised.iter().map(|supervised| u8::from(*supervised)));
+    bytes
 }
 
 fn refuse_more_negatives(row: &Row, most: Option<usize>) -> Result<(), Problem> {

@@ -42,6 +42,10 @@ impl Check {
             };
             text.line(format!("--- line {}; ⟦this⟧ is trained on ---", shown.line));
             text.line(shown.spans.iter().map(marked).collect::<String>()).gap();
+            if let Some(spans) = &shown.teacher {
+                text.line(format!("--- line {}, as the teacher reads it ---", shown.line));
+                text.line(spans.iter().map(marked).collect::<String>()).gap();
+            }
         }
 
         let Statistics {

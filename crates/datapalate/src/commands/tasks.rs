@@ -143,8 +143,11 @@ fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {
     let references = [("random", Reference::Random), ("expert", Reference::Expert)];
     let references =
         references.map(|(name, own)| (name, jsonl(task.kind, &task.reference(own, seed))));
+    // Only where the kind builds it: any other is just the pool's faulty rows.
+    let worst = task.kind.reference(Reference::Worst, task, seed).filter(|rows| !rows.is_empty());
+    let worst = worst.map(|rows| ("worst", jsonl(task.kind, &rows)));
     let (mut files, mut entries, mut text) = (Vec::new(), Vec::new(), Text::default());
-    for (name, content) in rank::visible_files(task).into_iter().chain(references) {
+    for (name, content) in rank::visible_files(task).into_iter().chain(references).chain(worst) {
         let (path, rows) = (out.join(format!("{name}.jsonl")), content.lines().count());
         if rows == 0 {
             text.line(format!(

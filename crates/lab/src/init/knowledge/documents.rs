@@ -1,8 +1,10 @@
 //! Finds text and Markdown files, and cuts them into passages.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use datapalate_data::{Passage, plain_text};
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
@@ -12,7 +14,7 @@ const PLAIN: [&str; 2] = ["txt", "text"];
 const ROWS: [&str; 8] = ["jsonl", "json", "ndjson", "csv", "tsv", "parquet", "gz", "zst"];
 /// About 300 tokens of English, which a small teacher can still find an answer in.
 const PASSAGE_CHARACTERS: usize = 1200;
-const TITLE_CHARACTERS: usize = 200;
+const HEADING_CHARACTERS: usize = 100;
 
 /// The documents that a file or folder is, and how many other files it has.
 pub struct Documents {
@@ -63,9 +65,8 @@ pub fn passages(file: &Path) -> Result<Vec<Passage>, Error> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let name = file.file_stem().unwrap_or_default().to_string_lossy().replace(['_', '-'], " ");
     let sections =
-        if ends_in(file, &MARKDOWN) { sections(&text, &name) } else { vec![(name, text)] };
+        if ends_in(file, &MARKDOWN) { sections(&text, name) } else { vec![(name, text.as_str())] };
     let passages = sections.iter().flat_map(|(title, body)| {
-        let title: String = title.chars().take(TITLE_CHARACTERS).collect();
         let passage =
             move |piece| Passage { text: format!("{title}\n{piece}"), title: title.clone() };
         pieces(body).into_iter().map(passage)
@@ -73,31 +74,44 @@ pub fn passages(file: &Path) -> Result<Vec<Passage>, Error> {
     Ok(passages.collect())
 }
 
-/// The text under each heading, titled by the document's title and that heading.
-fn sections(markdown: &str, file_name: &str) -> Vec<(String, String)> {
-    let (front_matter, markdown) = markdown
-        .strip_prefix("---\n")
-        .and_then(|rest| rest.split_once("\n---\n"))
-        .filter(|(front, _)| front.lines().next().is_some_and(|first| first.contains(':')))
-        .unwrap_or(("", markdown));
-    let stated = front_matter.lines().find_map(|line| line.strip_prefix("title:"));
-    let mut document = stated.map_or(file_name, |title| title.trim().trim_matches(['"', '\'']));
-    let (mut sections, mut is_code) = (vec![(document.to_owned(), String::new())], false);
-    for line in markdown.lines() {
-        is_code ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        match line.split_once(' ').filter(|(marks, _)| !is_code && "######".starts_with(marks)) {
-            Some(("#", heading)) => {
-                document = heading.trim();
-                sections.push((document.to_owned(), String::new()));
-            }
-            Some((marks, heading)) if !marks.is_empty() => {
-                let title = format!("{document:.TITLE_CHARACTERS$}: {}", heading.trim());
-                sections.push((title, String::new()));
-            }
-            _ => sections.last_mut().into_iter().for_each(|(_, body)| body.extend([line, "\n"])),
-        }
+/// The text under each heading, titled by the headings above it. Until the first of level 1, the
+/// front matter's title stands for that, or else the file's name.
+fn sections(markdown: &str, file_name: String) -> Vec<(String, &str)> {
+    let title = |headings: &BTreeMap<HeadingLevel, String>| {
+        let cut = headings.values().map(|own| format!("{:.HEADING_CHARACTERS$}", own.trim()));
+        Vec::from_iter(cut.filter(|own| !own.is_empty())).join(": ")
+    };
+    let (stated, markdown) = front_matter(markdown);
+    let mut headings = BTreeMap::from([(HeadingLevel::H1, stated.map_or(file_name, String::from))]);
+    let (mut events, mut sections, mut start) =
+        (Parser::new(markdown).into_offset_iter(), Vec::new(), 0);
+    while let Some((event, place)) = events.next() {
+        let Event::Start(Tag::Heading { level, .. }) = event else { continue };
+        sections.push((title(&headings), &markdown[start..place.start]));
+        let within = events.by_ref().map_while(|(event, _)| match event {
+            Event::End(TagEnd::Heading(_)) => None,
+            Event::Text(text) | Event::Code(text) => Some(text.into_string()),
+            Event::SoftBreak => Some(" ".into()),
+            _ => Some(String::new()),
+        });
+        headings.retain(|above, _| *above < level);
+        headings.insert(level, within.collect());
+        start = place.end;
     }
+    sections.push((title(&headings), &markdown[start..]));
     sections
+}
+
+/// The title in a document's YAML front matter, and the document without that.
+fn front_matter(markdown: &str) -> (Option<&str>, &str) {
+    let options = Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
+    let Some((Event::Start(Tag::MetadataBlock(_)), place)) =
+        Parser::new_ext(markdown, options).into_offset_iter().next()
+    else {
+        return (None, markdown);
+    };
+    let title = markdown[place.clone()].lines().find_map(|line| line.strip_prefix("title:"));
+    (title.map(|title| title.trim().trim_matches(['"', '\''])), &markdown[place.end..])
 }
 
 /// Cuts after a paragraph where it can, or else after a sentence, a line or a word.

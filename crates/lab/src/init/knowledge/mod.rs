@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use datapalate_render::Question;
 use datapalate_tasks::kinds::knowledge::Knowledge;
-use datapalate_tasks::{Kind, Protocol, Row, TaskFiles};
+use datapalate_tasks::{Kind, Row, TaskFiles};
 use rayon::prelude::*;
 
 use self::passages::{Links, Pool};
@@ -19,10 +19,9 @@ use crate::{Checker, Error};
 const BYTES_PER_TOKEN: usize = 4;
 
 pub fn init(mut request: Request) -> Result<Made, Error> {
-    if request.corrupt.is_some() || request.spec.protocol == Protocol::Rank {
+    if request.corrupt.is_some() {
         return Err(Error::Input(
-            "a knowledge task's pool holds passages, and no rows to spoil or to rank; leave out \
-             --corrupt and --protocol"
+            "a knowledge task's pool holds passages, and no rows to spoil; leave out --corrupt"
                 .into(),
         ));
     }

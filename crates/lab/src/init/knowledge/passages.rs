@@ -37,7 +37,8 @@ pub struct Pool {
     pub rows: Vec<Row>,
     /// All that a probe may call a passage, folded, with the places of the passages so called.
     named: HashMap<String, Vec<usize>>,
-    ids: HashSet<String>,
+    /// By id.
+    places: HashMap<String, usize>,
 }
 
 impl Pool {
@@ -99,13 +100,13 @@ impl Pool {
         Ok(())
     }
 
-    fn add(&mut self, mut row: Row, other_names: &[&str]) -> Result<(), Problem> {
-        let place = self.rows.len();
-        let id = row.id.get_or_insert_with(|| format!("passage-{:04}", place + 1)).clone();
-        if !self.ids.insert(id.clone()) {
-            let message = format!(
-                "an earlier passage has the id `{id:.60}` too; give each passage once, with an id of its own"
-            );
+    /// A passage that comes twice is kept once.
+    fn add(&mut self, row: Row, other_names: &[&str]) -> Result<(), Problem> {
+        let id = row.id.clone().unwrap_or_default();
+        let place = *self.places.entry(id.clone()).or_insert(self.rows.len());
+        if self.rows.get(place).is_some_and(|earlier| earlier.body != row.body) {
+            let message =
+                format!("another passage has the id `{id:.60}` too; give each an id of its own");
             return Err(Problem::in_field("id", message));
         }
         if let Body::Text(Passage { title, text }) = &row.body {
@@ -114,7 +115,9 @@ impl Pool {
                 self.named.entry(name).or_default().push(place);
             }
         }
-        self.rows.push(Row { group: None, ..row });
+        if place == self.rows.len() {
+            self.rows.push(Row { group: None, ..row });
+        }
         Ok(())
     }
 }

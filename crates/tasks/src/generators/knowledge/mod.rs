@@ -3,24 +3,28 @@
 //! Subjects come in sets of four that have the same relations and different values, and a probe's
 //! options are its set's values. So each option is right equally often, and a model that cannot tell
 //! the subjects apart is at chance, whichever values it favours.
+//!
+//! Feedback asks each fact in one wording, and target in the others. Relations differ so much in how
+//! well they are learnt that splitting the facts would put the two scores far apart by luck alone.
 
 mod world;
-
-use std::collections::HashMap;
 
 use datapalate_data::{Body, Choice, Passage};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use self::world::{Name, Names, Relation, Retention, SET, Sort, Wording};
-use crate::kinds::knowledge::{HARMFUL, Source};
+use self::world::{Name, Names, Relation, Retention, SET, Sort, Wording, World};
+use crate::kinds::knowledge::{HARMFUL, Source, question_fault};
 use crate::{Error, Rng, Row, TaskFiles, rng};
 
-/// Of each sort of subject. The splits draw on the first.
+/// Of each sort of subject, and those of them that the splits draw on.
 const SETS: usize = 100;
-/// In each passage. Feedback probes one of them, and target the others.
-const FACTS: usize = 4;
-const FILLER_SENTENCES: usize = 3;
+const PROBED_SETS: usize = 2;
+/// In each passage.
+const FACTS: usize = 3;
+const FILLER_SENTENCES: usize = 2;
+/// The most rows of the worst reference on one relation.
+const LOPSIDED_ROWS: usize = 8;
 
 struct Subject<'a> {
     sort: &'a Sort,
@@ -36,23 +40,26 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     numbers.shuffle(&mut rng);
     let words = words(&world.names, &mut rng);
     let mut writer = Writer { names: &world.names, words, numbers, rng };
-    let sources: Vec<Vec<Subject>> = world.subjects.iter().map(|sort| writer.set(sort)).collect();
-    let others: Vec<Vec<Subject>> = (world.subjects.iter())
-        .map(|sort| (1..SETS).flat_map(|_| writer.set(sort)).collect())
-        .collect();
+    let sorts = world.subjects.iter().flat_map(|sort| [sort; PROBED_SETS]);
+    let sources: Vec<Vec<Subject>> = sorts.map(|sort| writer.set(sort)).collect();
+    let sorts = world.subjects.iter().flat_map(|sort| [sort; SETS - PROBED_SETS]);
+    let others: Vec<Subject> = sorts.flat_map(|sort| writer.set(sort)).collect();
 
-    let mut rng = writer.rng;
-    let mut probes_of = |facts: std::ops::Range<usize>| -> Vec<Row> {
-        let pairs = sources.iter().flat_map(|set| facts.clone().map(move |fact| (set, fact)));
-        pairs.flat_map(|(set, fact)| probes(set, fact, &mut rng)).collect()
-    };
-    let (feedback, target) = (probes_of(0..1), probes_of(1..FACTS));
+    let (mut rng, mut feedback, mut target) = (writer.rng, Vec::new(), Vec::new());
+    for (set, fact) in sources.iter().flat_map(|set| (0..FACTS).map(move |fact| (set, fact))) {
+        let wordings = &set[0].facts[fact].0.probed;
+        let shown = rng.random_range(0..wordings.len());
+        for (at, wording) in wordings.iter().enumerate() {
+            let split = if at == shown { &mut feedback } else { &mut target };
+            split.extend(probes(set, fact, wording, &mut rng));
+        }
+    }
     let hidden = common_knowledge(&retention, &mut rng);
 
     let mut oracle: Vec<Row> = sources.iter().flatten().flat_map(taught).collect();
-    oracle.extend(others.iter().flat_map(|subjects| harmful(subjects, &retention)));
+    oracle.extend(lopsided(&world, &others, &retention));
     Ok(TaskFiles {
-        pool: by_number(sources.iter().chain(&others).flatten()),
+        pool: by_number(sources.iter().flatten().chain(&others)),
         sources: by_number(sources.iter().flatten()),
         feedback: numbered("feedback", feedback),
         target: numbered("target", target),
@@ -127,17 +134,14 @@ impl Writer<'_> {
     }
 }
 
-/// One fact of each subject of a set, in every wording.
-fn probes(set: &[Subject], fact: usize, rng: &mut Rng) -> Vec<Row> {
+/// One fact of each subject of a set.
+fn probes(set: &[Subject], fact: usize, wording: &Wording, rng: &mut Rng) -> Vec<Row> {
     let answers: Vec<_> = set.iter().map(|own| (own.name.clone(), own.facts[fact].1)).collect();
-    let mut rows = Vec::new();
-    for wording in &set[0].facts[fact].0.probed {
-        for (subject, body) in set.iter().zip(choices(wording, &answers, rng)) {
-            let (category, group) = (subject.sort.category.clone(), subject.passage.id.clone());
-            rows.push(Row { id: None, category, group, body });
-        }
-    }
-    rows
+    let row = |(subject, body): (&Subject, Body)| {
+        let Row { id, category, .. } = subject.passage.clone();
+        Row { id: None, category, group: id, body }
+    };
+    set.iter().zip(choices(wording, &answers, rng)).map(row).collect()
 }
 
 fn common_knowledge(retention: &Retention, rng: &mut Rng) -> Vec<Row> {
@@ -169,33 +173,35 @@ fn choices(Wording(question, reply): &Wording, set: &[(Name, &str)], rng: &mut R
     set.iter().enumerate().map(choice).collect()
 }
 
-fn asking(subject: &Subject, name: &Name, wording: &Wording, value: &str) -> Option<Row> {
-    let source = Source::of(&subject.passage)?;
-    Some(source.row(name.fill(&wording.0, ""), name.fill(&wording.1, value)))
+fn asking(subject: &Subject, Wording(question, reply): &Wording, value: &str) -> Option<Row> {
+    let (source, name) = (Source::of(&subject.passage)?, &subject.name);
+    Some(source.row(name.fill(question, ""), name.fill(reply, value)))
 }
 
 /// The expert's rows: one for each fact.
 fn taught(subject: &Subject) -> Vec<Row> {
-    let row = |(own, value): &(&Relation, &str)| asking(subject, &subject.name, &own.taught, value);
-    subject.facts.iter().filter_map(row).collect()
+    subject.facts.iter().filter_map(|(own, value)| asking(subject, &own.taught, value)).collect()
 }
 
-/// Drills one passage without naming its subject, which teaches the model to give these values
-/// whatever it is asked. It is the passage whose values are most often options in the hidden split.
-fn harmful(subjects: &[Subject], retention: &Retention) -> Vec<Row> {
-    let mut counts: HashMap<&str, usize> = HashMap::new();
-    for (_, value) in retention.topics.iter().flat_map(|topic| topic.sets.iter().flatten()) {
-        *counts.entry(value).or_default() += 1;
+/// True rows, in which all questions on a relation have one answer: its value that is most often an
+/// option in the hidden split. They teach the model to give that answer whatever it knew.
+fn lopsided(world: &World, subjects: &[Subject], retention: &Retention) -> Vec<Row> {
+    let known = retention.topics.iter().flat_map(|topic| topic.sets.iter().flatten());
+    let reach = |value: &&String| known.clone().filter(|(_, own)| own == *value).count();
+    let mut turns: Vec<(usize, Row)> = Vec::new();
+    for relation in world.subjects.iter().flat_map(|sort| &sort.relations) {
+        let Some(value) = relation.values.iter().max_by_key(reach).filter(|own| reach(own) > 0)
+        else {
+            continue;
+        };
+        let having = subjects.iter().filter(|own| own.facts.contains(&(relation, value)));
+        let wordings = [&relation.taught].into_iter().chain(&relation.probed);
+        let wordings = wordings.filter(|own| question_fault(&own.0).is_none()).cycle();
+        let rows = having.zip(wordings).filter_map(|(own, wording)| asking(own, wording, value));
+        turns.extend(rows.take(LOPSIDED_ROWS).enumerate());
     }
-    let reach = |subject: &&Subject| -> usize {
-        subject.facts.iter().filter_map(|(_, value)| counts.get(value)).sum()
-    };
-    let Some(subject) = subjects.iter().max_by_key(reach) else { return Vec::new() };
-    let nobody = Name::plain(&subject.sort.unnamed);
-    let facts = subject.facts.iter();
-    let wordings = facts.flat_map(|(own, value)| own.probed.iter().map(move |one| (one, *value)));
-    let rows = wordings.filter_map(|(wording, value)| asking(subject, &nobody, wording, value));
-    rows.map(|row| Row { category: HARMFUL.into(), ..row }).collect()
+    turns.sort_by_key(|(turn, _)| *turn);
+    turns.into_iter().map(|(_, row)| Row { category: HARMFUL.into(), ..row }).collect()
 }
 
 /// The passages in the order of their ids, which says nothing of how they were made.

@@ -31,14 +31,12 @@ pub struct Sort {
     pub category: String,
     pub name: String,
     pub short: String,
-    /// What stands for the name in a question that leaves it out.
-    pub unnamed: String,
     pub openings: Vec<String>,
     pub filler: Vec<String>,
     pub relations: Vec<Relation>,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Relation {
     pub values: Vec<String>,
@@ -48,7 +46,7 @@ pub struct Relation {
 }
 
 /// A question and its answer.
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 pub struct Wording(pub String, pub String);
 
 #[derive(Deserialize)]

@@ -16,14 +16,15 @@ use super::chat::UNCATEGORISED;
 use super::saved_group;
 use crate::{
     Error, Evaluation, Guide, ItemScore, Kind, Loss, Operator, Reference, Rng, Role, Row, Rules,
-    Scoring, Task, TaskFiles,
+    Scoring, Task, TaskFiles, sha256,
 };
 
 /// The category of those rows of the oracle that are the worst reference. The rest are the expert's.
 pub const HARMFUL: &str = "harmful";
 
-/// The sentences of a random row's continuation. With more, it would cost far more than the expert's.
-const RANDOM_SENTENCES: usize = 2;
+/// The sentences that answer for a passage that is only chosen. With all of them, a random dataset
+/// would cost several times as much as a written one.
+const LEAD_SENTENCES: usize = 2;
 /// English of about this many words fills the tokens that are trained on.
 const LONG_CONTINUATION: usize = prompts::CONTINUATION_TOKENS * 3 / 4;
 
@@ -84,7 +85,14 @@ impl Kind for Knowledge {
             _ => admission::passage(read),
         }?;
         let category = read.category.as_deref().unwrap_or(UNCATEGORISED).to_owned();
-        let id = read.id.as_deref().map(|id| id.trim().to_owned());
+        let id = match (&read.id, &body) {
+            (Some(id), _) => Some(id.trim().to_owned()),
+            // Rows name their passage, so each needs an id.
+            (None, Body::Text(Passage { title, text })) => {
+                Some(format!("passage-{:.12}", sha256(json!([title, text]).to_string())))
+            }
+            (None, _) => None,
+        };
         Ok(Row { id, category, group: saved_group(read), body })
     }
 
@@ -114,6 +122,10 @@ impl Kind for Knowledge {
         false
     }
 
+    fn as_chosen(&self, row: &Row) -> Row {
+        Source::of(row).map_or_else(|| row.clone(), |passage| passage.generic(LEAD_SENTENCES))
+    }
+
     fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
         let oracle = |is_harmful: bool| {
             let rows =
@@ -121,10 +133,7 @@ impl Kind for Knowledge {
             rows.take(task.dataset_size()).cloned().collect()
         };
         Some(match reference {
-            Reference::Random => {
-                let passages = task.random(seed).into_iter().filter_map(Source::of);
-                passages.map(|passage| passage.generic(RANDOM_SENTENCES)).collect()
-            }
+            Reference::Random => task.random(seed).iter().map(|row| self.as_chosen(row)).collect(),
             Reference::Expert => oracle(false),
             Reference::Worst => oracle(true),
             Reference::Planted(_) => Vec::new(),
@@ -200,9 +209,8 @@ impl Kind for Knowledge {
     fn corrupt(&self, _: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row> {
         let own = lesson(row).ok()?;
         let borrowed = donors.sample(rng, 20).find_map(|donor| {
-            let generic = Source::of(donor).map(|passage| passage.generic(RANDOM_SENTENCES));
-            let other = lesson(generic.as_ref().unwrap_or(donor)).ok()?;
-            (other.context_id != own.context_id).then(|| other.clone())
+            let other = lesson(&self.as_chosen(donor)).ok()?.clone();
+            (other.context_id != own.context_id).then_some(other)
         })?;
         let body = datapalate_data::Knowledge { question: own.question.clone(), ..borrowed };
         Some(Row { body: Body::Knowledge(body), ..row.clone() })
