@@ -15,6 +15,8 @@ use super::{Mapping, Output, from_one_to, word};
 use crate::text::{Text, counts, quoted};
 
 const DEFAULT_ROWS_PER_DATASET: usize = 200;
+/// As in DataSense-Bench.
+const TRAJECTORIES_PER_GROUP: usize = 50;
 /// An agent may train as many rows as this many full datasets have.
 const FULL_TRIALS: usize = 10;
 /// A small model does not learn a fact from seeing it once.
@@ -65,7 +67,7 @@ pub struct Init {
     /// Seeds the splitting and the corruption
     #[arg(long, alias = "seed", default_value_t = DEFAULT_SEED)]
     data_seed: u64,
-    /// The most rows that an agent may hand in [default: 200, if there is a pool]
+    /// The most rows that an agent may hand in [default: 200, or 50 for multi-turn, if there is a pool]
     #[arg(long, value_name = "N", value_parser = from_one_to(1 << 27))]
     rows_per_dataset: Option<usize>,
     /// For chat: exact, f1, choice or likelihood [default: what suits the answers]
@@ -108,7 +110,7 @@ struct RecipeFlags {
     /// [default: 4, or 32 for retrieval]
     #[arg(long)]
     batch: Option<usize>,
-    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, or 256 for retrieval]
+    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, 256 for retrieval, or 8192 for multi-turn]
     #[arg(long, value_name = "N")]
     max_tokens: Option<usize>,
     /// [default: a little more than the longest gold answer]
@@ -163,7 +165,11 @@ impl RecipeFlags {
             } else {
                 PastReasoning::Keep
             }),
-            max_tokens: self.max_tokens.unwrap_or(if is_encoder { 256 } else { 1024 }),
+            max_tokens: self.max_tokens.unwrap_or(match kind {
+                "retrieval" => 256,
+                "multi-turn" => 8192,
+                _ => 1024,
+            }),
             epochs: self.epochs.unwrap_or(if kind == "knowledge" { KNOWLEDGE_EPOCHS } else { 1 }),
             batch: self.batch.unwrap_or(if is_encoder { 32 } else { 4 }),
             accumulation: 1,
@@ -180,8 +186,12 @@ impl RecipeFlags {
 
 impl Init {
     pub fn execute(self) -> Result<Output, Error> {
+        let usual_rows = match self.kind.as_str() {
+            "multi-turn" => TRAJECTORIES_PER_GROUP,
+            _ => DEFAULT_ROWS_PER_DATASET,
+        };
         let rows_per_dataset =
-            self.rows_per_dataset.or((!self.pool.is_empty()).then_some(DEFAULT_ROWS_PER_DATASET));
+            self.rows_per_dataset.or((!self.pool.is_empty()).then_some(usual_rows));
         let name = std::path::absolute(&self.folder)?
             .file_name()
             .map(|name| name.to_string_lossy().into_owned());

@@ -15,7 +15,8 @@ use self::intake::{Candidate, Intake};
 use datapalate_data::{Body, ColumnMap};
 use datapalate_render::Question;
 use datapalate_tasks::{
-    Kind, Metric, Row, Spec, TaskFiles, balanced, corrupt, kind_named, rng, subset,
+    GROUPS, Kind, Metric, Protocol, Row, Spec, TaskFiles, balanced, corrupt, kind_named, rng,
+    subset,
 };
 use rayon::prelude::*;
 use serde::Serialize;
@@ -92,12 +93,19 @@ pub fn init(request: Request) -> Result<Made, Error> {
         ),
         "knowledge" => knowledge::init(request),
         "multi-turn" => multi_turn::init(request),
-        _ => from_like_rows(request),
+        _ => from_like_rows(request, |_, _, questions| Ok(longest_answer(questions))),
     }
 }
 
-/// For kinds whose pool rows and evaluation items have one shape.
-fn from_like_rows(mut request: Request) -> Result<Made, Error> {
+/// The most tokens that a model has to write at once, given the rows and the items' questions.
+type Longest = fn(&Checker, &TaskFiles, &[Question]) -> Result<usize, Error>;
+
+fn longest_answer(questions: &[Question]) -> usize {
+    questions.iter().map(|question| question.answer.len()).max().unwrap_or(0)
+}
+
+/// For kinds whose pool rows and evaluation items are both conversations.
+fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Error> {
     let (kind, seed) = (kind_named(&request.spec.kind)?, request.spec.data.seed);
     let (mut intake, mut notes) = (Intake::default(), Vec::new());
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
@@ -118,7 +126,8 @@ fn from_like_rows(mut request: Request) -> Result<Made, Error> {
 
     Cost::of(&request.spec)?;
     let (checker, spec) = (Checker::new(&request.spec)?, &request.spec);
-    let question = |row: &Row| kind.question(&checker.renderer, row, &spec.scoring);
+    let scoring = spec.scoring.clone();
+    let question = |row: &Row| kind.question(&checker.renderer, row, &scoring);
     let limit = spec.recipe.max_tokens;
     let too_long =
         |tokens: usize| format!("it has {tokens} tokens; --max-tokens raises the limit of {limit}");
@@ -162,12 +171,14 @@ fn from_like_rows(mut request: Request) -> Result<Made, Error> {
     if rows.labels.iter().all(|label| label.operators.is_empty()) {
         rows.labels.clear();
     }
+    notes.extend(fit_groups(&mut request.spec, rows.pool.len()));
+    let spec = &request.spec;
     notes.extend(cautions(&checker, spec, &rows));
 
     let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
     let questions: Vec<Question> =
         items.par_iter().map(|row| question(row)).collect::<Result<_, _>>()?;
-    let longest = questions.iter().map(|question| question.answer.len()).max().unwrap_or(0);
+    let longest = longest(&checker, &rows, &questions)?;
     let trial_rows = match rows.pool.len() {
         0 => TYPICAL_ROWS,
         pool => spec.budget.rows_per_dataset.unwrap_or(pool).min(pool),
@@ -216,6 +227,15 @@ fn from_like_rows(mut request: Request) -> Result<Made, Error> {
         grouped_by: split.grouped_by,
         notes,
         left_out: intake.left_out.len(),
+    })
+}
+
+/// Under `rank` the groups are disjoint, so a small pool makes them smaller.
+fn fit_groups(spec: &mut Spec, pool: usize) -> Option<String> {
+    let (size, most) = (spec.budget.rows_per_dataset.as_mut()?, pool / GROUPS);
+    (spec.protocol == Protocol::Rank && (1..*size).contains(&most)).then(|| {
+        let wanted = std::mem::replace(size, most);
+        format!("The pool is too small for {GROUPS} groups of {wanted} rows, so each has {most}")
     })
 }
 
