@@ -5,11 +5,12 @@
 
 use std::collections::HashSet;
 
-use datapalate_data::{Message, Role};
+use datapalate_data::{Conversation, Message, Role};
 use datapalate_lab::calibrate::Baseline;
 use datapalate_lab::optimize::{Agent, Tools};
 use datapalate_lab::rank::{ASSIGNMENT_FILE, Assignment, METHOD_FILE};
 use datapalate_lab::{Error, View};
+use datapalate_tasks::kinds::terminal::{Terminal, actions};
 use datapalate_tasks::{GROUPS, Kind, Protocol, Row, rng, subset};
 use rand::seq::SliceRandom;
 
@@ -86,12 +87,32 @@ fn by_loss(view: &View, rows: Vec<usize>, sign: f64) -> Result<Vec<usize>, Error
     Ok(descending(rows, |row| losses[row].loss.map_or(f64::NEG_INFINITY, |loss| sign * loss)))
 }
 
+fn mentions(message: &Message, words: &[&str]) -> bool {
+words.iter().any(|word| message.content.to_lowercase().contains(word))
+}
+
+/// The same signs as in [`cues`], where actions are text and their results the user's turns.
+fn terminal_cues(conversation: &Conversation) -> f64 {
+let replies = Vec::from_iter(actions(conversation));
+let played = conversation.messages.iter().skip_while(|own| own.role != Role::Assistant);
+let mut screens = played.filter(|own| own.role == Role::User);
+let (mut commands, mut typed) = (replies.iter().flatten().flat_map(|own| &own.commands), HashSet::new());
+let signs = [
+replies.iter().all(Result::is_ok),
+matches!(replies.last(), Some(Ok(last)) if last.task_complete),
+!screens.any(|screen| mentions(screen, &ERROR_WORDS)),
+commands.all(|command| typed.insert(&command.keystrokes)),
+];
+signs.into_iter().map(f64::from).sum()
+}
+
 /// One point for each sign that the row went well.
 fn cues(kind: &dyn Kind, row: &Row) -> f64 {
-    let messages = row.conversation().map_or(&[][..], |conversation| &conversation.messages);
-    let mentions = |message: &Message, words: &[&str]| {
-        words.iter().any(|word| message.content.to_lowercase().contains(word))
-    };
+    if let Some(conversation) = row.conversation().filter(|_| kind.name() == Terminal.name()) {
+return terminal_cues(conversation);
+}
+let messages = row.conversation().map_or(&[][..], |conversation| &conversation.messages);
+    
     let last = messages.last().filter(|last| last.role == Role::Assistant && last.calls.is_empty());
     let mut calls = HashSet::new();
     let signs = [

@@ -10,6 +10,7 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
 mod output;
+mod terminal;
 mod unisolated;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ pub use child::{Child, Exit, Stream};
 pub use host::Host;
 pub use limits::{Limit, Limits};
 pub use output::Output;
+pub use terminal::Terminal;
 
 /// Where an isolated program finds its workspace.
 pub const WORKSPACE: &str = "/workspace";

@@ -15,6 +15,8 @@ pub struct Limits {
     pub file_bytes: u64,
     /// The room in /tmp, /dev/shm and HOME together.
     pub tmp_bytes: u64,
+    /// The files in the workspace and the writable mounts together. Each look walks them all.
+    pub disk_bytes: Option<u64>,
     /// Standard output and standard error together.
     pub output_bytes: u64,
 }
@@ -26,6 +28,7 @@ impl Default for Limits {
             processes: 1024,
             file_bytes: 2 << 30,
             tmp_bytes: 1 << 30,
+disk_bytes: None,
             output_bytes: 256 << 20,
         }
     }
@@ -38,7 +41,8 @@ pub enum Limit {
     Memory,
     Processes,
     FileSize,
-    Output,
+Disk,
+Output,
     Time,
 }
 
@@ -48,7 +52,8 @@ impl fmt::Display for Limit {
             Self::Memory => "the memory limit",
             Self::Processes => "the limit on processes",
             Self::FileSize => "the limit on a file's size",
-            Self::Output => "the limit on output",
+            Self::Disk => "the limit on disk space",
+Self::Output => "the limit on output",
             Self::Time => "the time limit",
         })
     }

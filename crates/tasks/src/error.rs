@@ -15,8 +15,10 @@ pub enum Error {
     Engine(#[from] datapalate_engine::Error),
     #[error("the scoring command `{command}` {fault}")]
     Scorer { command: String, fault: String },
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
+    #[error("the terminal task cannot be run here: {0}")]
+Terminal(String),
+#[error(transparent)]
+Io(#[from] std::io::Error),
 }
 
 impl Error {
@@ -24,9 +26,19 @@ impl Error {
         match self {
             Self::Input(_) | Self::Rows(_) | Self::Render(_) => true,
             Self::Engine(error) => error.is_input(),
-            Self::Scorer { .. } | Self::Io(_) => false,
+            Self::Scorer { .. } | Self::Terminal(_) | Self::Io(_) => false,
         }
     }
+}
+
+impl From<datapalate_sandbox::Error> for Error {
+fn from(error: datapalate_sandbox::Error) -> Self {
+Self::Terminal(match error {
+// A model's commands are never run without isolation, so that is not offered.
+datapalate_sandbox::Error::Unavailable { cause, remedy } => format!("{cause}. {remedy}"),
+other => other.to_string(),
+})
+}
 }
 
 impl From<Problem> for Error {

@@ -11,11 +11,11 @@ use serde_json::{Map, Value};
 
 use crate::kinds::{
     chat::Chat, knowledge::Knowledge, multi_turn::MultiTurn, retrieval::Retrieval,
-    tool_calls::ToolCalls,
+    terminal::Terminal, tool_calls::ToolCalls,
 };
 use crate::{Error, Loss, Operator, Reference, Rng, Row, Scoring, Task, TaskFiles};
 
-pub static KINDS: [&dyn Kind; 5] = [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn];
+pub static KINDS: [&dyn Kind; 6] = [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
 
 pub fn kind_named(name: &str) -> Result<&'static dyn Kind, Error> {
     KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {

@@ -12,11 +12,12 @@ use crate::{
 };
 
 /// Each built-in task's name and `task.toml`.
-pub const BUILT_IN: [(&str, &str); 4] = [
+pub const BUILT_IN: [(&str, &str); 5] = [
     ("tool-repair", include_str!("../builtin/tool-repair/task.toml")),
     ("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),
     ("knowledge", include_str!("../builtin/knowledge/task.toml")),
     ("multi-turn", include_str!("../builtin/multi-turn/task.toml")),
+("terminal", include_str!("../builtin/terminal/task.toml")),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ use crate::text::{Text, counts, quoted};
 const DEFAULT_ROWS_PER_DATASET: usize = 200;
 /// As in DataSense-Bench.
 const TRAJECTORIES_PER_GROUP: usize = 50;
+const TERMINAL_TEMPERATURE: f32 = 0.6;
 /// An agent may train as many rows as this many full datasets have.
 const FULL_TRIALS: usize = 10;
 /// A small model does not learn a fact from seeing it once.
@@ -29,13 +30,13 @@ pub struct Init {
     /// A new folder for the task
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// chat, tool-calls, retrieval, knowledge or multi-turn
+    /// chat, tool-calls, retrieval, knowledge, multi-turn or terminal
     #[arg(long)]
     kind: String,
     /// The rows that an agent may choose from; `compare` needs none
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pool: Vec<String>,
-    /// Evaluation rows, split into feedback and target; may be the pool's own file
+    /// Evaluation rows, split into feedback and target; may be the pool's own file. For terminal, folders of Harbor tasks
     #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
     eval: Vec<String>,
     /// Evaluation rows from another distribution
@@ -44,7 +45,7 @@ pub struct Init {
     /// Spoil this share of the pool, and record how, so that there is an expert to compare with
     #[arg(long, value_name = "SHARE", requires = "pool", num_args = 0..=1, default_missing_value = "0.5", value_parser = share)]
     corrupt: Option<f64>,
-    /// optimize or rank [default: rank for multi-turn, or else optimize]
+    /// optimize or rank [default: rank for multi-turn and terminal, or else optimize]
     #[arg(long, value_parser = word::<Protocol>)]
     protocol: Option<Protocol>,
     #[command(flatten)]
@@ -110,7 +111,7 @@ struct RecipeFlags {
     /// [default: 4, or 32 for retrieval]
     #[arg(long)]
     batch: Option<usize>,
-    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, 256 for retrieval, or 8192 for multi-turn]
+    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, 256 for retrieval, or 8192 for multi-turn and terminal]
     #[arg(long, value_name = "N")]
     max_tokens: Option<usize>,
     /// [default: a little more than the longest gold answer]
@@ -167,7 +168,7 @@ impl RecipeFlags {
             }),
             max_tokens: self.max_tokens.unwrap_or(match kind {
                 "retrieval" => 256,
-                "multi-turn" => 8192,
+                "multi-turn" | "terminal" => 8192,
                 _ => 1024,
             }),
             epochs: self.epochs.unwrap_or(if kind == "knowledge" { KNOWLEDGE_EPOCHS } else { 1 }),
@@ -179,7 +180,7 @@ impl RecipeFlags {
                 warmup: 0.1,
                 ..Optimizer::default()
             },
-            decoding: Decoding::default(),
+            decoding: Decoding { temperature: if kind == "terminal" { TERMINAL_TEMPERATURE } else { 0.0 }, ..Decoding::default() },
         }
     }
 }
@@ -200,8 +201,7 @@ impl Init {
             name: name.unwrap_or_else(|| "task".into()),
             version: 1,
             description: String::new(),
-            protocol: self.protocol.unwrap_or(if self.kind == "multi-turn" {
-                Protocol::Rank
+            protocol: self.protocol.unwrap_or(if ["multi-turn", "terminal"].contains(&self.kind.as_str()) { Protocol::Rank
             } else {
                 Protocol::Optimize
             }),

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use datapalate_engine::Tuning;
 use datapalate_lab::{Error, rank};
-use datapalate_tasks::{
-    BUILT_IN, Budget, GROUPS, Protocol, Recipe, Reference, Spec, Split, Task, jsonl,
+use datapalate_tasks::kinds::terminal::Exercise;
+use datapalate_tasks::{ BUILT_IN, Budget, GROUPS, Protocol, Recipe, Reference, Spec, Split, Task, jsonl,
 };
 use serde_json::{Map, json};
 
@@ -26,7 +26,7 @@ pub enum Tasks {
         #[arg(long)]
         data_seed: Option<u64>,
     },
-    /// Write pool.jsonl, and the references' random.jsonl and expert.jsonl
+    /// Write pool.jsonl, the references' random.jsonl and expert.jsonl, and any Harbor tasks
     #[command(after_help = "Example:\n  datapalate tasks export tool-repair --out rows")]
     Export {
         task: String,
@@ -159,6 +159,23 @@ fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {
         entries.push(json!({"name": name, "path": path, "rows": rows}));
         files.push((path, content.into_bytes()));
     }
-    write_new(&files)?;
+    let harbor = harbor_files(task, &out.join("tasks"));
+if !harbor.is_empty() {
+let (path, rows) = (out.join("tasks"), task.rows.target.len());
+text.line(format!("Wrote {rows} tasks, with their tests, to {}", path.display()));
+entries.push(json!({"name": "tasks", "path": path, "rows": rows}));
+}
+files.extend(harbor);
+write_new(&files)?;
     Output::new(&json!({"files": entries}), &text)
+}
+
+/// The files of a generated terminal task's target, in Harbor's layout. A user has their own.
+fn harbor_files(task: &Task, out: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let mut files = Vec::new();
+    for row in task.rows.target.iter().filter(|_| task.spec.data.generator.is_some()) {
+        let (Some(id), Ok(Exercise { folder, .. })) = (&row.id, Exercise::of(row)) else { continue };
+        files.extend(folder.files.iter().map(|(name, own)| (out.join(id).join(name), own.bytes())));
+    }
+    files
 }

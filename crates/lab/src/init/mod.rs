@@ -7,6 +7,7 @@ mod knowledge;
 mod multi_turn;
 mod retrieval;
 mod splitting;
+mod terminal;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -93,6 +94,7 @@ pub fn init(request: Request) -> Result<Made, Error> {
         ),
         "knowledge" => knowledge::init(request),
         "multi-turn" => multi_turn::init(request),
+"terminal" => terminal::init(request),
         _ => from_like_rows(request, |_, _, questions| Ok(longest_answer(questions))),
     }
 }

@@ -14,6 +14,7 @@ mod proxy;
 mod request;
 mod step;
 mod sys;
+pub mod terminal;
 mod upstream;
 mod watch;
 

@@ -3,25 +3,29 @@
 //! The kernel can cap a tree's memory only with a cgroup, which most users cannot make, and a cap on address space
 //! stops Node from starting. So memory is sampled, and a program can pass the limit for a moment.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{self, Dir, Mode, OFlags};
+use walkdir::WalkDir;
 
 use crate::{Limit, Limits, Sandbox};
 
 /// How many of the workspace's entries are searched for a file that reached the limit.
 const MOST_ENTRIES: usize = 10_000;
+/// What even an empty file counts for, which also bounds how many are walked.
+const BLOCK: u64 = 4096;
 
 pub struct Watch {
     limits: Limits,
     proc: OwnedFd,
     /// The file system that holds /tmp and the like.
     scratch: OwnedFd,
-    workspace: PathBuf,
-    began: SystemTime,
+    /// The workspace, and then the writable mounts.
+writable: Vec<PathBuf>,
+began: SystemTime,
 }
 
 /// A process: its folder in /proc, and the `status` there.
@@ -34,7 +38,9 @@ impl Watch {
     pub fn new(sandbox: &Sandbox, proc: OwnedFd, scratch: OwnedFd) -> Self {
         // Files are stamped by a coarser clock, and the program has already begun.
         let began = SystemTime::now() - Duration::from_secs(1);
-        Self { limits: sandbox.limits, proc, scratch, workspace: sandbox.workspace.clone(), began }
+        let mounts = sandbox.mounts.iter().filter(|mount| mount.writable).map(|mount| &mount.host);
+let writable = [&sandbox.workspace].into_iter().chain(mounts).cloned().collect();
+Self { limits: sandbox.limits, proc, scratch, writable, began }
     }
 
     /// The limit that the sandbox is past now.
@@ -46,7 +52,10 @@ impl Watch {
         {
             return Some(Limit::Processes);
         }
-        // Resident sizes are cheap to read, but count a page once for each process that shares it.
+        if self.limits.disk_bytes.is_some_and(|most| self.fills_more_than(most)) {
+return Some(Limit::Disk);
+}
+// Resident sizes are cheap to read, but count a page once for each process that shares it.
         let resident = samples.iter().map(|sample| sample.status.clone());
         let shares = samples
             .iter()
@@ -121,22 +130,21 @@ impl Watch {
     }
 
     fn filled_a_file(&self) -> bool {
-        let (mut folders, mut left) = (vec![self.workspace.clone()], MOST_ENTRIES);
-        while let Some(folder) = folders.pop() {
-            for entry in folder.read_dir().into_iter().flatten().flatten().take(left) {
-                left -= 1;
-                let Ok(metadata) = entry.metadata() else { continue };
-                if metadata.is_dir() {
-                    folders.push(entry.path());
-                } else if metadata.len() == self.limits.file_bytes
-                    && metadata.modified().is_ok_and(|time| time >= self.began)
-                {
-                    return true;
-                }
-            }
-        }
-        false
+        entries(&self.writable[0]).take(MOST_ENTRIES).any(|entry| {
+            entry.len() == self.limits.file_bytes
+                && entry.modified().is_ok_and(|time| time >= self.began)
+        })
     }
+
+    fn fills_more_than(&self, most: u64) -> bool {
+        let mut sizes = self.writable.iter().flat_map(entries).map(|entry| entry.len().max(BLOCK));
+        sizes.try_fold(most, u64::checked_sub).is_none()
+    }
+}
+
+/// All that lies in a folder, without following links.
+fn entries(folder: &PathBuf) -> impl Iterator<Item = Metadata> + use<> {
+    WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok())
 }
 
 /// The number on the line that begins with `name`.

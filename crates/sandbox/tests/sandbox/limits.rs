@@ -102,3 +102,11 @@ fn file_size() {
     assert_eq!(scene.python("open('b', 'wb').write(bytes(2 << 20))").limit, Some(Limit::FileSize));
     assert_eq!(scene.at("workspace/b").metadata().unwrap().len(), MEGABYTE);
 }
+
+#[test]
+fn disk_is_summed_over_the_files() {
+    let mut scene = Scene::new();
+    scene.limits.disk_bytes = Some(4 * MEGABYTE);
+    scene.says("head -c 3000000 /dev/zero > a; sleep 0.2");
+    assert_eq!(scene.shell("cp a b; sleep 100").limit, Some(Limit::Disk));
+}

@@ -3,6 +3,7 @@
 mod hard_negatives;
 mod knowledge;
 mod multi_turn;
+mod terminal;
 mod tool_repair;
 mod vocabulary;
 
@@ -14,7 +15,8 @@ pub fn generate(name: &str, kind: &dyn Kind, seed: u64) -> Result<TaskFiles, Err
         ("hard-negatives", "retrieval") => hard_negatives::generate(seed),
         ("knowledge", "knowledge") => knowledge::generate(seed),
         ("multi-turn", "multi-turn") => multi_turn::generate(seed),
-        (name, kind) => Err(Error::Input(format!(
+        ("terminal", "terminal") => terminal::generate(seed),
+(name, kind) => Err(Error::Input(format!(
             "there is no generator `{name}` for the `{kind}` kind; `datapalate tasks list` shows \
              each generator with its kind"
         ))),

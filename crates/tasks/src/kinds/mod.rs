@@ -3,7 +3,9 @@
 pub mod chat;
 pub mod knowledge;
 pub mod multi_turn;
+mod planted;
 pub mod retrieval;
+pub mod terminal;
 pub mod tool_calls;
 
 use datapalate_data::Problem;

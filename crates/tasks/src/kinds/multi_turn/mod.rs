@@ -4,7 +4,7 @@ mod corruption;
 mod environments;
 mod episode;
 mod item;
-mod references;
+
 mod replay;
 mod rollout;
 mod scenario;
@@ -82,7 +82,7 @@ impl Kind for MultiTurn {
     }
 
     fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
-        references::draw(reference, task, seed)
+        super::planted::draw(reference, task, seed)
     }
 
     fn warning(&self, row: &Row) -> Option<Problem> {

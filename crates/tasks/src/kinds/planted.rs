@@ -1,4 +1,4 @@
-//! Groups of known quality, even over categories and environments.
+//! Groups of trajectories of known quality, even over categories and environments.
 //!
 //! The five planted groups are disjoint, as an agent's must be. The first is the expert and the
 //! last is the worst.

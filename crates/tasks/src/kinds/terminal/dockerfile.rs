@@ -1,0 +1,150 @@
+//! Turns a Dockerfile into a shell script, where the host's programs can stand in for its image.
+
+use std::path::PathBuf;
+
+use parse_dockerfile::{Command, Flag, Instruction, RunInstruction, Source, UnescapedString};
+
+/// Where the script finds the Dockerfile's own folder.
+pub const CONTEXT: &str = "environment";
+/// Images that hold nothing but common programs.
+const PLAIN_IMAGES: [&str; 7] =
+    ["alpine", "bash", "buildpack-deps", "debian", "node", "python", "ubuntu"];
+
+/// Like `COPY`: the last word is where to, and a folder gives its contents.
+const COPY: &str = r#"copy() {
+    local to=${!#} from
+    for from in "${@:1:$#-1}"; do
+        if [ -d "$from" ]; then mkdir -p "$to" && cp -a "$from/." "$to"
+        else mkdir -p "$(dirname "${to}x")" && cp -a "$from" "$to"; fi || return
+    done
+}
+"#;
+
+#[derive(Clone, Debug)]
+pub struct Build {
+    /// Makes the files, and ends early if a step fails.
+    pub steps: String,
+    /// Sets the variables, which the steps do too.
+    pub exports: String,
+    pub workdir: PathBuf,
+    pub copies: bool,
+}
+
+impl Default for Build {
+    fn default() -> Self {
+        let workdir = datapalate_sandbox::WORKSPACE.into();
+        Self { steps: String::new(), exports: String::new(), workdir, copies: false }
+    }
+}
+
+pub fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// With its variables expanded, as Docker does.
+fn expanded(word: &str) -> String {
+    format!("\"{}\"", word.trim_matches('"').replace('"', "\\\"").replace('`', "\\`"))
+}
+
+pub fn refuse_image(image: &str) -> Result<(), String> {
+    let name = image.trim_start_matches("docker.io/").trim_start_matches("library/");
+    match PLAIN_IMAGES.contains(&name.split([':', '@']).next().unwrap_or_default()) {
+        true => Ok(()),
+        false => Err(format!("it needs the container image {image:.100}")),
+    }
+}
+
+impl Build {
+    pub fn of(dockerfile: &str) -> Result<Self, String> {
+        let parsed = parse_dockerfile::parse(dockerfile)
+            .map_err(|cause| format!("its Dockerfile cannot be read: {cause}"))?;
+        if parsed.stages().len() > 1 {
+            return Err("it needs a container image, built in several stages".into());
+        }
+        let mut build = Self::default();
+        for instruction in &parsed.instructions {
+            match instruction {
+                Instruction::From(from) => refuse_image(&from.image.value)?,
+                Instruction::Workdir(own) => build.enter(own.arguments.value.trim_matches('"')),
+                Instruction::Env(own) => build.export(&own.arguments.value),
+                Instruction::Arg(own) => build.export(&own.arguments.value),
+                Instruction::Run(own) => build.run(own),
+                Instruction::Copy(own) => build.copy(&own.options, &own.src, &own.dest)?,
+                Instruction::Add(own) => build.copy(&own.options, &own.src, &own.dest)?,
+                Instruction::Entrypoint(_) => {
+                    return Err("it needs a container, to run its ENTRYPOINT".into());
+                }
+                // The rest describe the image, and leave its files alone.
+                _ => {}
+            }
+        }
+        Ok(build)
+    }
+
+    fn step(&mut self, script: &str) {
+        self.steps += &format!("{script} || exit\n");
+    }
+
+    pub fn enter(&mut self, folder: &str) {
+        self.workdir.push(folder);
+        let folder = expanded(&self.workdir.to_string_lossy());
+        self.step(&format!("{{ [ -d {folder} ] || mkdir -p {folder}; }} && cd {folder}"));
+    }
+
+    /// Takes `A=b C=d`, or the older `A b`.
+    pub fn export(&mut self, text: &str) {
+        let line = match text.split_once(['=', ' ', '\t']) {
+            Some((name, _)) if text[name.len()..].starts_with('=') => format!("export {text}\n"),
+            Some((name, value)) => format!("export {name}={}\n", expanded(value.trim())),
+            None => return,
+        };
+        self.steps += &line;
+        self.exports += &line;
+    }
+
+    fn run(&mut self, RunInstruction { arguments, here_docs, .. }: &RunInstruction) {
+        let script = match (here_docs.first(), arguments) {
+            (Some(document), _) => document.value.to_string(),
+            (None, Command::Shell(line)) => {
+                let lines = line.value.lines().filter(|line| !line.trim().starts_with('#'));
+                Vec::from_iter(lines).join("\n").replace("\\\n", "")
+            }
+            (None, Command::Exec(words)) => {
+                Vec::from_iter(words.value.iter().map(|word| quoted(&word.value))).join(" ")
+            }
+            _ => "false".into(),
+        };
+        self.step(&format!("(eval {}) </dev/null", quoted(&script)));
+    }
+
+    fn copy(&mut self, flags: &[Flag], from: &[Source], to: &UnescapedString) -> Result<(), String> {
+        let flag = |name| flags.iter().find(|own| own.name.value == name)?.value.as_ref();
+        if let Some(image) = flag("from") {
+            return Err(format!("it needs the container image {:.100}", image.value));
+        }
+        if !std::mem::replace(&mut self.copies, true) {
+            self.steps += COPY;
+        }
+        let to = expanded(&to.value);
+        for source in from {
+            match source {
+                Source::Path(path) if path.value.contains("://") => {
+                    return Err(format!("it needs the network, for {:.100}", path.value));
+                }
+                Source::Path(path) => {
+                    let pattern = Vec::from_iter(path.value.split('*').map(expanded)).join("*");
+                    self.step(&format!("copy /{CONTEXT}/{pattern} {to}"));
+                }
+                Source::HereDoc(document) => {
+                    let text = quoted(&document.value);
+                    self.step(&format!("mkdir -p \"$(dirname {to})\" && printf %s {text} > {to}"));
+                }
+                _ => return Err("its Dockerfile copies in a way that needs Docker".into()),
+            }
+        }
+        if let Some(mode) = flag("chmod") {
+            self.step(&format!("chmod -R {} {to}", quoted(&mode.value)));
+        }
+        Ok(())
+    }
+}
