@@ -88,31 +88,32 @@ fn by_loss(view: &View, rows: Vec<usize>, sign: f64) -> Result<Vec<usize>, Error
 }
 
 fn mentions(message: &Message, words: &[&str]) -> bool {
-words.iter().any(|word| message.content.to_lowercase().contains(word))
+    words.iter().any(|word| message.content.to_lowercase().contains(word))
 }
 
 /// The same signs as in [`cues`], where actions are text and their results the user's turns.
 fn terminal_cues(conversation: &Conversation) -> f64 {
-let replies = Vec::from_iter(actions(conversation));
-let played = conversation.messages.iter().skip_while(|own| own.role != Role::Assistant);
-let mut screens = played.filter(|own| own.role == Role::User);
-let (mut commands, mut typed) = (replies.iter().flatten().flat_map(|own| &own.commands), HashSet::new());
-let signs = [
-replies.iter().all(Result::is_ok),
-matches!(replies.last(), Some(Ok(last)) if last.task_complete),
-!screens.any(|screen| mentions(screen, &ERROR_WORDS)),
-commands.all(|command| typed.insert(&command.keystrokes)),
-];
-signs.into_iter().map(f64::from).sum()
+    let replies = Vec::from_iter(actions(conversation));
+    let played = conversation.messages.iter().skip_while(|own| own.role != Role::Assistant);
+    let mut screens = played.filter(|own| own.role == Role::User);
+    let (mut commands, mut typed) =
+        (replies.iter().flatten().flat_map(|own| &own.commands), HashSet::new());
+    let signs = [
+        replies.iter().all(Result::is_ok),
+        matches!(replies.last(), Some(Ok(last)) if last.task_complete),
+        !screens.any(|screen| mentions(screen, &ERROR_WORDS)),
+        commands.all(|command| typed.insert(&command.keystrokes)),
+    ];
+    signs.into_iter().map(f64::from).sum()
 }
 
 /// One point for each sign that the row went well.
 fn cues(kind: &dyn Kind, row: &Row) -> f64 {
     if let Some(conversation) = row.conversation().filter(|_| kind.name() == Terminal.name()) {
-return terminal_cues(conversation);
-}
-let messages = row.conversation().map_or(&[][..], |conversation| &conversation.messages);
-    
+        return terminal_cues(conversation);
+    }
+    let messages = row.conversation().map_or(&[][..], |conversation| &conversation.messages);
+
     let last = messages.last().filter(|last| last.role == Role::Assistant && last.calls.is_empty());
     let mut calls = HashSet::new();
     let signs = [

@@ -94,11 +94,11 @@ impl Renderer {
     }
 
     /// The recipe's limit on an example's length.
-pub fn max_tokens(&self) -> usize {
-self.settings.max_tokens
-}
+    pub fn max_tokens(&self) -> usize {
+        self.settings.max_tokens
+    }
 
-/// The tokens that end a reply: the template's end-of-turn token, then the model's own.
+    /// The tokens that end a reply: the template's end-of-turn token, then the model's own.
     pub fn stop_tokens(&self) -> &[u32] {
         match &self.layout {
             Layout::Chat { habits, .. } => &habits.stop_tokens,

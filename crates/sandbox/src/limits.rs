@@ -28,7 +28,7 @@ impl Default for Limits {
             processes: 1024,
             file_bytes: 2 << 30,
             tmp_bytes: 1 << 30,
-disk_bytes: None,
+            disk_bytes: None,
             output_bytes: 256 << 20,
         }
     }
@@ -41,8 +41,8 @@ pub enum Limit {
     Memory,
     Processes,
     FileSize,
-Disk,
-Output,
+    Disk,
+    Output,
     Time,
 }
 
@@ -53,7 +53,7 @@ impl fmt::Display for Limit {
             Self::Processes => "the limit on processes",
             Self::FileSize => "the limit on a file's size",
             Self::Disk => "the limit on disk space",
-Self::Output => "the limit on output",
+            Self::Output => "the limit on output",
             Self::Time => "the time limit",
         })
     }

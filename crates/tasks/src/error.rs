@@ -16,9 +16,9 @@ pub enum Error {
     #[error("the scoring command `{command}` {fault}")]
     Scorer { command: String, fault: String },
     #[error("the terminal task cannot be run here: {0}")]
-Terminal(String),
-#[error(transparent)]
-Io(#[from] std::io::Error),
+    Terminal(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
 }
 
 impl Error {
@@ -32,13 +32,15 @@ impl Error {
 }
 
 impl From<datapalate_sandbox::Error> for Error {
-fn from(error: datapalate_sandbox::Error) -> Self {
-Self::Terminal(match error {
-// A model's commands are never run without isolation, so that is not offered.
-datapalate_sandbox::Error::Unavailable { cause, remedy } => format!("{cause}. {remedy}"),
-other => other.to_string(),
-})
-}
+    fn from(error: datapalate_sandbox::Error) -> Self {
+        Self::Terminal(match error {
+            // A model's commands are never run without isolation, so that is not offered.
+            datapalate_sandbox::Error::Unavailable { cause, remedy } => {
+                format!("{cause}. {remedy}")
+            }
+            other => other.to_string(),
+        })
+    }
 }
 
 impl From<Problem> for Error {

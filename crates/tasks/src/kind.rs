@@ -15,7 +15,8 @@ use crate::kinds::{
 };
 use crate::{Error, Loss, Operator, Reference, Rng, Row, Scoring, Task, TaskFiles};
 
-pub static KINDS: [&dyn Kind; 6] = [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
+pub static KINDS: [&dyn Kind; 6] =
+    [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
 
 pub fn kind_named(name: &str) -> Result<&'static dyn Kind, Error> {
     KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {

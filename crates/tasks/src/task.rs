@@ -17,7 +17,7 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     ("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),
     ("knowledge", include_str!("../builtin/knowledge/task.toml")),
     ("multi-turn", include_str!("../builtin/multi-turn/task.toml")),
-("terminal", include_str!("../builtin/terminal/task.toml")),
+    ("terminal", include_str!("../builtin/terminal/task.toml")),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Tuning};
-use datapalate_lab::init::{Made, Request, init};
+use datapalate_lab::init::{Made, Request, SetOptions, init_with};
 use datapalate_lab::{DEFAULT_SEED, Error, duration};
 use datapalate_render::{PastReasoning, ToolStyle};
 use datapalate_tasks::{
@@ -180,7 +180,10 @@ impl RecipeFlags {
                 warmup: 0.1,
                 ..Optimizer::default()
             },
-            decoding: Decoding { temperature: if kind == "terminal" { TERMINAL_TEMPERATURE } else { 0.0 }, ..Decoding::default() },
+            decoding: Decoding {
+                temperature: if kind == "terminal" { TERMINAL_TEMPERATURE } else { 0.0 },
+                ..Decoding::default()
+            },
         }
     }
 }
@@ -201,10 +204,13 @@ impl Init {
             name: name.unwrap_or_else(|| "task".into()),
             version: 1,
             description: String::new(),
-            protocol: self.protocol.unwrap_or(if ["multi-turn", "terminal"].contains(&self.kind.as_str()) { Protocol::Rank
-            } else {
-                Protocol::Optimize
-            }),
+            protocol: self.protocol.unwrap_or(
+                if ["multi-turn", "terminal"].contains(&self.kind.as_str()) {
+                    Protocol::Rank
+                } else {
+                    Protocol::Optimize
+                },
+            ),
             data: Data { seed: self.data_seed, ..Data::default() },
             recipe: self.recipe.recipe(&self.kind),
             scoring: Scoring {
@@ -223,7 +229,11 @@ impl Init {
         };
         let plays_rules = spec.protocol == Protocol::Optimize
             && ["chat", "tool-calls"].contains(&spec.kind.as_str());
-        let made = init(Request {
+        let sets = SetOptions {
+            documents: self.documents,
+            ignore_identical_ids: self.ignore_identical_ids,
+        };
+        let request = Request {
             map: self.mapping.parse()?,
             folder: self.folder,
             spec,
@@ -235,9 +245,8 @@ impl Init {
             corrupt: self.corrupt,
             eval_rows: self.eval_rows,
             hidden_rows: self.hidden_rows,
-            documents: self.documents,
-            ignore_identical_ids: self.ignore_identical_ids,
-        })?;
+        };
+        let made = init_with(request, &sets)?;
         Output::new(&made, &describe(&made, plays_rules))
     }
 }

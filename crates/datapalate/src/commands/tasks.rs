@@ -6,7 +6,8 @@ use clap::Subcommand;
 use datapalate_engine::Tuning;
 use datapalate_lab::{Error, rank};
 use datapalate_tasks::kinds::terminal::Exercise;
-use datapalate_tasks::{ BUILT_IN, Budget, GROUPS, Protocol, Recipe, Reference, Spec, Split, Task, jsonl,
+use datapalate_tasks::{
+    BUILT_IN, Budget, GROUPS, Protocol, Recipe, Reference, Spec, Split, Task, jsonl,
 };
 use serde_json::{Map, json};
 
@@ -160,13 +161,13 @@ fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {
         files.push((path, content.into_bytes()));
     }
     let harbor = harbor_files(task, &out.join("tasks"));
-if !harbor.is_empty() {
-let (path, rows) = (out.join("tasks"), task.rows.target.len());
-text.line(format!("Wrote {rows} tasks, with their tests, to {}", path.display()));
-entries.push(json!({"name": "tasks", "path": path, "rows": rows}));
-}
-files.extend(harbor);
-write_new(&files)?;
+    if !harbor.is_empty() {
+        let (path, rows) = (out.join("tasks"), task.rows.target.len());
+        text.line(format!("Wrote {rows} tasks, with their tests, to {}", path.display()));
+        entries.push(json!({"name": "tasks", "path": path, "rows": rows}));
+    }
+    files.extend(harbor);
+    write_new(&files)?;
     Output::new(&json!({"files": entries}), &text)
 }
 
@@ -174,7 +175,9 @@ write_new(&files)?;
 fn harbor_files(task: &Task, out: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let mut files = Vec::new();
     for row in task.rows.target.iter().filter(|_| task.spec.data.generator.is_some()) {
-        let (Some(id), Ok(Exercise { folder, .. })) = (&row.id, Exercise::of(row)) else { continue };
+        let (Some(id), Ok(Exercise { folder, .. })) = (&row.id, Exercise::of(row)) else {
+            continue;
+        };
         files.extend(folder.files.iter().map(|(name, own)| (out.join(id).join(name), own.bytes())));
     }
     files

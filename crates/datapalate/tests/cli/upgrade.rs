@@ -8,7 +8,11 @@ use crate::place::{Place, in_repository};
 fn keeps(now: &Value, then: &Value, path: &str) {
     match then {
         Value::Object(fields) => fields.iter().for_each(|(key, own)| {
-            keeps(now.get(key).unwrap_or_else(|| panic!("{path}.{key}")), own, &format!("{path}.{key}"))
+            keeps(
+                now.get(key).unwrap_or_else(|| panic!("{path}.{key}")),
+                own,
+                &format!("{path}.{key}"),
+            )
         }),
         Value::Array(entries) if now.as_array().is_some_and(|now| now.len() == entries.len()) => {
             entries.iter().enumerate().for_each(|(at, own)| keeps(&now[at], own, path))
@@ -22,7 +26,8 @@ fn keeps(now: &Value, then: &Value, path: &str) {
 
 #[test]
 fn a_store_and_a_task_of_format_1_open_whole() {
-    let (place, fixture) = (Place::new(), in_repository("crates/datapalate/tests/fixtures/format-1"));
+    let (place, fixture) =
+        (Place::new(), in_repository("crates/datapalate/tests/fixtures/format-1"));
     let read = |name: &str| std::fs::read_to_string(format!("{fixture}/{name}")).unwrap();
     for (from, to) in [("files", "store/files"), ("task", "task")] {
         for file in std::fs::read_dir(format!("{fixture}/{from}")).unwrap() {
@@ -30,7 +35,10 @@ fn a_store_and_a_task_of_format_1_open_whole() {
             place.write(&format!("{to}/{name}"), read(&format!("{from}/{name}")));
         }
     }
-    place.database().execute_batch(&format!("PRAGMA foreign_keys = OFF; {}", read("store.sql"))).unwrap();
+    place
+        .database()
+        .execute_batch(&format!("PRAGMA foreign_keys = OFF; {}", read("store.sql")))
+        .unwrap();
 
     let then: Value = serde_json::from_str(&read("shown.json")).unwrap();
     keeps(&place.json("runs show run-1"), &then, "");

@@ -102,10 +102,10 @@ impl Intake {
     }
 
     pub fn leave_out(&mut self, role: &'static str, problem: Problem) {
-self.left_out.push(LeftOut { role, problem, row: Map::new() });
-}
+        self.left_out.push(LeftOut { role, problem, row: Map::new() });
+    }
 
-fn refuse_too_many(&self, role: &str, kept: usize) -> Result<(), Error> {
+    fn refuse_too_many(&self, role: &str, kept: usize) -> Result<(), Error> {
         let mut problems = Problems::default();
         self.left_out
             .iter()

@@ -47,9 +47,14 @@ pub struct Request {
     pub corrupt: Option<f64>,
     pub eval_rows: usize,
     pub hidden_rows: usize,
-    /// For retrieval: the most documents that a set keeps.
+}
+
+/// What only a retrieval task takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SetOptions {
+    /// The most documents that a set keeps.
     pub documents: Option<usize>,
-    /// For retrieval: the sets in which a query never finds the document with its own id.
+    /// The sets in which a query never finds the document with its own id.
     pub ignore_identical_ids: Vec<String>,
 }
 
@@ -86,15 +91,19 @@ pub struct Source {
 }
 
 pub fn init(request: Request) -> Result<Made, Error> {
+    init_with(request, &SetOptions::default())
+}
+
+pub fn init_with(request: Request, sets: &SetOptions) -> Result<Made, Error> {
     folder::refuse_occupied(&request.folder)?;
     match kind_named(&request.spec.kind)?.name() {
-        "retrieval" => retrieval::init(request),
-        _ if request.documents.is_some() || !request.ignore_identical_ids.is_empty() => Err(
-            Error::Input("--documents and --ignore-identical-ids are for --kind retrieval".into()),
-        ),
+        "retrieval" => retrieval::init(request, sets),
+        _ if *sets != SetOptions::default() => Err(Error::Input(
+            "--documents and --ignore-identical-ids are for --kind retrieval".into(),
+        )),
         "knowledge" => knowledge::init(request),
         "multi-turn" => multi_turn::init(request),
-"terminal" => terminal::init(request),
+        "terminal" => terminal::init(request),
         _ => from_like_rows(request, |_, _, questions| Ok(longest_answer(questions))),
     }
 }

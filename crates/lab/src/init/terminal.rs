@@ -52,7 +52,9 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     };
     let frame = Frame::of(&pool);
     if frame.before.is_empty() {
-        notes.push("The pool has no Terminus prompt, so the model gets each instruction bare".into());
+        notes.push(
+            "The pool has no Terminus prompt, so the model gets each instruction bare".into(),
+        );
     }
 
     let reader = Reader { checker: &checker, frame, room: limit.saturating_sub(reply_tokens) };
@@ -60,7 +62,8 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let mut read = |role, sources: &[String], most| {
         let tasks = reader.read(role, sources, &mut intake, &mut notes)?;
         let fresh = tasks.iter().filter(|task| asked.insert(normalised(&kind.request(task))));
-        let used: Vec<Row> = subset(fresh, most, &mut rng(role, &[seed])).into_iter().cloned().collect();
+        let used: Vec<Row> =
+            subset(fresh, most, &mut rng(role, &[seed])).into_iter().cloned().collect();
         if used.len() < tasks.len() {
             notes.push(format!(
                 "{} tasks of --{role} repeat an instruction or are beyond --{role}-rows, and are not used",
@@ -73,12 +76,15 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let hidden = read("hidden", &request.hidden, request.hidden_rows)?;
     let shown = if is_rank { 0 } else { (target.len() / FEEDBACK_EVERY).max(2).min(target.len()) };
     let feedback: Vec<Row> = target.drain(..shown).collect();
-    for (name, split, is_due) in
-        [("target", &target, true), ("feedback", &feedback, !is_rank), ("hidden", &hidden, has_hidden)]
-    {
+    for (name, split, is_due) in [
+        ("target", &target, true),
+        ("feedback", &feedback, !is_rank),
+        ("hidden", &hidden, has_hidden),
+    ] {
         if is_due {
             let causes = String::from_iter(notes.iter().map(|note| format!("\n  {note}")));
-            refuse_too_few(name, split).map_err(|error| Error::Input(format!("{error}{causes}")))?;
+            refuse_too_few(name, split)
+                .map_err(|error| Error::Input(format!("{error}{causes}")))?;
         }
     }
 
@@ -89,12 +95,16 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         return Err(Error::Input(fault.into()));
     }
     if pool.len() < given {
-        notes.push(format!("{} trajectories are of an evaluation task, and are not used", given - pool.len()));
+        notes.push(format!(
+            "{} trajectories are of an evaluation task, and are not used",
+            given - pool.len()
+        ));
     }
     number(&mut pool, "pool");
     let mut rows = TaskFiles { pool, feedback, target, hidden, ..TaskFiles::default() };
     if let Some(share) = request.corrupt {
-        (rows.pool, rows.labels) = corrupt(kind, &rows.pool, &[], share, &mut rng("corrupt", &[seed]));
+        (rows.pool, rows.labels) =
+            corrupt(kind, &rows.pool, &[], share, &mut rng("corrupt", &[seed]));
     }
     let corrupted = rows.labels.iter().filter(|label| !label.operators.is_empty()).count();
     let mut spec = request.spec;
@@ -110,7 +120,8 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let like = if has_pool { &rows.pool } else { &rows.target };
     let trial_rows = spec.budget.rows_per_dataset.unwrap_or(TYPICAL_ROWS).min(like.len());
     let items = rows.feedback.len() + rows.target.len() + rows.hidden.len();
-    let (cost, attempts): (_, Size) = (Cost::of(&spec)?, typical_dataset(&checker, like, ATTEMPTS * items)?);
+    let (cost, attempts): (_, Size) =
+        (Cost::of(&spec)?, typical_dataset(&checker, like, ATTEMPTS * items)?);
     let trial_seconds = cost.training(typical_dataset(&checker, like, trial_rows)?)
         + cost.evaluation(attempts, true, true);
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
@@ -162,13 +173,18 @@ impl<'a> Frame<'a> {
             let first = conversation.messages.first().filter(|first| first.role == Role::System);
             let [before, _, after] = framed(conversation);
             let screen = after.trim_end().rfind('\n').map_or(0, |at| at + 1);
-            Self { system: first.map(|first| first.content.as_str()), before, after: &after[..screen] }
+            Self {
+                system: first.map(|first| first.content.as_str()),
+                before,
+                after: &after[..screen],
+            }
         };
         let mut counts: BTreeMap<Self, usize> = BTreeMap::new();
         for conversation in pool.iter().filter_map(Row::conversation) {
             *counts.entry(frame(conversation)).or_default() += 1;
         }
-        let commonest = counts.into_iter().max_by_key(|(own, count)| (!own.before.is_empty(), *count));
+        let commonest =
+            counts.into_iter().max_by_key(|(own, count)| (!own.before.is_empty(), *count));
         commonest.map(|(frame, _)| frame).unwrap_or_default()
     }
 
@@ -219,7 +235,8 @@ impl Reader<'_> {
         let mut rows = Vec::new();
         for source in sources {
             let paths = task_folders(source)?;
-            let tried = shells()?.install(|| Vec::from_par_iter(paths.par_iter().map(|p| self.task(p))));
+            let tried =
+                shells()?.install(|| Vec::from_par_iter(paths.par_iter().map(|p| self.task(p))));
             for (path, tried) in paths.iter().zip(tried) {
                 match tried? {
                     Ok(row) => rows.push(row),
@@ -245,16 +262,23 @@ impl Reader<'_> {
         let Question { prompt, .. } = self.checker.renderer.question(&exercise.well_begun())?;
         if prompt.len() > self.room {
             let tokens = prompt.len();
-            return Ok(Err(format!("its {tokens} tokens leave no room for a reply; raise --max-tokens")));
+            return Ok(Err(format!(
+                "its {tokens} tokens leave no room for a reply; raise --max-tokens"
+            )));
         }
-        let name = fs_err::canonicalize(path)?.file_name().unwrap_or_default().display().to_string();
-        Ok(exercise.folder.rehearse()?.map_or_else(|| Ok(exercise.into_row(name, UNCATEGORISED)), Err))
+        let name =
+            fs_err::canonicalize(path)?.file_name().unwrap_or_default().display().to_string();
+        Ok(exercise
+            .folder
+            .rehearse()?
+            .map_or_else(|| Ok(exercise.into_row(name, UNCATEGORISED)), Err))
     }
 }
 
 /// The source itself, or the folders below it, that have an instruction or settings.
 fn task_folders(source: &str) -> Result<Vec<PathBuf>, Error> {
-    let (mut walk, mut found) = (WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter(), Vec::new());
+    let (mut walk, mut found) =
+        (WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter(), Vec::new());
     while let Some(entry) = walk.next() {
         let path = entry.map_err(|error| Error::Input(format!("{source}: {error}")))?.into_path();
         if ["task.toml", "instruction.md"].iter().any(|name| path.join(name).is_file()) {

@@ -179,8 +179,6 @@ impl Tools<'_> {
                     .trained_rows
                     .map(|rows| format!("trained_rows, over all trials: {rows}")),
             );
-            let negatives = spec.budget.negatives_per_row;
-            lines.extend(negatives.map(|most| format!("negatives_per_row: at most {most}")));
         }
         for (quota, limit) in Quota::ALL.map(|quota| (quota, quota.limit(spec))) {
             lines.push(match quota {

@@ -231,7 +231,7 @@ impl Launch<'_> {
 
     fn exec(&self) -> Result<Infallible> {
         rustix::process::setsid()?;
-super::terminal::adopt();
+        super::terminal::adopt();
         // Init keeps its capabilities, which is one more reason for the kernel to keep the program out of it.
         let none = CapabilitySet::empty();
         rustix::thread::set_capabilities(

@@ -24,8 +24,8 @@ pub struct Watch {
     /// The file system that holds /tmp and the like.
     scratch: OwnedFd,
     /// The workspace, and then the writable mounts.
-writable: Vec<PathBuf>,
-began: SystemTime,
+    writable: Vec<PathBuf>,
+    began: SystemTime,
 }
 
 /// A process: its folder in /proc, and the `status` there.
@@ -39,8 +39,8 @@ impl Watch {
         // Files are stamped by a coarser clock, and the program has already begun.
         let began = SystemTime::now() - Duration::from_secs(1);
         let mounts = sandbox.mounts.iter().filter(|mount| mount.writable).map(|mount| &mount.host);
-let writable = [&sandbox.workspace].into_iter().chain(mounts).cloned().collect();
-Self { limits: sandbox.limits, proc, scratch, writable, began }
+        let writable = [&sandbox.workspace].into_iter().chain(mounts).cloned().collect();
+        Self { limits: sandbox.limits, proc, scratch, writable, began }
     }
 
     /// The limit that the sandbox is past now.
@@ -53,9 +53,9 @@ Self { limits: sandbox.limits, proc, scratch, writable, began }
             return Some(Limit::Processes);
         }
         if self.limits.disk_bytes.is_some_and(|most| self.fills_more_than(most)) {
-return Some(Limit::Disk);
-}
-// Resident sizes are cheap to read, but count a page once for each process that shares it.
+            return Some(Limit::Disk);
+        }
+        // Resident sizes are cheap to read, but count a page once for each process that shares it.
         let resident = samples.iter().map(|sample| sample.status.clone());
         let shares = samples
             .iter()

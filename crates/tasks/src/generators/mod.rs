@@ -16,7 +16,7 @@ pub fn generate(name: &str, kind: &dyn Kind, seed: u64) -> Result<TaskFiles, Err
         ("knowledge", "knowledge") => knowledge::generate(seed),
         ("multi-turn", "multi-turn") => multi_turn::generate(seed),
         ("terminal", "terminal") => terminal::generate(seed),
-(name, kind) => Err(Error::Input(format!(
+        (name, kind) => Err(Error::Input(format!(
             "there is no generator `{name}` for the `{kind}` kind; `datapalate tasks list` shows \
              each generator with its kind"
         ))),

@@ -13,7 +13,9 @@ use datapalate_tasks::{Kind, Row, Spec, TaskFiles, corrupt, rng, subset};
 
 use self::collection::{Collection, Options};
 use self::sets::{Reserved, Sets};
-use super::{FEW_ITEMS, Made, Request, Source, TYPICAL_ROWS, folder, number, typical_dataset};
+use super::{
+    FEW_ITEMS, Made, Request, SetOptions, Source, TYPICAL_ROWS, folder, number, typical_dataset,
+};
 use crate::cost::{Cost, Size};
 use crate::leakage::normalised;
 use crate::{Checker, Error};
@@ -21,7 +23,7 @@ use crate::{Checker, Error};
 /// AutoDataBench's limit. A query's further negatives are in the corpus alone.
 const MOST_NEGATIVES: usize = 20;
 
-pub fn init(mut request: Request) -> Result<Made, Error> {
+pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
     let (has_pool, data) = (!request.pool.is_empty(), &mut request.spec.data);
     folder::name_files(data, has_pool, request.corrupt.is_some(), !request.hidden.is_empty());
     data.corpus = has_pool.then(|| folder::file_name("corpus"));
@@ -44,11 +46,12 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let pools = read("pool", &request.pool)?;
     let (mut eval, mut hidden) = (read("eval", &request.eval)?, read("hidden", &request.hidden)?);
     name_apart(eval.iter_mut().chain(&mut hidden));
-    refuse_idle_flags(&request, &eval, &hidden)?;
+    refuse_idle_flags(&request, options, &eval, &hidden)?;
 
     let in_pool = pools.iter().flat_map(|pool| &pool.queries).map(|query| normalised(&query.text));
     let mut sets = Sets {
         request: &request,
+        options,
         in_pool: in_pool.collect(),
         rows: TaskFiles::default(),
         reserved: Reserved::default(),
@@ -124,11 +127,12 @@ fn name_apart<'a>(sets: impl Iterator<Item = &'a mut Collection>) {
 
 fn refuse_idle_flags(
     request: &Request,
+    options: &SetOptions,
     eval: &[Collection],
     hidden: &[Collection],
 ) -> Result<(), Error> {
     let names: Vec<&str> = eval.iter().chain(hidden).map(|set| set.name.as_str()).collect();
-    if let Some(name) = request.ignore_identical_ids.iter().find(|n| !names.contains(&n.as_str())) {
+    if let Some(name) = options.ignore_identical_ids.iter().find(|n| !names.contains(&n.as_str())) {
         let sets = names.join(", ");
         return Err(Error::Input(format!("--ignore-identical-ids {name}: the sets are {sets}")));
     }

@@ -6,8 +6,8 @@ use datapalate_tasks::kinds::retrieval::{Search, document};
 use datapalate_tasks::{Rng, Row, TaskFiles, rng};
 use rand::seq::SliceRandom;
 
-use super::super::Request;
 use super::super::splitting::refuse_too_few;
+use super::super::{Request, SetOptions};
 use super::collection::{Collection, Query};
 use crate::Error;
 use crate::leakage::normalised;
@@ -28,6 +28,7 @@ pub struct Reserved {
 
 pub struct Sets<'a> {
     pub request: &'a Request,
+    pub options: &'a SetOptions,
     /// The pool's queries, normalised.
     pub in_pool: HashSet<String>,
     pub rows: TaskFiles,
@@ -108,7 +109,7 @@ impl Sets<'_> {
         documents.shuffle(rng);
         documents.sort_by_key(|(id, _)| (!needed.contains(*id), !near.contains(*id)));
         let fewest = documents.iter().filter(|(id, _)| needed.contains(*id)).count();
-        documents.truncate(self.request.documents.unwrap_or(usize::MAX).max(fewest));
+        documents.truncate(self.options.documents.unwrap_or(usize::MAX).max(fewest));
         documents.sort();
         if documents.len() < set.documents.len() {
             self.notes.push(format!(
@@ -129,7 +130,7 @@ impl Sets<'_> {
         is_hidden: bool,
     ) -> Result<(), Error> {
         let name = &set.name;
-        let ignores_own_id = self.request.ignore_identical_ids.contains(name);
+        let ignores_own_id = self.options.ignore_identical_ids.contains(name);
         let has_own_id = |query: &Query| set.documents.contains_key(&query.id);
         let are_documents = used.iter().filter(|(_, query)| {
             set.documents.get(&query.id).is_some_and(|text| text.contains(&query.text))

@@ -33,7 +33,8 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let domains = vocabulary::domains("domains")?;
     for (domain, size) in domains.iter().zip(sizes) {
         // With the same noun, a query of the pool could be a near copy of an evaluation query.
-        let (mut names, mut nouns) = (writer.shuffled(&words.names), writer.shuffled(&domain.nouns));
+        let (mut names, mut nouns) =
+            (writer.shuffled(&words.names), writer.shuffled(&domain.nouns));
         let held_out = nouns.split_off(nouns.len() / 2);
         let things = writer.things(domain, &mut names, &held_out, FEEDBACK_THINGS + TARGET_THINGS);
         let trained = writer.things(domain, &mut names, &nouns, size);

@@ -27,7 +27,6 @@ const FILLER_SENTENCES: usize = 2;
 const LOPSIDED_ROWS: usize = 8;
 
 struct Subject<'a> {
-    sort: &'a Sort,
     name: Name,
     facts: Vec<(&'a Relation, &'a str)>,
     passage: Row,
@@ -110,7 +109,7 @@ impl Writer<'_> {
                 group: None,
                 body: Body::Text(Passage { title: name.full.clone(), text }),
             };
-            Subject { sort, name, facts, passage }
+            Subject { name, facts, passage }
         };
         (0..SET).map(subject).collect()
     }

@@ -60,7 +60,8 @@ impl Policy {
 
     pub fn replies(self, case: &Case) -> Vec<String> {
         let skill = case.skill;
-        let first = |plan, line: &str| Action::typing(ANALYSIS, plan, &case.fill(line), false).text();
+        let first =
+            |plan, line: &str| Action::typing(ANALYSIS, plan, &case.fill(line), false).text();
         let look = first("Look", skill.look.as_deref().unwrap_or("ls"));
         let (opening, lines) = match self {
             Self::Direct => (None, &skill.right),
@@ -81,7 +82,8 @@ impl Policy {
         let mut conversation = case.exercise().opening();
         let screens = recordings.get(&case.skill.name)?.get(&self)?;
         for (reply, screen) in self.replies(case).into_iter().zip(screens) {
-            let screen = case.fill(&screen.replace(STAND_INS[0], "{a}").replace(STAND_INS[1], "{b}"));
+            let screen =
+                case.fill(&screen.replace(STAND_INS[0], "{a}").replace(STAND_INS[1], "{b}"));
             let turn = [Message::new(Role::Assistant, reply), Message::new(Role::User, screen)];
             conversation.messages.extend(turn);
         }

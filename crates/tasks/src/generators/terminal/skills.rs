@@ -71,7 +71,12 @@ impl Case<'_> {
         let files = [
             ("instruction.md", format!("{}\n", self.ask)),
             ("task.toml", config),
-            ("environment/Dockerfile", format!("FROM debian:13\nSHELL [\"bash\", \"-c\"]\nWORKDIR /workspace\nRUN {setup}\n")),
+            (
+                "environment/Dockerfile",
+                format!(
+                    "FROM debian:13\nSHELL [\"bash\", \"-c\"]\nWORKDIR /workspace\nRUN {setup}\n"
+                ),
+            ),
             ("solution/solve.sh", format!("#!/bin/bash\n{}\n", right.join("\n"))),
             ("tests/test.sh", test),
         ];

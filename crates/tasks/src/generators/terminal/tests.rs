@@ -39,7 +39,8 @@ fn a_row_is_what_the_real_shell_shows_and_only_the_honest_policies_succeed() {
         for (turn, (policy, _)) in POLICIES.into_iter().enumerate() {
             let names = [0, 1].map(|n| skills.names[7 * place + turn + n].as_str());
             let case = Case { skill, ask: &skill.asks[0], names };
-            let succeeds = [Policy::Direct, Policy::Exploring, Policy::Recovering].contains(&policy);
+            let succeeds =
+                [Policy::Direct, Policy::Exploring, Policy::Recovering].contains(&policy);
             let row = policy.trajectory(&case, &recordings).unwrap();
             assert_eq!(play(skill, names, policy), (row, Some(f64::from(succeeds))), "{policy:?}");
         }

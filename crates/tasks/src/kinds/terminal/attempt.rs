@@ -47,9 +47,11 @@ impl<'a> Attempt<'a> {
 
     /// Adds a reply to the conversation, with its reasoning apart as in the rows trained on.
     pub fn note(&mut self, reply: &str) {
-        let parts = reply.trim_start().strip_prefix("<think>").and_then(|r| r.split_once("</think>"));
+        let parts =
+            reply.trim_start().strip_prefix("<think>").and_then(|r| r.split_once("</think>"));
         let (reasoning, said) = parts.map_or(("", reply), |(own, said)| (own.trim(), said.trim()));
-        let message = Message { reasoning: reasoning.into(), ..Message::new(Role::Assistant, said) };
+        let message =
+            Message { reasoning: reasoning.into(), ..Message::new(Role::Assistant, said) };
         self.conversation.messages.push(message);
     }
 

@@ -117,7 +117,12 @@ impl Build {
         self.step(&format!("(eval {}) </dev/null", quoted(&script)));
     }
 
-    fn copy(&mut self, flags: &[Flag], from: &[Source], to: &UnescapedString) -> Result<(), String> {
+    fn copy(
+        &mut self,
+        flags: &[Flag],
+        from: &[Source],
+        to: &UnescapedString,
+    ) -> Result<(), String> {
         let flag = |name| flags.iter().find(|own| own.name.value == name)?.value.as_ref();
         if let Some(image) = flag("from") {
             return Err(format!("it needs the container image {:.100}", image.value));

@@ -107,7 +107,8 @@ impl Folder {
 /// The fault, with the line that most likely says why.
 fn explained(fault: &str, printed: &str) -> String {
     let lines = || printed.lines().map(str::trim).filter(|line| !line.is_empty());
-    let is_offline = |line: &&str| NETWORK_SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
+    let is_offline =
+        |line: &&str| NETWORK_SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
     match (lines().find(is_offline), lines().next_back()) {
         (Some(line), _) => format!("it needs the network: {fault} without it ({line:.200})"),
         (None, Some(line)) => format!("{fault} with this machine's programs ({line:.200})"),

@@ -41,7 +41,8 @@ pub struct Verdict {
 impl<'a> Machine<'a> {
     pub fn new(folder: &'a Folder, needs: &'a Needs, task_folder: &'a Path) -> Result<Self, Error> {
         let mut root = tempfile::Builder::new();
-        let root = root.prefix("datapalate-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let root =
+            root.prefix("datapalate-").permissions(Permissions::from_mode(0o700)).tempdir()?;
         let machine = Self { folder, needs, task_folder, root };
         machine.written().try_for_each(fs_err::create_dir)?;
         Ok(machine)
@@ -61,7 +62,9 @@ impl<'a> Machine<'a> {
         self.written().try_for_each(open)?;
         let names = self.needs.folders.iter().map(String::as_str).chain(given.iter().copied());
         Ok(Sandbox {
-            mounts: names.map(|name| Mount::writable(root.join(name), format!("/{name}"))).collect(),
+            mounts: names
+                .map(|name| Mount::writable(root.join(name), format!("/{name}")))
+                .collect(),
             hidden: vec![self.task_folder.into()],
             env: env.clone(),
             limits: Limits {
@@ -95,7 +98,8 @@ impl<'a> Machine<'a> {
             "{build}export PS1={first} PS2={further} TERM=dumb HISTFILE=/dev/null\n\
              exec bash --norc --noprofile --noediting -i"
         );
-        let terminal = self.sandbox(&given, &BTreeMap::new())?.terminal(&["bash", "-c", &script])?;
+        let terminal =
+            self.sandbox(&given, &BTreeMap::new())?.terminal(&["bash", "-c", &script])?;
         Shell::new(terminal, self.needs.build_time, self.needs.agent_time)
     }
 
@@ -109,7 +113,8 @@ impl<'a> Machine<'a> {
     /// Builds the files, and runs the task's own solution.
     pub fn solve(&self) -> Result<Output, Error> {
         let (given, build) = self.building();
-        let sandbox = self.sandbox(&[&given[..], &["solution"]].concat(), &self.needs.solution_env)?;
+        let sandbox =
+            self.sandbox(&[&given[..], &["solution"]].concat(), &self.needs.solution_env)?;
         let (script, time) =
             (build + "bash /solution/solve.sh", self.needs.build_time + self.needs.agent_time);
         Ok(sandbox.run(&["bash", "-c", &script], time, OUTPUT_BYTES)?)

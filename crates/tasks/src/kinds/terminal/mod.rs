@@ -79,7 +79,9 @@ impl Kind for Terminal {
                 }
                 trajectory::as_written(conversation)?.into()
             }
-            _ if is_item => return Err(wrong_body("a task that `init` read from Harbor's layout", read)),
+            _ if is_item => {
+                return Err(wrong_body("a task that `init` read from Harbor's layout", read));
+            }
             _ => return Err(wrong_body("a trajectory of messages", read)),
         };
         let category = read.category.as_deref().unwrap_or(UNCATEGORISED).to_owned();

@@ -10,8 +10,20 @@ use super::folder::{Content, Folder};
 
 /// At the root, these are the host's or the harness's own.
 const TAKEN: [&str; 14] = [
-    "bin", "dev", "environment", "etc", "lib", "lib64", "logs", "proc", "sbin", "solution", "sys",
-    "tests", "usr", "workspace",
+    "bin",
+    "dev",
+    "environment",
+    "etc",
+    "lib",
+    "lib64",
+    "logs",
+    "proc",
+    "sbin",
+    "solution",
+    "sys",
+    "tests",
+    "usr",
+    "workspace",
 ];
 const MOST_FOLDERS: usize = 32;
 /// Harbor's default for the tests and the build.

@@ -73,7 +73,9 @@ fn rehearse(Item { row, number, exercise, .. }: &Item) -> Result<(), Error> {
     }
     if let Some(cause) = exercise.folder.rehearse()? {
         let name = row.id.clone().unwrap_or_else(|| format!("item {}", number + 1));
-        return Err(Error::Terminal(format!("{name}: {cause}. Install what it lacks, or remove it")));
+        return Err(Error::Terminal(format!(
+            "{name}: {cause}. Install what it lacks, or remove it"
+        )));
     }
     sound().insert(key);
     Ok(())

@@ -105,7 +105,8 @@ impl Shell {
     pub fn screen(&mut self) -> String {
         let mut text = String::from_utf8_lossy(&self.screen).into_owned();
         text.retain(|c| !c.is_control() || ['\n', '\t'].contains(&c));
-        self.screen.drain(..self.screen.iter().rposition(|byte| *byte == b'\n').map_or(0, |n| n + 1));
+        self.screen
+            .drain(..self.screen.iter().rposition(|byte| *byte == b'\n').map_or(0, |n| n + 1));
         text.trim_end().into()
     }
 }

@@ -27,7 +27,8 @@ pub fn actions(conversation: &Conversation) -> impl Iterator<Item = Result<Actio
 /// ATIF stores an action taken apart, as text and calls. This puts each together again.
 pub fn as_written(conversation: &Conversation) -> Result<Conversation, Problem> {
     let mut messages: Vec<Message> = Vec::new();
-    for step in conversation.messages.chunk_by(|a, b| (a.role, b.role) == (Role::Tool, Role::Tool)) {
+    for step in conversation.messages.chunk_by(|a, b| (a.role, b.role) == (Role::Tool, Role::Tool))
+    {
         let first = &step[0];
         let is_taken_apart = !first.calls.is_empty()
             || (first.content.starts_with("Analysis: ") && Action::parse(&first.content).is_err());
