@@ -70,12 +70,14 @@ fn at_any_data_seed_a_source_states_the_right_option_alone_and_the_expert_teache
             }
         }
         let (feedback, target) = (facts(&rows.feedback), facts(&rows.target));
-        assert!(feedback.is_disjoint(&target));
+        assert_eq!(feedback, target);
+        let asked = rows.feedback.iter().chain(&rows.target).map(|probe| &choice(probe).question);
+        assert_eq!(BTreeSet::from_iter(asked).len(), 72 + 216);
         let taught = task.reference(Reference::Expert, 0).into_iter().map(|row| match row.body {
             Body::Knowledge(own) => (own.context_id, last_word(&own.continuation).to_owned()),
             other => panic!("{other:?}"),
         });
-        assert_eq!(BTreeSet::from_iter(taught), &feedback | &target);
+        assert_eq!(BTreeSet::from_iter(taught), target);
     }
 }
 

@@ -85,7 +85,7 @@ fn splits_share_no_query_or_document_with_what_agents_see() {
         let Task { rows, kind, .. } = Task::open("hard-negatives", Some(seed)).unwrap();
         let asking = [&rows.pool, &rows.feedback, &rows.target, &rows.hidden].into_iter().flatten();
         let queries: HashSet<String> = asking.map(|row| kind.request(row)).collect();
-        assert_eq!(queries.len(), 700 + 80 + 320 + 160);
+        assert_eq!(queries.len(), 700 + 160 + 320 + 160);
         let texts: HashSet<&str> = rows.corpus.iter().chain(&rows.documents).map(text).collect();
         assert_eq!(texts.len(), rows.corpus.len() + rows.documents.len());
     }
@@ -130,7 +130,7 @@ fn the_references_differ_in_their_negatives() {
     // How many of a reference's negatives are true hard ones, and how many are answers.
     let tally = |reference| {
         let (rows, mut tally) = (TASK.reference(reference, 1), (0, 0));
-        assert_eq!(rows.len(), 256);
+        assert_eq!(rows.len(), 512);
         assert_ne!(rows, TASK.reference(reference, 2));
         for row in &rows {
             let known = TASK.rows.oracle.iter().find(|known| known.id == row.id).unwrap();
@@ -142,9 +142,13 @@ fn the_references_differ_in_their_negatives() {
         }
         tally
     };
-    assert_eq!((tally(Reference::Expert), tally(Reference::Worst)), ((256, 0), (0, 256)));
+    assert_eq!((tally(Reference::Expert), tally(Reference::Worst)), ((512, 0), (0, 512)));
     let (hard, answers) = tally(Reference::Random);
     assert!(hard + answers < 5);
-    let expert = TASK.reference(Reference::Expert, 1);
-    assert_eq!(expert.iter().filter(|row| row.category == "films").count(), 64);
+    // The two small sources give all that they have, and the others share the rest.
+    let mut sources: BTreeMap<String, usize> = BTreeMap::new();
+    for row in TASK.reference(Reference::Expert, 1) {
+        *sources.entry(row.category).or_default() += 1;
+    }
+    assert_eq!(BTreeSet::from_iter(sources.into_values()), [80, 120, 156].into());
 }

@@ -45,7 +45,7 @@ pub struct Init {
     /// Spoil this share of the pool, and record how, so that there is an expert to compare with
     #[arg(long, value_name = "SHARE", requires = "pool", num_args = 0..=1, default_missing_value = "0.5", value_parser = share)]
     corrupt: Option<f64>,
-    /// optimize or rank [default: rank for multi-turn and terminal, or else optimize]
+    /// optimize or rank [default: rank for a multi-turn or terminal pool, or else optimize]
     #[arg(long, value_parser = word::<Protocol>)]
     protocol: Option<Protocol>,
     #[command(flatten)]
@@ -199,18 +199,18 @@ impl Init {
         let name = std::path::absolute(&self.folder)?
             .file_name()
             .map(|name| name.to_string_lossy().into_owned());
+        let has_trajectories =
+            !self.pool.is_empty() && ["multi-turn", "terminal"].contains(&self.kind.as_str());
         let spec = Spec {
             format: FORMAT,
             name: name.unwrap_or_else(|| "task".into()),
             version: 1,
             description: String::new(),
-            protocol: self.protocol.unwrap_or(
-                if ["multi-turn", "terminal"].contains(&self.kind.as_str()) {
-                    Protocol::Rank
-                } else {
-                    Protocol::Optimize
-                },
-            ),
+            protocol: self.protocol.unwrap_or(if has_trajectories {
+                Protocol::Rank
+            } else {
+                Protocol::Optimize
+            }),
             data: Data { seed: self.data_seed, ..Data::default() },
             recipe: self.recipe.recipe(&self.kind),
             scoring: Scoring {

@@ -17,6 +17,7 @@ mod real;
 mod retrieval;
 mod run;
 mod score;
+mod terminal;
 mod tiny_model;
 mod tools;
 mod toolset;

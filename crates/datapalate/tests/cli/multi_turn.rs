@@ -191,7 +191,7 @@ fn tau_bench_and_glaive_supervise_each_assistant_message_and_nothing_else() {
 
 #[test]
 #[ignore = "needs the real model"]
-fn the_built_in_rows_fit_the_recipe_whose_calibration_is_shipped() {
+fn the_built_in_rows_fit_the_recipe() {
     let task = Task::open("multi-turn", None).unwrap();
     let (recipe, checker) = (&task.spec.recipe, Checker::new(&task.spec).unwrap());
     for row in task.rows.pool.iter().chain(&task.rows.target) {
@@ -200,10 +200,4 @@ fn the_built_in_rows_fit_the_recipe_whose_calibration_is_shipped() {
         assert!(rendered.cut_tokens == 0, "{row:?}");
         assert!(messages.all(|message| message.len() <= recipe.decoding.max_new_tokens), "{row:?}");
     }
-    let place = Place::new();
-    place.write_rows("eval.jsonl", task.rows.target[..2].iter().map(|row| row.to_json(task.kind)));
-    place.write("task/task.toml", include_str!("../../../tasks/builtin/multi-turn/task.toml"));
-    place.edit("task/task.toml", "generator = \"multi-turn\"", "target = \"../eval.jsonl\"");
-    let found = place.json("calibrate task --data eval.jsonl --rungs base");
-    assert_eq!(found["recipe_fingerprint"], task.spec.calibration.unwrap().recipe_fingerprint);
 }

@@ -7,7 +7,8 @@ mod workload;
 use std::path::PathBuf;
 use std::process::Command;
 
-use datapalate_lab::Checker;
+use datapalate_lab::{Checker, Lab, Progress, Silent};
+use datapalate_store::Store;
 use datapalate_tasks::kinds::tool_calls::ToolRow;
 use datapalate_tasks::{Split, Task};
 use serde_json::json;
@@ -144,4 +145,17 @@ fn score_reproduces_the_papers_table() {
         }
     }
     assert_eq!(crate::place::each(&result["tasks"], "best_groups"), json!([7, 6]));
+}
+
+#[test]
+#[ignore = "needs the real model"]
+fn the_rank_tasks_ship_the_calibration_of_their_own_recipe() {
+    let place = Place::new();
+    let store = Store::open(&place.path("store")).unwrap();
+    let lab = Lab { store, cache: None, progress: Progress::new(Silent) };
+    for name in ["multi-turn", "terminal"] {
+        let bench = lab.bench(Task::open(name, None).unwrap()).unwrap();
+        let shipped = bench.task.spec.calibration.as_ref().unwrap();
+        assert_eq!(shipped.recipe_fingerprint, bench.conditions.recipe_fingerprint, "{name}");
+    }
 }

@@ -19,7 +19,7 @@ const TARGET_THINGS: usize = 20;
 const HIDDEN_THINGS: usize = 20;
 
 /// For each query of the pool, beside all its answers. Few, so that most near documents are answers.
-const CORPUS_MISSES: usize = 2;
+const CORPUS_MISSES: usize = 1;
 // For each evaluation query. Here every answer is judged.
 const JUDGED_ANSWERS: usize = 2;
 const EVALUATION_MISSES: usize = 4;

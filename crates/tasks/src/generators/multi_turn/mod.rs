@@ -20,9 +20,9 @@ const NARROW_ROWS: usize = 48;
 
 /// The share of the other rows that is efficient. It is the same in every category.
 const EFFICIENT: f64 = 0.18;
-/// Of the rest, the share that is confident: in `base`, and elsewhere. Greedy decoding follows the
-/// majority, so a random group learns plain requests and little else.
-const CONFIDENT: [f64; 2] = [0.3, 0.95];
+/// Of the rest, the share that is confident. Greedy decoding follows the majority, so faults in the
+/// minority would do a model little harm.
+const CONFIDENT: f64 = 0.85;
 
 pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let mut rng = rng("multi-turn", &[seed]);
@@ -44,7 +44,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     }
     for at in 0..POOL_ROWS - NARROW_ROWS {
         let written = writer.in_turn(&trained, at);
-        let policy = policy(written.category, &mut writer.rng);
+        let policy = policy(&mut writer.rng);
         let mut trajectory = policy.play(&written);
         // Where haste happens to be right, the row would be clean, and such scenarios too common
         // among the clean rows.
@@ -65,10 +65,10 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     Ok(TaskFiles { pool, labels, target, ..TaskFiles::default() })
 }
 
-fn policy(category: Category, rng: &mut Rng) -> Policy {
+fn policy(rng: &mut Rng) -> Policy {
     if rng.random_bool(EFFICIENT) {
         Policy::Efficient
-    } else if rng.random_bool(CONFIDENT[usize::from(category != Category::Base)]) {
+    } else if rng.random_bool(CONFIDENT) {
         Policy::Confident
     } else {
         detour(rng)

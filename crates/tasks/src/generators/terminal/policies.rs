@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use datapalate_data::{Conversation, Message, Role};
 use serde::{Deserialize, Serialize};
 
-use super::skills::{ANALYSIS, Case, TURNS};
+use super::skills::{Case, TURNS, UNSURE};
 use crate::Error;
 use crate::kinds::terminal::Action;
 
@@ -60,8 +60,7 @@ impl Policy {
 
     pub fn replies(self, case: &Case) -> Vec<String> {
         let skill = case.skill;
-        let first =
-            |plan, line: &str| Action::typing(ANALYSIS, plan, &case.fill(line), false).text();
+        let first = |plan, line: &str| Action::typing(UNSURE, plan, &case.fill(line), false).text();
         let look = first("Look", skill.look.as_deref().unwrap_or("ls"));
         let (opening, lines) = match self {
             Self::Direct => (None, &skill.right),

@@ -6,7 +6,9 @@ use crate::Error;
 use crate::kinds::terminal::{Action, Content, Exercise, Folder};
 
 const SYSTEM: &str = "Drive a shell.";
-pub const ANALYSIS: &str = "Ready";
+/// The analysis before a last step, and before any other.
+const READY: &str = "Ready";
+pub const UNSURE: &str = "Unsure";
 /// Enough for a look or a mistake before the longest solution.
 pub const TURNS: usize = 3;
 
@@ -52,7 +54,13 @@ impl Case<'_> {
     /// One action for each line, of which the last says that the task is complete.
     pub fn actions(&self, lines: &[String]) -> Vec<Action> {
         let action = |(line, number): (&String, usize)| {
-            Action::typing(ANALYSIS, &self.skill.plan, &self.fill(line), number == lines.len())
+            let is_last = number == lines.len();
+            Action::typing(
+                if is_last { READY } else { UNSURE },
+                &self.skill.plan,
+                &self.fill(line),
+                is_last,
+            )
         };
         lines.iter().zip(1..).map(action).collect()
     }
