@@ -20,7 +20,7 @@ mod row;
 mod source;
 
 pub use body::{Body, Choice, Knowledge, Passage, Qrel, Retrieval};
-pub use container::{Record, Records, plain_text, records};
+pub use container::{Record, Records, plain_text, records, records_with};
 pub use conversation::{AcceptedCall, Call, Conversation, Message, Parameter, Role, Tool, Type};
 pub use layout::{Layout, paper_tool_json};
 pub use limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_NESTING, MAX_ROW_BYTES};

@@ -28,7 +28,17 @@ pub(crate) const NAMES: [(&str, &[&str]); 28] = [
     ("answer_text", &[]),
     ("query", &["anchor", "question"]),
     ("positive", &["positive_doc", "pos", "positives", "positive_passages"]),
-    ("negatives", &["hard_negative_docs", "negative", "neg", "negative_passages"]),
+    (
+        "negatives",
+        &[
+            "hard_negative_docs",
+            "hard_negatives",
+            "hard_negative",
+            "negative",
+            "neg",
+            "negative_passages",
+        ],
+    ),
     ("text", &["summary_extract"]),
     ("title", &["wikipedia_title"]),
     ("query_id", &["qid"]),

@@ -37,6 +37,7 @@ fn exercise(folder: Folder) -> Exercise {
         system: None,
         prompt: "Make done.".into(),
         heading: String::new(),
+        confirmation: String::new(),
         shell_prompt: "$ ".into(),
         turns: 9,
         reply: typing("touch done", true),
@@ -103,6 +104,29 @@ fn ruin_ends_with_a_reward_of_zero_and_leaves_the_next_attempt_whole() {
 }
 
 #[test]
+fn a_late_prompt_is_not_taken_for_the_next_commands() {
+    let (needs, exercise) = (Needs::of(&folder(&[])).unwrap(), exercise(folder(&[])));
+    let mut attempt = Attempt::new(&exercise, &needs, Path::new(""));
+    let commands = json!([{"keystrokes": "sleep 2.3\n"}, {"keystrokes": "sleep 0.3; touch done\n", "duration": 60}]);
+    let action = json!({"analysis": "", "plan": "", "commands": commands, "task_complete": "true"});
+    attempt.step(&action.to_string()).unwrap();
+    assert_eq!(attempt.reward, Some(1.0));
+}
+
+#[test]
+fn where_the_pool_asks_for_confirmation_the_model_may_think_again() {
+    let exercise = Exercise { confirmation: "Sure?".into(), ..exercise(folder(&[])) };
+    let needs = Needs::of(&exercise.folder).unwrap();
+    let mut attempt = Attempt::new(&exercise, &needs, Path::new(""));
+    for (line, claims) in [("ls", true), ("touch done", false), ("ls", true), ("ls", true)] {
+        assert_eq!(attempt.reward, None);
+        attempt.step(&typing(line, claims)).unwrap();
+    }
+    let asked = attempt.conversation.messages.iter().filter(|own| own.content.ends_with("Sure?"));
+    assert_eq!((asked.count(), attempt.reward), (2, Some(1.0)));
+}
+
+#[test]
 fn an_attempt_ends_when_its_time_is_spent() {
     let hasty = folder(&[("task.toml", "[agent]\ntimeout_sec = 0.5\n")]);
     let (screens, reward) = play(hasty, &["sleep 500\n", "C-c", "touch done\n"]);
@@ -124,7 +148,7 @@ fn a_dockerfile_builds_the_files_and_its_own_folder_does_not_stay() {
     let dockerfile = "FROM python:3.13-slim\nARG WHO=you\nENV A=\"one $WHO\" B=2\nENV C three four\n\
         WORKDIR /app\nWORKDIR sub\nCOPY data/ /data/\nCOPY *.txt ./\nCOPY --chmod=755 make.sh /opt/made\n\
         RUN /opt/made && \\\n  # why\n  rm /opt/made\nRUN [\"touch\", \"it's\"]\nRUN <<EOF\necho x > here\nEOF\n\
-        CMD [\"bash\"]\n";
+        RUN cat <<'END' > /data/more\nhello $B\nEND\nCMD [\"bash\"]\n";
     let built = folder(&[
         ("environment/Dockerfile", dockerfile),
         ("environment/data/deep/d", "deep"),
@@ -136,8 +160,8 @@ fn a_dockerfile_builds_the_files_and_its_own_folder_does_not_stay() {
         ),
     ]);
     let (screens, reward) =
-        play(built, &["echo $A $(ls -A /environment) * $(cat made /data/deep/d)\n"]);
-    assert_eq!(screens[0].lines().nth(1), Some("one you a.txt here it's made 2 deep"));
+        play(built, &["echo $A $(ls -A /environment) * $(cat made /data/more /data/deep/d)\n"]);
+    assert_eq!(screens[0].lines().nth(1), Some("one you a.txt here it's made 2 hello $B deep"));
     assert_eq!(reward, 1.0);
 }
 
@@ -167,11 +191,8 @@ fn a_task_that_cannot_work_here_is_refused_with_its_cause() {
             "FROM debian\nADD https://example.invalid/a /a\n",
             "the network",
         ),
-        (
-            "environment/Dockerfile",
-            "FROM debian\nRUN frobnicate\n",
-            "frobnicate: command not found",
-        ),
+        ("environment/Dockerfile", "FROM debian\nRUN frobnicate\n", "frobnicate"),
+        ("environment/Dockerfile", "FROM debian\nRUN set -e; false; true\n", "Dockerfile fails"),
         ("environment/docker-compose.yaml", "", "compose"),
         ("task.toml", "[environment]\ngpus = 1", "a GPU"),
         ("task.toml", "[[steps]]\nname = 'a'", "several steps"),
@@ -278,10 +299,7 @@ fn a_score_is_the_mean_of_three_attempts_that_share_nothing() {
 fn a_task_that_lacks_a_program_here_is_never_scored() {
     let lacking = folder(&[("solution/solve.sh", "frobnicate")]);
     let error = evaluate(&mut Scripted(Vec::new(), Vec::new()), vec![lacking]).unwrap_err();
-    assert!(
-        !error.is_input() && error.to_string().contains("frobnicate: command not found"),
-        "{error}"
-    );
+    assert!(!error.is_input() && error.to_string().contains("frobnicate"), "{error}");
 }
 
 #[test]

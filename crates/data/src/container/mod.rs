@@ -32,6 +32,11 @@ pub fn records(source: &str) -> Result<Records, Problem> {
     Records::new(source::files(source)?, &ColumnMap::default())
 }
 
+/// The same, for a table whose header has these columns in place of a row's usual ones.
+pub fn records_with(source: &str, columns: &[&str]) -> Result<Records, Problem> {
+    Records::expecting(source::files(source)?, columns.iter().map(|name| (*name).into()).collect())
+}
+
 /// The whole of a text file, such as a document in Markdown. It may be as large as a row.
 pub fn plain_text(path: &Path) -> Result<String, Problem> {
     let refuse = |fault: String| Problem::in_file(&path.to_string_lossy(), fault);
@@ -56,7 +61,10 @@ pub struct Records {
 impl Records {
     /// `map` only helps to tell a table's header from the titles above it.
     pub(crate) fn new(files: Vec<PathBuf>, map: &ColumnMap) -> Result<Self, Problem> {
-        let expected_columns = map.expected_columns();
+        Self::expecting(files, map.expected_columns())
+    }
+
+    fn expecting(files: Vec<PathBuf>, expected_columns: Vec<String>) -> Result<Self, Problem> {
         let mut records = Self { waiting: files.into_iter(), expected_columns, current: None };
         records.open_next()?;
         Ok(records)

@@ -40,6 +40,9 @@ impl FileName {
             "parquet" | "pq" => (stem, Format::Parquet),
             // TREC's own files have names such as `qrels.robust04.txt` and `qrels.adhoc`.
             _ if ending == "trec" || name.to_lowercase().contains("qrel") => (name, Format::Trec),
+            "txt" if path.parent().is_some_and(|folder| folder.ends_with("qrels")) => {
+                (stem, Format::Trec)
+            }
             // Pipes, and files stored by their hash.
             "" => (stem, Format::Json),
             _ => {

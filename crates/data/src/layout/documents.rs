@@ -15,12 +15,22 @@ pub(super) fn recognises_retrieval(columns: Columns) -> bool {
 pub(super) fn read_retrieval(columns: Columns) -> Result<(Layout, Body), Problem> {
     let query = columns.require("query")?.filled_text()?;
     let field = columns.require("positive")?;
+    let denies =
+        |label: &Field| label.flag() == Some(false) || label.number().is_some_and(|n| n <= 0.0);
+    if let Some(label) = columns.column("label").filter(denies) {
+        return Err(label.problem(
+            "this marks the pair as unrelated; remove the row, or give its document as a negative",
+        ));
+    }
     let is_paper = field.path == "positive_doc";
     let mut positives = documents(&field)?.into_iter();
     let positive = positives.next().ok_or_else(|| field.expected("at least one document"))?;
 
     let mut negatives = Vec::new();
-    let numbered = (1..).map_while(|number| columns.column(&format!("negative_{number}")));
+    let nth = |number: usize| {
+        ["_", ""].iter().find_map(|between| columns.column(&format!("negative{between}{number}")))
+    };
+    let numbered = nth(0).into_iter().chain((1..).map_while(nth));
     for field in
         columns.optional("negatives")?.into_iter().chain(numbered.filter(|field| !field.is_blank()))
     {

@@ -163,7 +163,8 @@ fn unrecognised(columns: Columns) -> Problem {
              save that list as the file"
         ),
         None => {
-            "name them, as in --map prompt=COLUMN --map completion=COLUMN, or --map messages=COLUMN"
+            "name them, as in --map prompt=COLUMN --map completion=COLUMN, or --map messages=COLUMN; \
+             pairs for retrieval take `query` and `positive`, and passages `text`"
                 .into()
         }
     };

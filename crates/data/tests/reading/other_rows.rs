@@ -57,11 +57,15 @@ fn retrieval_layouts_agree() {
     assert_eq!(Vec::from_iter(retrieval.false_negatives()), [1]);
     for record in [
         json!({"anchor": "Q", "positive": "P", "negative_1": "[1] N", "negative_2": "P"}),
+        json!({"query": "Q", "positive": "P", "negative0": "[1] N", "negative1": "P", "label": 1}),
+        json!({"query": "Q", "positive": "P", "hard_negatives": negatives}),
         json!({"query": "Q", "pos": ["P"], "neg": json!(negatives).to_string()}),
         json!({"query": "Q", "positive_passages": [{"text": "P"}], "negative_passages": [{"title": "[1]", "text": "N"}, "P"]}),
     ] {
         assert_eq!(read_row(&record, &[]).unwrap().body, row.body, "{record}");
     }
+    let unrelated = read_row(&json!({"query": "Q", "positive": "P", "label": "0"}), &[]);
+    assert!(unrelated.unwrap_err().to_string().contains("marks the pair as unrelated"));
 }
 
 #[test]

@@ -191,7 +191,7 @@ fn init_cuts_a_folder_of_documents_into_passages_however_they_were_saved() {
     let place = Place::new();
     let long = "It has a well. ".repeat(100);
     let markdown = format!(
-        "---\ntitle: Ignored\n---\n# Aton\nAton is red.\n\n## Water\n```\n# code\n```\n{long}"
+        "---\ntitle: Ignored\n---\n# Aton\nAton is red.![map](data:a)\n\n<!-- to do -->\n\n## Water\n```\n# code\n```\n{long}"
     );
     place.write("notes/a.md", format!("\u{feff}{}", markdown.replace('\n', "\r\n")));
     let wide = "\u{feff}Bton is blue.".encode_utf16().flat_map(u16::to_le_bytes);

@@ -264,3 +264,17 @@ fn each_selector_follows_its_signal_on_any_kind() {
     assert!(number(&coverage["traits"]) < number(&runs[0]["coverage"]["traits"]));
     assert!(number(&coverage["rare_left_out"]) > 0.0 && number(&coverage["pool_covered"]) < 0.5);
 }
+
+#[test]
+fn an_assignment_may_have_a_title_and_the_row_numbers_that_pandas_adds() {
+    let place = place();
+    let clean = lines(&place, [96, 96, 0, 0, 0]);
+    write(&place, "clean.csv", &clean);
+    let numbered = clean.iter().enumerate().map(|(number, line)| format!("{number},{line}\n"));
+    let header = "My groups,run 1,2026,final\n,index,meta_index,group_id\n";
+    place.write("saved.csv", header.to_owned() + &String::from_iter(numbered));
+    let path = |name| place.path(name).display().to_string();
+    let task = datapalate_tasks::Task::open(&path("task"), None).unwrap();
+    let read = |name| datapalate_lab::rank::Assignment::read(&path(name), &task).unwrap().groups;
+    assert_eq!(read("saved.csv"), read("clean.csv"));
+}

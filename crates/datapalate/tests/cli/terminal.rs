@@ -148,6 +148,8 @@ fn harbors_own_trajectories_make_a_pool_and_both_layouts_give_the_same_actions()
         Task::open(place.path(name).to_str().unwrap(), None).unwrap().rows.pool
     };
     assert_eq!(pool("all", "").len(), 25);
+    let item = &place.read_rows("all/target.jsonl")[0]["item"];
+    assert!(item["confirmation"].as_str().unwrap().starts_with("Are you sure"), "{item}");
     let [traces, atif] = ["traces", "trajectory"].map(|layout| {
         let rows = pool(layout, &format!("/hello-world-invalid-json.{layout}.json"));
         Vec::from_iter(actions(rows.last().unwrap().conversation().unwrap()))

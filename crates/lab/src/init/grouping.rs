@@ -81,7 +81,12 @@ impl<'a> Grouping<'a> {
 /// The value under a column's name or a dotted path, as text.
 pub fn cell(fields: &Map<String, Value>, path: &str) -> Option<String> {
     let named = |name: &str| {
-        fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        fields
+            .iter()
+            .find(|(key, _)| {
+                key.replace([' ', '-'], "_").eq_ignore_ascii_case(&name.replace([' ', '-'], "_"))
+            })
+            .map(|(_, value)| value)
     };
     let nested = || {
         let (first, rest) = path.split_once('.')?;

@@ -7,7 +7,7 @@ use datapalate_data::{Conversation, Problem, Role};
 use datapalate_render::Question;
 use datapalate_tasks::kinds::chat::UNCATEGORISED;
 use datapalate_tasks::kinds::terminal::{
-    ATTEMPTS, Action, Exercise, Folder, Needs, Terminal, framed, shells,
+    ATTEMPTS, Action, Exercise, Folder, Needs, Terminal, confirmation, framed, shells,
 };
 use datapalate_tasks::{Kind, Protocol, Row, TaskFiles, corrupt, rng, subset};
 use rayon::prelude::*;
@@ -164,6 +164,7 @@ struct Frame<'a> {
     before: &'a str,
     /// Up to the shell's first prompt.
     after: &'a str,
+    confirmation: &'a str,
 }
 
 impl<'a> Frame<'a> {
@@ -177,6 +178,7 @@ impl<'a> Frame<'a> {
                 system: first.map(|first| first.content.as_str()),
                 before,
                 after: &after[..screen],
+                confirmation: "",
             }
         };
         let mut counts: BTreeMap<Self, usize> = BTreeMap::new();
@@ -185,11 +187,16 @@ impl<'a> Frame<'a> {
         }
         let commonest =
             counts.into_iter().max_by_key(|(own, count)| (!own.before.is_empty(), *count));
-        commonest.map(|(frame, _)| frame).unwrap_or_default()
+        let confirmation = pool.iter().filter_map(Row::conversation).find_map(confirmation);
+        Self {
+            confirmation: confirmation.unwrap_or_default(),
+            ..commonest.map(|(frame, _)| frame).unwrap_or_default()
+        }
     }
 
     fn around(&self, folder: Folder) -> Result<Exercise, String> {
-        let (Self { system, before, after }, instruction) = (*self, folder.instruction()?);
+        let (Self { system, before, after, confirmation }, instruction) =
+            (*self, folder.instruction()?);
         let workdir = Needs::of(&folder)?.build.workdir;
         let (screen, heading, shell_prompt) = match before {
             "" => (String::new(), "", "$ "),
@@ -209,6 +216,7 @@ impl<'a> Frame<'a> {
             system: system.map(String::from),
             prompt: format!("{before}{instruction}{after}{screen}"),
             heading: heading.into(),
+            confirmation: confirmation.into(),
             shell_prompt: shell_prompt.into(),
             turns: TURNS,
             reply: Action::typing("", "", &first, false).text(),
@@ -239,7 +247,12 @@ impl Reader<'_> {
                 shells()?.install(|| Vec::from_par_iter(paths.par_iter().map(|p| self.task(p))));
             for (path, tried) in paths.iter().zip(tried) {
                 match tried? {
-                    Ok(row) => rows.push(row),
+                    Ok(row) => {
+                        let premade = Exercise::of(&row).map(|own| own.folder.premade_folders());
+                        notes.extend(premade.unwrap_or_default().iter().map(|name| format!(
+"In {}, /{name} exists from the start, so a plain `mkdir` of it fails", path.display())));
+                        rows.push(row);
+                    }
                     Err(cause) => {
                         notes.push(format!("Refused {}: {cause}", path.display()));
                         intake.leave_out(role, Problem::in_file(&path.to_string_lossy(), cause));

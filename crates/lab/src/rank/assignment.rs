@@ -23,7 +23,9 @@ pub struct Assignment {
 /// Each row's number in its source. Rows that have none are numbered as the paper's pool is, with
 /// gaps, so that it differs from their position.
 pub fn meta_indices(pool: &[Row]) -> Vec<u64> {
-    let own: Option<Vec<u64>> = pool.iter().map(|row| row.id.as_ref()?.parse().ok()).collect();
+    // Spreadsheets and JSON readers round larger ones.
+    let number = |row: &Row| row.id.as_ref()?.parse().ok().filter(|number| *number < 1 << 48);
+    let own: Option<Vec<u64>> = pool.iter().map(number).collect();
     let own = own.filter(|own| HashSet::<&u64>::from_iter(own).len() == own.len());
     own.unwrap_or_else(|| (0..pool.len() as u64).map(|place| place + 7 + place / 150).collect())
 }
@@ -84,7 +86,7 @@ impl Assignment {
         let (mut faults, mut taken) = (Faults::default(), HashMap::new());
         let (mut groups, mut sizes, mut predicted) =
             (vec![Vec::new(); GROUPS], [0; GROUPS], [None; GROUPS]);
-        let records = datapalate_data::records(path)
+        let records = datapalate_data::records_with(path, &["index", "meta_index", "group_id"])
             .map_err(|problem| vec![format!("unreadable: {problem}")])?;
         for record in records {
             let read = |Record { file, line, fields }| {

@@ -64,14 +64,33 @@ pub fn passages(file: &Path) -> Result<Vec<Passage>, Error> {
     let text = plain_text(file).map_err(datapalate_tasks::Error::from)?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let name = file.file_stem().unwrap_or_default().to_string_lossy().replace(['_', '-'], " ");
-    let sections =
-        if ends_in(file, &MARKDOWN) { sections(&text, name) } else { vec![(name, text.as_str())] };
+    let is_markdown = ends_in(file, &MARKDOWN);
+    let text = if is_markdown { without_hidden_parts(&text) } else { text };
+    let sections = if is_markdown { sections(&text, name) } else { vec![(name, text.as_str())] };
     let passages = sections.iter().flat_map(|(title, body)| {
         let passage =
             move |piece| Passage { text: format!("{title}\n{piece}"), title: title.clone() };
         pieces(body).into_iter().map(passage)
     });
     Ok(passages.collect())
+}
+
+/// Without images and comments, which a reader does not read.
+fn without_hidden_parts(markdown: &str) -> String {
+    let (mut kept, mut start) = (String::new(), 0);
+    for (event, place) in Parser::new(markdown).into_offset_iter() {
+        let is_comment = markdown[place.clone()].trim_end().ends_with("-->")
+            && markdown[place.clone()].starts_with("<!--");
+        let is_hidden = match event {
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => is_comment,
+            other => matches!(other, Event::Start(Tag::Image { .. })),
+        };
+        if is_hidden && place.start >= start {
+            kept += &markdown[start..place.start];
+            start = place.end;
+        }
+    }
+    kept + &markdown[start..]
 }
 
 /// The text under each heading, titled by the headings above it. Until the first of level 1, the
@@ -102,15 +121,18 @@ fn sections(markdown: &str, file_name: String) -> Vec<(String, &str)> {
     sections
 }
 
-/// The title in a document's YAML front matter, and the document without that.
+/// The title in a document's YAML or TOML front matter, and the document without that.
 fn front_matter(markdown: &str) -> (Option<&str>, &str) {
-    let options = Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
+    let options = Options::ENABLE_YAML_STYLE_METADATA_BLOCKS
+        | Options::ENABLE_PLUSES_DELIMITED_METADATA_BLOCKS;
     let Some((Event::Start(Tag::MetadataBlock(_)), place)) =
         Parser::new_ext(markdown, options).into_offset_iter().next()
     else {
         return (None, markdown);
     };
-    let title = markdown[place.clone()].lines().find_map(|line| line.strip_prefix("title:"));
+    let title = markdown[place.clone()]
+        .lines()
+        .find_map(|line| line.strip_prefix("title")?.trim_start().strip_prefix([':', '=']));
     (title.map(|title| title.trim().trim_matches(['"', '\''])), &markdown[place.end..])
 }
 

@@ -16,7 +16,6 @@ use crate::init::{Request, Source};
 
 /// Columns by which a probe often names its passage, the likeliest first.
 const LINK_COLUMNS: [&str; 12] = [
-    "qid",
     "passage_id",
     "context_id",
     "source_id",
@@ -26,6 +25,8 @@ const LINK_COLUMNS: [&str; 12] = [
     "context",
     "file",
     "source",
+    // In the paper a passage's id, but elsewhere a question's.
+    "qid",
     "title",
     "question",
 ];

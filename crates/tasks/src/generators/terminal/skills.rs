@@ -81,9 +81,7 @@ impl Case<'_> {
             ("task.toml", config),
             (
                 "environment/Dockerfile",
-                format!(
-                    "FROM debian:13\nSHELL [\"bash\", \"-c\"]\nWORKDIR /workspace\nRUN {setup}\n"
-                ),
+                format!("FROM debian:13\nWORKDIR /workspace\nRUN {setup}\n"),
             ),
             ("solution/solve.sh", format!("#!/bin/bash\n{}\n", right.join("\n"))),
             ("tests/test.sh", test),
@@ -94,6 +92,7 @@ impl Case<'_> {
             system: Some(SYSTEM.into()),
             prompt: self.fill(self.ask),
             heading: String::new(),
+            confirmation: String::new(),
             shell_prompt: "$ ".into(),
             turns: TURNS,
             reply: self.actions(right)[0].text(),

@@ -1,6 +1,6 @@
 //! One reply of the model, in the form that Terminus-2 asks for.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -8,7 +8,7 @@ pub struct Action {
     pub analysis: String,
     pub plan: String,
     pub commands: Vec<Command>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "truth")]
     pub task_complete: bool,
 }
 
@@ -16,7 +16,7 @@ pub struct Action {
 pub struct Command {
     pub keystrokes: String,
     /// How many seconds it may need.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub duration: Option<f64>,
 }
 
@@ -39,4 +39,15 @@ impl Action {
     pub fn text(&self) -> String {
         serde_json::json!(self).to_string()
     }
+}
+
+// Terminus forgives these two their types.
+fn truth<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    let word = Value::deserialize(from)?.to_string().to_lowercase();
+    Ok(["true", "1", "yes"].contains(&word.trim_matches('"')))
+}
+
+fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let word = Value::deserialize(from)?.to_string();
+    Ok(word.trim_matches('"').parse().ok().filter(|seconds: &f64| seconds.is_finite()))
 }

@@ -1,5 +1,6 @@
 //! One try at an exercise, reply by reply.
 
+use std::mem::replace;
 use std::path::Path;
 
 use datapalate_data::{Conversation, Message, Role};
@@ -19,6 +20,8 @@ pub struct Attempt<'a> {
     needs: &'a Needs,
     task_folder: &'a Path,
     turns: usize,
+    /// Whether its last action said that the task is complete.
+    has_claimed: bool,
     /// Begun at the first command. The shell comes first, so that it ends before its files go.
     session: Option<(Shell, Machine<'a>)>,
 }
@@ -26,16 +29,31 @@ pub struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(exercise: &'a Exercise, needs: &'a Needs, task_folder: &'a Path) -> Self {
         let conversation = exercise.opening();
-        Self { conversation, reward: None, exercise, needs, task_folder, turns: 0, session: None }
+        Self {
+            conversation,
+            reward: None,
+            exercise,
+            needs,
+            task_folder,
+            turns: 0,
+            has_claimed: false,
+            session: None,
+        }
     }
 
     /// Carries out a reply, and adds it and its outcome to the conversation.
     pub fn step(&mut self, reply: &str) -> Result<(), Error> {
         self.note(reply);
-        let (outcome, is_complete) = match Action::parse(reply) {
+        let (mut outcome, claims) = match Action::parse(reply) {
             Ok(action) => (self.carry_out(&action)?, action.task_complete),
             Err(cause) => (format!("Not an action: {cause}"), false),
         };
+        let (question, repeats) =
+            (&self.exercise.confirmation, replace(&mut self.has_claimed, claims));
+        let is_complete = claims && (repeats || question.is_empty());
+        if claims && !is_complete {
+            outcome += &format!("\n\n{question}");
+        }
         self.conversation.messages.push(Message::new(Role::User, outcome));
         self.turns += 1;
         let is_stuck = self.session.as_ref().is_some_and(|(shell, _)| shell.is_over());
@@ -72,9 +90,13 @@ impl<'a> Attempt<'a> {
     pub fn end(&mut self) -> Result<(), Error> {
         let tested = self.session.take().map(|(shell, machine)| {
             drop(shell);
-            machine.test()
+            machine.test().map(|verdict| verdict.reward).or_else(|error| {
+                // If the tests start on fresh files, it is this attempt's that are in their way.
+                let fresh = Machine::new(&self.exercise.folder, self.needs, self.task_folder)?;
+                fresh.test().map(|_| None).map_err(|_| error)
+            })
         });
-        self.reward = Some(tested.transpose()?.and_then(|verdict| verdict.reward).unwrap_or(0.0));
+        self.reward = Some(tested.transpose()?.flatten().unwrap_or(0.0));
         Ok(())
     }
 }

@@ -10,6 +10,9 @@ pub const CONTEXT: &str = "environment";
 const PLAIN_IMAGES: [&str; 7] =
     ["alpine", "bash", "buildpack-deps", "debian", "node", "python", "ubuntu"];
 
+/// The script is one argument, and the kernel takes 128 KiB.
+const MOST_SCRIPT_BYTES: usize = 100_000;
+
 /// Like `COPY`: the last word is where to, and a folder gives its contents.
 const COPY: &str = r#"copy() {
     local to=${!#} from
@@ -28,12 +31,15 @@ pub struct Build {
     pub exports: String,
     pub workdir: PathBuf,
     pub copies: bool,
+    /// What is given each `RUN`'s line.
+    shell: String,
 }
 
 impl Default for Build {
     fn default() -> Self {
         let workdir = datapalate_sandbox::WORKSPACE.into();
-        Self { steps: String::new(), exports: String::new(), workdir, copies: false }
+        let shell = "sh -c".into();
+        Self { steps: String::new(), exports: String::new(), workdir, copies: false, shell }
     }
 }
 
@@ -46,6 +52,31 @@ fn expanded(word: &str) -> String {
     format!("\"{}\"", word.trim_matches('"').replace('"', "\\\"").replace('`', "\\`"))
 }
 
+fn command_line(words: &[UnescapedString]) -> String {
+    Vec::from_iter(words.iter().map(|word| quoted(&word.value))).join(" ")
+}
+
+/// The parser knows `RUN <<END` alone, so `RUN cat <<END` and the like are wrapped in one of those.
+fn with_plain_heredocs(dockerfile: &str) -> String {
+    let (mut lines, mut text) = (dockerfile.lines(), String::new());
+    while let Some(line) = lines.next() {
+        let command = line.trim_start().strip_prefix("RUN ").unwrap_or_default().trim();
+        let (before, after) = command.split_once("<<").unwrap_or_default();
+        let after = after.trim_start_matches(['-', ' ', '\'', '"']);
+        let end =
+            after.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+        let is_plain = before.is_empty() && !after.contains(' ');
+        if is_plain || !end.starts_with(char::is_alphabetic) {
+            text += &format!("{line}\n");
+            continue;
+        }
+        let body = lines.by_ref().take_while(|own| own.trim() != end).map(|own| format!("{own}\n"));
+        let body = String::from_iter(body);
+        text += &format!("RUN <<END_{end}\n{command}\n{body}{end}\nEND_{end}\n");
+    }
+    text
+}
+
 pub fn refuse_image(image: &str) -> Result<(), String> {
     let name = image.trim_start_matches("docker.io/").trim_start_matches("library/");
     match PLAIN_IMAGES.contains(&name.split([':', '@']).next().unwrap_or_default()) {
@@ -56,7 +87,8 @@ pub fn refuse_image(image: &str) -> Result<(), String> {
 
 impl Build {
     pub fn of(dockerfile: &str) -> Result<Self, String> {
-        let parsed = parse_dockerfile::parse(dockerfile)
+        let dockerfile = with_plain_heredocs(dockerfile);
+        let parsed = parse_dockerfile::parse(&dockerfile)
             .map_err(|cause| format!("its Dockerfile cannot be read: {cause}"))?;
         if parsed.stages().len() > 1 {
             return Err("it needs a container image, built in several stages".into());
@@ -68,6 +100,7 @@ impl Build {
                 Instruction::Workdir(own) => build.enter(own.arguments.value.trim_matches('"')),
                 Instruction::Env(own) => build.export(&own.arguments.value),
                 Instruction::Arg(own) => build.export(&own.arguments.value),
+                Instruction::Shell(own) => build.shell = command_line(&own.arguments),
                 Instruction::Run(own) => build.run(own),
                 Instruction::Copy(own) => build.copy(&own.options, &own.src, &own.dest)?,
                 Instruction::Add(own) => build.copy(&own.options, &own.src, &own.dest)?,
@@ -77,6 +110,9 @@ impl Build {
                 // The rest describe the image, and leave its files alone.
                 _ => {}
             }
+        }
+        if build.steps.len() > MOST_SCRIPT_BYTES {
+            return Err("its Dockerfile has over 100 kB of commands; move data into files".into());
         }
         Ok(build)
     }
@@ -109,12 +145,10 @@ impl Build {
                 let lines = line.value.lines().filter(|line| !line.trim().starts_with('#'));
                 Vec::from_iter(lines).join("\n").replace("\\\n", "")
             }
-            (None, Command::Exec(words)) => {
-                Vec::from_iter(words.value.iter().map(|word| quoted(&word.value))).join(" ")
-            }
+            (None, Command::Exec(words)) => command_line(&words.value),
             _ => "false".into(),
         };
-        self.step(&format!("(eval {}) </dev/null", quoted(&script)));
+        self.step(&format!("{} {} </dev/null", self.shell, quoted(&script)));
     }
 
     fn copy(

@@ -32,6 +32,9 @@ pub struct Exercise {
     /// What comes before the screen in each later message.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub heading: String,
+    /// If not empty, the model's first word that it is done is answered with this, and must be repeated.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub confirmation: String,
     /// The shell's `PS1`.
     pub shell_prompt: String,
     /// The most replies in one attempt.
@@ -86,14 +89,17 @@ impl Folder {
             return Ok(Some(explained("its Dockerfile fails", &built.text)));
         }
         let solved = fresh()?;
-        let printed = solved.solve()?.text;
+        let solving = solved.solve()?;
         let earned = |Verdict { reward, .. }: &Verdict| {
             reward.map_or("no reward from 0 to 1".into(), |reward| reward.to_string())
         };
         Ok(match (solved.test()?, idle.test()?) {
             (solved, _) if solved.reward != Some(1.0) => {
                 let fault = format!("its own solution earns {}", earned(&solved));
-                Some(explained(&fault, &(printed + &solved.printed)))
+                Some(explained(
+                    &fault,
+                    if solving.status == 0 { &solved.printed } else { &solving.text },
+                ))
             }
             // Tests that break on the untouched files leave no reward, which counts as 0.
             (_, idle) if idle.reward.is_some_and(|reward| reward > 0.0) => {
@@ -111,7 +117,7 @@ fn explained(fault: &str, printed: &str) -> String {
         |line: &&str| NETWORK_SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
     match (lines().find(is_offline), lines().next_back()) {
         (Some(line), _) => format!("it needs the network: {fault} without it ({line:.200})"),
-        (None, Some(line)) => format!("{fault} with this machine's programs ({line:.200})"),
-        (None, None) => format!("{fault} with this machine's programs"),
+        (None, Some(line)) => format!("{fault} in the sandbox ({line:.200})"),
+        (None, None) => format!("{fault} in the sandbox"),
     }
 }

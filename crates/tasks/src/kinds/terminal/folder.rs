@@ -107,7 +107,8 @@ impl Folder {
             let path = root.join(name);
             fs_err::create_dir_all(path.parent().unwrap_or(root))?;
             fs_err::write(&path, content.bytes())?;
-            let mode = if self.executable.contains(name) { 0o755 } else { 0o644 };
+            let is_run = ["tests/test.sh", "solution/solve.sh"].contains(&name.as_str());
+            let mode = if is_run || self.executable.contains(name) { 0o755 } else { 0o644 };
             fs_err::set_permissions(&path, Permissions::from_mode(mode))?;
         }
         Ok(())

@@ -45,6 +45,9 @@ impl<'a> Machine<'a> {
             root.prefix("datapalate-").permissions(Permissions::from_mode(0o700)).tempdir()?;
         let machine = Self { folder, needs, task_folder, root };
         machine.written().try_for_each(fs_err::create_dir)?;
+        if needs.folders.contains("var") {
+            fs_err::create_dir(machine.root.path().join("var/tmp"))?;
+        }
         Ok(machine)
     }
 
@@ -116,7 +119,7 @@ impl<'a> Machine<'a> {
         let sandbox =
             self.sandbox(&[&given[..], &["solution"]].concat(), &self.needs.solution_env)?;
         let (script, time) =
-            (build + "bash /solution/solve.sh", self.needs.build_time + self.needs.agent_time);
+            (build + "/solution/solve.sh", self.needs.build_time + self.needs.agent_time);
         Ok(sandbox.run(&["bash", "-c", &script], time, OUTPUT_BYTES)?)
     }
 
@@ -125,7 +128,7 @@ impl<'a> Machine<'a> {
         fs_err::create_dir_all(self.root.path().join("logs/verifier"))?;
         // The reward is read inside, where a link in its place leads nowhere.
         let script = format!(
-            "{}cd \"{}\"; bash /tests/test.sh; printf %s {}; cd /logs/verifier; \
+            "{}cd \"{}\"; /tests/test.sh; printf %s {}; cd /logs/verifier; \
              if [ -e reward.json ]; then echo \"$(<reward.json)\"; else echo \"$(<reward.txt)\"; fi",
             build.exports,
             build.workdir.display(),

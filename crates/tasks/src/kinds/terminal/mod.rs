@@ -21,7 +21,7 @@ pub use self::exercise::Exercise;
 pub use self::folder::{Content, Folder};
 pub use self::needs::Needs;
 pub use self::rollout::{ATTEMPTS, shells};
-pub use self::trajectory::{actions, framed};
+pub use self::trajectory::{actions, confirmation, framed};
 use super::chat::{Chat, UNCATEGORISED};
 use super::{saved_group, wrong_body};
 use crate::{

@@ -25,6 +25,7 @@ const TAKEN: [&str; 14] = [
     "usr",
     "workspace",
 ];
+const IN_EVERY_IMAGE: [&str; 7] = ["home", "mnt", "opt", "root", "srv", "tmp", "var"];
 const MOST_FOLDERS: usize = 32;
 /// Harbor's default for the tests and the build.
 const USUAL_SECONDS: f64 = 600.0;
@@ -82,6 +83,10 @@ impl Needs {
         let is_compose = |name: &String| name.starts_with("environment/docker-compose.");
         let beyond = [
             (folder.files.keys().any(is_compose), "it needs containers, from its compose file"),
+            (
+                folder.files.contains_key("environment/.dockerignore"),
+                "it needs Docker, for its .dockerignore",
+            ),
             (environment.gpus > 0, "it needs a GPU"),
             (!environment.mcp_servers.is_empty(), "it needs MCP servers"),
             (!steps.is_empty(), "it has several steps, and only tasks of one can be run"),
@@ -122,11 +127,29 @@ impl Needs {
     }
 }
 
-/// The first parts of the absolute paths in its text, the most often named first.
+impl Folder {
+    /// The folders at the root that the model is told of, and that an image would lack. Here they
+    /// exist from the start, so a plain `mkdir` of one fails.
+    pub fn premade_folders(&self) -> Vec<String> {
+        let [told, built] = ["instruction.md", "environment/Dockerfile"]
+            .map(|name| self.text(name).unwrap_or_default());
+        let is_premade = |name: &String| {
+            let path = format!("/{name}");
+            told.contains(&path)
+                && !built.contains(&path)
+                && !IN_EVERY_IMAGE.contains(&name.as_str())
+        };
+        named_folders(self).into_iter().filter(is_premade).collect()
+    }
+}
+
+/// The first parts of the absolute paths in its text. If there are too many, its data files give way.
 fn named_folders(folder: &Folder) -> BTreeSet<String> {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || ['_', '-'].contains(&c);
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    for content in folder.files.values() {
+    let mut counts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+    for (file, content) in &folder.files {
+        let is_script = !file.contains('/')
+            || ["Dockerfile", ".sh", ".py"].iter().any(|end| file.ends_with(end));
         let Content::Text(text) = content else { continue };
         for word in text.split(|c: char| !is_in_name(c) && !"/.~$".contains(c)) {
             let name = match word.split_once('/') {
@@ -134,7 +157,8 @@ fn named_folders(folder: &Folder) -> BTreeSet<String> {
                 Some(("~" | "$HOME", _)) => "root",
                 _ => continue,
             };
-            *counts.entry(name).or_default() += 1;
+            let (in_scripts, in_data) = counts.entry(name).or_default();
+            *(if is_script { in_scripts } else { in_data }) += 1;
         }
     }
     let mut names = Vec::from_iter(counts);

@@ -18,30 +18,33 @@ const ECHO_TIME: Duration = Duration::from_millis(100);
 /// As in Terminus. Older output scrolls away.
 const SCREEN_BYTES: usize = 10_000;
 
+#[derive(PartialEq)]
+enum Until {
+    Answered,
+    TimeIsUp,
+}
+
 pub struct Shell {
     terminal: Terminal,
     /// What the model has not seen yet, after the line that the cursor was on.
     screen: Vec<u8>,
-    is_prompting: bool,
+    /// Lines that no prompt has answered yet. A program may have taken some as its input, and then
+    /// every wait is as long as the model asked for, until it presses Ctrl-C.
+    owed: usize,
     has_ended: bool,
     time_left: Duration,
 }
 
 impl Shell {
     pub fn new(terminal: Terminal, to_start: Duration, in_all: Duration) -> Result<Self, Error> {
-        let mut shell = Self {
-            terminal,
-            screen: Vec::new(),
-            is_prompting: false,
-            has_ended: false,
-            time_left: to_start,
-        };
-        shell.wait(to_start)?;
+        let mut shell =
+            Self { terminal, screen: Vec::new(), owed: 1, has_ended: false, time_left: to_start };
+        shell.wait(to_start, Until::Answered)?;
         let printed = shell.screen();
         shell.time_left = in_all;
-        match shell.is_prompting {
-            true => Ok(shell),
-            false => Err(Error::Terminal(format!("its files could not be built: {printed}"))),
+        match shell.owed {
+            0 => Ok(shell),
+            _ => Err(Error::Terminal(format!("its files could not be built: {printed}"))),
         }
     }
 
@@ -52,31 +55,37 @@ impl Shell {
 
     pub fn run(&mut self, Command { keystrokes, duration }: &Command) -> Result<(), Error> {
         let asked = duration.unwrap_or(1.0).clamp(0.0, WAIT_SECONDS.1);
-        // A prompt that came while the model was writing is no answer to this command.
-        self.wait(Duration::ZERO)?;
         let keys = match keystrokes.as_str() {
-            "" => return self.wait(Duration::from_secs_f64(asked)),
+            "" => {
+                // At a prompt, it is something in the background that is waited for.
+                let until = if self.owed > 0 { Until::Answered } else { Until::TimeIsUp };
+                return self.wait(Duration::from_secs_f64(asked), until);
+            }
             "C-c" => "\x03",
             "C-d" => "\x04",
             "Enter" => "\n",
             other => other,
         };
+        self.wait(Duration::ZERO, Until::TimeIsUp)?;
         let deadline = Instant::now() + Duration::from_secs_f64(asked.max(WAIT_SECONDS.0));
         for line in keys.split_inclusive('\n') {
             self.terminal.press(line.as_bytes());
-            self.wait(match line.ends_with(['\n', '\x03', '\x04']) {
-                true => deadline.saturating_duration_since(Instant::now()),
-                false => ECHO_TIME,
-            })?;
+            self.owed = match line.as_bytes().last() {
+                Some(b'\n') => self.owed + 1,
+                // Ctrl-C throws away what was typed ahead.
+                Some(b'\x03') => 1,
+                Some(b'\x04') => self.owed.max(1),
+                _ => return self.wait(ECHO_TIME, Until::TimeIsUp),
+            };
+            self.wait(deadline.saturating_duration_since(Instant::now()), Until::Answered)?;
         }
         Ok(())
     }
 
-    /// Reads until the next prompt, for at most this long, and at least what is there already.
-    fn wait(&mut self, patience: Duration) -> Result<(), Error> {
+    /// Reads for at most this long, and at least what is there already.
+    fn wait(&mut self, patience: Duration, until: Until) -> Result<(), Error> {
         let (began, patience) = (Instant::now(), patience.min(self.time_left));
-        self.is_prompting = false;
-        while !self.is_prompting && !self.has_ended {
+        while !self.has_ended && (self.owed > 0 || until == Until::TimeIsUp) {
             let left = patience.saturating_sub(began.elapsed());
             match self.terminal.receive(left)? {
                 Some(bytes) => self.show(&bytes),
@@ -96,7 +105,7 @@ impl Shell {
         screen.extend(bytes);
         while let Some(at) = screen[from..].windows(mark.len()).position(|part| part == mark) {
             screen.drain(from + at..from + at + mark.len());
-            self.is_prompting = true;
+            self.owed = self.owed.saturating_sub(1);
         }
         screen.drain(..screen.len().saturating_sub(SCREEN_BYTES));
     }
