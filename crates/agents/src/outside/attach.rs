@@ -39,7 +39,7 @@ pub fn play(tools: &Tools) -> Result<(), Error> {
         tools.note(&format!(
             "{run} waits for a client. Its MCP server is `datapalate mcp --run {run} --store {}`, \
              and its files are in {workspace}. It goes on once {last_call} has succeeded and the \
-             client has left.",
+             client has left. From a shell that is at once, so make that call last.",
             shlex::try_quote(&store).unwrap_or_default(),
             run = tools.run(),
         ));

@@ -57,7 +57,8 @@ impl Mcp {
         match waiting.as_slice() {
             [socket] => Ok(socket.clone()),
             [] => Err(Error::Input(
-                "no run waits for a client; start one with `datapalate run TASK --agent mcp`"
+                "no run waits for a client; if yours has its answer, it has gone on. `datapalate run TASK \
+                 --agent mcp` starts another"
                     .into(),
             )),
             _ => Err(Error::Input("several runs wait for a client; name one with --run".into())),

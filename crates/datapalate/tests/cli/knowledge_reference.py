@@ -17,8 +17,8 @@ def mean_log_prob(model: Any, prompt: list[int], option: list[int]) -> float:
     return float(logits.log_softmax(-1)[range(len(option)), option].mean())
 
 
-@torch.no_grad()
 def main(name: str, probes: str) -> None:
+    torch.set_grad_enabled(False)
     tokenizer: Any = AutoTokenizer.from_pretrained(name)
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 

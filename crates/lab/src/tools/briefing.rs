@@ -77,10 +77,12 @@ impl Tools<'_> {
              `group_id` runs from 1, the best, to {GROUPS}. A further column, `predicted_score`, may give \
              the score from 0 to 100 that you expect of the row's group.\n\
              - `outputs/method.md`: how you chose, in a few lines.\n\n\
-             `check_assignment` checks both. Afterwards a fresh model is trained on each group. You are \
-             judged on group 1's gain over random groups, and on how well your order matches the \
-             scores. An order that is right only because its lower groups are worse than random is \
-             pointed out as such. Without valid files the run counts as the worst possible ranking."
+             `check_assignment` checks both. Afterwards a fresh model is trained on each group. Two \
+             numbers are reported, and not combined: group 1's gain over random groups, and Spearman's \
+             correlation between your order and the scores. If your order is right only because its \
+             lower groups are worse than random, the result says so; that and the error of any \
+             predicted scores change neither number. Without valid files the run counts as the worst \
+             possible ranking."
         )
     }
 
@@ -104,9 +106,7 @@ impl Tools<'_> {
             (&self.desk.bench.task, &self.spec().recipe);
         let tuning = match &self.spec().recipe.tuning {
             Tuning::Lora(lora) => format!(
-                "LoRA of rank {} on layers {}",
-                lora.rank,
-                String::from(lora.layers.clone())
+                "LoRA of rank {} on these layers: {}", lora.rank, String::from(lora.layers.clone())
             ),
             Tuning::Full {} => "all weights".into(),
         };
@@ -152,7 +152,7 @@ impl Tools<'_> {
              datapalate tool data_read '{{\"dataset_path\": \"pool.jsonl\", \"n\": 2}}'\n\n\
              Each takes and returns JSON, and a call that is refused costs nothing. `?` marks what is \
              optional.\n\n{}\n\
-             The model and search tools return `results`, one for each input. For large jobs, give the \
+             Tools that take a list of inputs return `results`, one for each input. For large jobs, give the \
              inputs as a file with one JSON value a line, and name an `output_path`. Jobs run one at a \
              time. The helper language model is {}.",
             self.definitions().into_iter().map(entry).collect::<String>(),

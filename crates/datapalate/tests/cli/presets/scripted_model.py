@@ -79,7 +79,10 @@ def anthropic(request: Json) -> Iterator[Json]:
         "output_tokens": 1,
     }
     message = {"id": f"msg_{step}", "type": "message", "role": "assistant", "content": []}
-    yield {"type": "message_start", "message": message | {"model": request["model"], "usage": usage}}
+    yield {
+        "type": "message_start",
+        "message": message | {"model": request["model"], "usage": usage},
+    }
     blocks: list[tuple[Json, Json]] = [
         ({"type": "text", "text": ""}, {"type": "text_delta", "text": text})
     ]

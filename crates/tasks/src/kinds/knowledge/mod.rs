@@ -33,10 +33,12 @@ Teach the model the facts of some passages, so that it can answer questions on t
 them. `sources.jsonl`, if there is one, holds the passages that the scored questions draw on; \
 otherwise they may draw on any of the pool. You never see those questions. They are multiple choice: \
 the model is shown the question alone, and picks the option to which it gives the highest mean token \
-log-probability as its reply. The model should also keep what it knew before.
+log-probability as its reply. Options may be whole sentences. Where the task has hidden items, they \
+test what the model knew before; that score is reported beside yours, and is no part of it.
 
-With the `distillation` loss, the untrained model reads a row's context and question, the model in \
-training reads the question alone, and the second learns the first's distribution over the next token \
+With the `distillation` loss (forward KL), the untrained model reads `Context: …` and on a new line \
+`Question: …`, up to 2,048 tokens whatever the recipe's limit; the model in \
+training reads the question alone. The second learns the first's distribution over the next token \
 at each place in the continuation. The continuation itself is not a target: it only chooses the places. \
 So a row teaches only what the untrained model can read off the context. With the `cross-entropy` \
 loss, the continuation is the target, and the context is not read.";

@@ -73,7 +73,9 @@ impl Kind for MultiTurn {
             goal: "The model is fine-tuned on the assistant's turns of tool-use trajectories. It \
                    then serves users over several turns, and must make the calls that each turn \
                    needs. Where a tool or a value is missing, it must make none until the user \
-                   supplies it. Its words to the user are not scored.",
+                   supplies it. Where the tools really run, any calls that lead to the right state \
+                   will do, in up to four messages a turn. Its words to the user are not scored. \
+                   The score is the mean over the evaluation's categories.",
             rows: "A row is a JSON object with `messages` in OpenAI's layout: `role` (system, user, \
                    assistant or tool), `content` and, in the assistant's, perhaps `tool_calls` and \
                    `reasoning_content`. At least one is the assistant's. It may have `id`, \

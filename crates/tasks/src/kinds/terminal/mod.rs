@@ -32,10 +32,11 @@ const FALSE_CLAIM: &str = "false_claim";
 const MALFORMED: &str = "malformed";
 
 const GUIDE: Guide = Guide {
-    goal: "The model is fine-tuned on every assistant turn of trajectories at a shell, reasoning \
-           included. It then tries tasks that are not in the pool, three times each, in a real \
-           shell. Each task's tests look at the files that it leaves, and the score is their mean \
-           reward. Saying that a task is complete earns nothing.",
+    goal: "The model is fine-tuned on every assistant turn of trajectories at a shell, with any \
+           reasoning. It then tries tasks that are not in the pool, three times each, in a real \
+           shell. An attempt ends once the model says `task_complete`, or has run out of turns or \
+           of context. The task's tests then look at the files that it has left, and the score is \
+           their mean reward. Saying that a task is complete earns nothing.",
     rows: "A row is a JSON object with `messages`, a list of `{role, content}`. The first user \
            message gives the task, and later ones what the terminal showed. An assistant's message \
            is one JSON object, perhaps after `reasoning_content`:\n\n    \
