@@ -82,6 +82,35 @@ pub struct Made {
     pub trial_seconds: f64,
 }
 
+impl Made {
+    /// What the settings and rows tell, with nothing yet of how they were read, or of a trial's time.
+    fn of(folder: PathBuf, spec: Spec, rows: &TaskFiles) -> Self {
+        let mut categories = BTreeMap::new();
+        rows.target
+            .iter()
+            .for_each(|row| *categories.entry(row.category.clone()).or_default() += 1);
+        Self {
+            folder,
+            name: spec.name,
+            kind: spec.kind,
+            model: spec.recipe.model,
+            metric: spec.scoring.metric,
+            sources: Vec::new(),
+            pool: rows.pool.len(),
+            corrupted: rows.labels.iter().filter(|label| !label.operators.is_empty()).count(),
+            feedback: rows.feedback.len(),
+            target: rows.target.len(),
+            hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
+            categories,
+            grouped_by: None,
+            notes: Vec::new(),
+            left_out: 0,
+            trial_rows: 0,
+            trial_seconds: 0.0,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Source {
     pub role: &'static str,
@@ -217,27 +246,15 @@ fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Error>
     let cost = Cost::of(&spec)?;
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
-    let mut categories = BTreeMap::new();
-    rows.target.iter().for_each(|row| *categories.entry(row.category.clone()).or_default() += 1);
     Ok(Made {
-        folder: request.folder,
-        trial_seconds: cost.training(typical)
-            + cost.evaluation(Size::of_questions(&questions), true, true),
-        trial_rows,
-        name: spec.name,
-        kind: spec.kind,
-        model: spec.recipe.model,
-        metric: spec.scoring.metric,
         sources: intake.sources,
-        pool: rows.pool.len(),
-        corrupted: rows.labels.iter().filter(|label| !label.operators.is_empty()).count(),
-        feedback: rows.feedback.len(),
-        target: rows.target.len(),
-        hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
-        categories,
         grouped_by: split.grouped_by,
         notes,
         left_out: intake.left_out.len(),
+        trial_rows,
+        trial_seconds: cost.training(typical)
+            + cost.evaluation(Size::of_questions(&questions), true, true),
+        ..Made::of(request.folder, spec, &rows)
     })
 }
 

@@ -106,7 +106,9 @@ impl Tools<'_> {
             (&self.desk.bench.task, &self.spec().recipe);
         let tuning = match &self.spec().recipe.tuning {
             Tuning::Lora(lora) => format!(
-                "LoRA of rank {} on these layers: {}", lora.rank, String::from(lora.layers.clone())
+                "LoRA of rank {} on these layers: {}",
+                lora.rank,
+                String::from(lora.layers.clone())
             ),
             Tuning::Full {} => "all weights".into(),
         };

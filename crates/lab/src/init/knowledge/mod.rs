@@ -3,8 +3,6 @@
 mod documents;
 mod passages;
 
-use std::collections::BTreeMap;
-
 use datapalate_render::Question;
 use datapalate_tasks::kinds::knowledge::Knowledge;
 use datapalate_tasks::{Kind, Row, TaskFiles};
@@ -85,26 +83,14 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let trial_seconds = seconds(&cost, &questions, &rows.pool, trial_rows);
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
-    let mut categories = BTreeMap::new();
-    rows.target.iter().for_each(|row| *categories.entry(row.category.clone()).or_default() += 1);
     Ok(Made {
-        folder: request.folder,
-        name: spec.name,
-        kind: spec.kind,
-        model: spec.recipe.model,
-        metric: None,
         sources: intake.sources,
-        pool: rows.pool.len(),
-        corrupted: 0,
-        feedback: rows.feedback.len(),
-        target: rows.target.len(),
-        hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
-        categories,
         grouped_by: split.grouped_by,
         notes,
         left_out: intake.left_out.len(),
         trial_rows,
         trial_seconds,
+        ..Made::of(request.folder, spec, &rows)
     })
 }
 

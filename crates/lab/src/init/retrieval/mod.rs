@@ -5,7 +5,7 @@ mod collection;
 mod published;
 mod sets;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use datapalate_data::{Body, Retrieval as Triplet};
 use datapalate_tasks::kinds::retrieval::{Retrieval, document, text, triplet};
@@ -72,8 +72,8 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
         let rng = &mut rng("corrupt", &[spec.data.seed]);
         (rows.pool, rows.labels) = corrupt(&Retrieval, &rows.pool, &rows.pool, share, rng);
     }
-    let corrupted = rows.labels.iter().filter(|label| !label.operators.is_empty()).count();
-    if corrupted == 0 {
+
+    if rows.labels.iter().all(|label| label.operators.is_empty()) {
         (rows.labels, spec.data.labels) = (Vec::new(), None);
     }
     // As many as the pool's own rows have, so that they may be handed in as they are.
@@ -90,29 +90,16 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
     };
     let trial_seconds = trial_seconds(&checker, &cost, &spec, &rows, trial_rows)?;
     folder::write(&request.folder, &spec, &Retrieval, &rows, &[])?;
-    let mut categories = BTreeMap::new();
-    rows.target.iter().for_each(|row| *categories.entry(row.category.clone()).or_default() += 1);
     Ok(Made {
-        folder: request.folder,
-        name: spec.name,
-        kind: spec.kind,
-        model: spec.recipe.model,
-        metric: None,
         sources,
-        pool: rows.pool.len(),
-        corrupted,
-        feedback: rows.feedback.len(),
-        target: rows.target.len(),
-        hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
-        categories,
         grouped_by: Some(match request.group {
             Some(column) => format!("the column `{column}`"),
             None => "article or relevant document".into(),
         }),
         notes,
-        left_out: 0,
         trial_rows,
         trial_seconds,
+        ..Made::of(request.folder, spec, &rows)
     })
 }
 
