@@ -41,6 +41,11 @@ fn hub_files(url: &str) -> Result<Vec<PathBuf>, String> {
     if !is_glob(url) {
         check_one_dataset(&files)?;
     }
+    // BFCL's answers lie in a file of their own. If one is needed and missing, its reader says so.
+    if let Some((folder, name)) = url.rsplit_once('/').filter(|(_, name)| name.starts_with("BFCL_"))
+    {
+        let _ = datapalate_hub::dataset_files(&format!("{folder}/possible_answer/{name}"));
+    }
     Ok(files)
 }
 

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use datapalate_engine::CacheSettings;
-use datapalate_lab::{Error, Lab, Observer, Progress, duration};
+use datapalate_lab::init::prepared;
+use datapalate_lab::{Error, Lab, Observer, Progress, Site, duration};
 use datapalate_store::Store;
+use datapalate_tasks::Task;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::text::harmless;
@@ -22,12 +24,21 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn store(&self) -> Result<Store, Error> {
+    pub fn store_folder(&self) -> Result<PathBuf, Error> {
         let folder = self.store.clone().or_else(|| Some(dirs::data_dir()?.join("datapalate")));
-        let folder = folder.ok_or_else(|| {
+        folder.ok_or_else(|| {
             Error::Input("you have no data folder; name a store with --store".into())
-        })?;
-        Ok(Store::open(&folder)?)
+        })
+    }
+
+    pub fn store(&self) -> Result<Store, Error> {
+        Ok(Store::open(&self.store_folder()?)?)
+    }
+
+    /// Opens a task, after making it from its `source` if it has one.
+    pub fn task(&self, name: &str, data_seed: Option<u64>, flags: &Site) -> Result<Task, Error> {
+        let made = prepared(name, || self.store_folder(), &flags.clone().configured()?, &log)?;
+        Ok(Task::open(&made, data_seed)?)
     }
 
     pub fn lab(&self) -> Result<Lab, Error> {

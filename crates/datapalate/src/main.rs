@@ -9,7 +9,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{Output, calibrate, check, client, compare, init, run, runs, score, tasks};
+use commands::{
+    Output, calibrate, check, client, compare, doctor, init, job, run, runs, score, tasks,
+};
 use context::Context;
 use datapalate_lab::Error;
 use serde_json::json;
@@ -39,7 +41,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Let agents choose training data, train on it, and score the result
-    Run(run::Run),
+    Run(Box<run::Run>),
     /// Finish an interrupted run or study
     Resume(run::Resume),
     /// Which of my datasets is better?
@@ -58,6 +60,11 @@ enum Command {
     Runs(runs::Runs),
     /// Ranking metrics from a DataSense-style scores.csv
     Score(score::Score),
+    /// What this machine has, and how to get what it lacks
+    Doctor(doctor::Doctor),
+    /// Carry out one trial for a coordinator
+    #[command(hide = true)]
+    Job(job::Job),
     /// Call one of a run's tools, as its agent
     Tool(client::Tool),
     /// Serve a run's tools over MCP, on standard input and output
@@ -72,9 +79,11 @@ fn main() -> ExitCode {
         Command::Resume(command) => command.execute(&context),
         Command::Compare(command) => command.execute(&context),
         Command::Calibrate(command) => command.execute(&context),
-        Command::Check(command) => command.execute(),
+        Command::Check(command) => command.execute(&context),
         Command::Init(command) => command.execute(),
-        Command::Tasks(command) => command.execute(),
+        Command::Tasks(command) => command.execute(&context),
+        Command::Doctor(command) => command.execute(),
+        Command::Job(command) => command.execute(),
         Command::Runs(command) => command.execute(&context),
         Command::Score(command) => command.execute(),
         // These own their standard output.

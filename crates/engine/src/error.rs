@@ -4,7 +4,8 @@ use std::path::PathBuf;
 pub enum Error {
     #[error(
         "the native engine does not support {0}. It runs Llama, SmolLM2, Qwen2 and Qwen3 \
-         decoders: choose one of those, such as HuggingFaceTB/SmolLM2-135M-Instruct"
+         decoders: choose one of those, such as HuggingFaceTB/SmolLM2-135M-Instruct, or use \
+         --engine torch"
     )]
     Unsupported(String),
     #[error("{}: {cause}. Download or save it again", path.display())]
@@ -15,6 +16,9 @@ pub enum Error {
     Diverged(usize),
     #[error("the model's output is not finite. Lower the learning rate, or check its weights")]
     NotFinite,
+    /// Of an engine in another process, with its cause and remedy.
+    #[error("{0}")]
+    Failed(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

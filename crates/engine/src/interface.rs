@@ -159,6 +159,24 @@ pub struct Request {
     pub dialogue: Option<u64>,
 }
 
+/// Scores each request's draft, for a model that does not do so as it generates.
+pub fn score_drafts(
+    model: &mut dyn Model,
+    requests: &[Request],
+    completions: &mut [Completion],
+) -> Result<(), Error> {
+    let drafted = requests.iter().zip(completions).filter(|(own, _)| !own.draft.is_empty());
+    let (questions, completions): (Vec<Options>, Vec<&mut Completion>) = drafted
+        .map(|(own, completion)| {
+            (Options { prompt: own.prompt.clone(), options: vec![own.draft.clone()] }, completion)
+        })
+        .unzip();
+    for (completion, scored) in completions.into_iter().zip(model.options(&questions, &|_| ())?) {
+        completion.draft_log_probs = scored.concat();
+    }
+    Ok(())
+}
+
 /// What ends a completion before the length limit does.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stops {
@@ -170,6 +188,15 @@ pub struct Stops {
 
 impl Stops {
     pub const GLIMPSE: usize = 8;
+
+    /// Ends a false start, for a model that did not itself.
+    pub fn cut(&self, completion: &mut Completion) {
+        let Completion { tokens, stopped, .. } = completion;
+        if tokens.len() >= Self::GLIMPSE && self.false_starts.contains(&tokens[0]) {
+            tokens.truncate(Self::GLIMPSE);
+            *stopped = false;
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

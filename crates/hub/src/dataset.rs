@@ -20,11 +20,13 @@ impl Hub {
     /// The cached copies, sorted by path, of what `hf://datasets/OWNER/NAME[@REVISION]/PATH` names:
     /// one file, the files that match a glob, or the data files anywhere under a folder.
     ///
+    /// Data that was published in a model's repository is at `hf://models/…`.
+    ///
     /// Folders and globs need the network: the cache cannot tell whether it holds every shard.
     pub fn dataset_files(&self, url: &str) -> Result<Vec<PathBuf>, Error> {
         let bad_url = |cause: &str| Error::BadUrl { url: url.into(), cause: cause.into() };
-        let Address { id, revision, path } = Address::parse(url).map_err(bad_url)?;
-        let mut repo = Repo::new(self, RepoTypeAny::Dataset, &id, revision.as_deref(), &|_| {});
+        let Address { kind, id, revision, path } = Address::parse(url).map_err(bad_url)?;
+        let mut repo = Repo::new(self, kind, &id, revision.as_deref(), &|_| {});
         let is_glob = path.contains(['*', '?', '[']);
         if !is_glob && is_data(&path) {
             // Spark and others write folders with names like `train.parquet`.
@@ -51,6 +53,11 @@ impl Hub {
         }
         Ok(files)
     }
+
+    /// Whether the address is of one file, and the cache has it.
+    pub fn has_dataset(&self, url: &str) -> bool {
+        Self { offline: true, ..self.clone() }.dataset_files(url).is_ok()
+    }
 }
 
 fn is_data(path: &str) -> bool {
@@ -62,6 +69,7 @@ fn is_data(path: &str) -> bool {
 }
 
 struct Address {
+    kind: RepoTypeAny,
     id: String,
     revision: Option<String>,
     path: String,
@@ -69,7 +77,11 @@ struct Address {
 
 impl Address {
     fn parse(url: &str) -> Result<Self, &'static str> {
-        let rest = url.strip_prefix("hf://datasets/").ok_or("it does not name a data set")?;
+        let kinds =
+            [("hf://datasets/", RepoTypeAny::Dataset), ("hf://models/", RepoTypeAny::Model)];
+        let found =
+            kinds.into_iter().find_map(|(start, kind)| Some((kind, url.strip_prefix(start)?)));
+        let (kind, rest) = found.ok_or("it does not name a data set")?;
         let parts: Vec<_> = rest.split('/').filter(|part| !part.is_empty()).collect();
         let [owner, name, path @ ..] = parts.as_slice() else {
             return Err("the owner or the name is missing");
@@ -88,6 +100,6 @@ impl Address {
         if !is_id(&id) {
             return Err("the owner and the name may hold only letters, digits, `-`, `_` and `.`");
         }
-        Ok(Self { id, revision, path: path.join("/") })
+        Ok(Self { kind, id, revision, path: path.join("/") })
     }
 }

@@ -24,6 +24,7 @@ const SENTENCE_FILES: [&str; 4] = [
     "config_sentence_transformers.json",
 ];
 const WEIGHTS: &str = "model.safetensors";
+const PICKLED: &str = "pytorch_model.bin";
 const INDEX: &str = "model.safetensors.index.json";
 
 enum Source<'a> {
@@ -53,6 +54,50 @@ impl Hub {
                 Ok(repo.snapshot())
             }
         }
+    }
+
+    /// As [`Self::model_dir`], for transformers: the weights may be pickled, and the model's own code
+    /// comes too. It is not run here.
+    pub fn transformers_dir(
+        &self,
+        id_or_folder: &str,
+        revision: Option<&str>,
+        on_download: &dyn Fn(&str),
+    ) -> Result<PathBuf, Error> {
+        let whole = self.model_dir(id_or_folder, revision, on_download);
+        let lacks_weights = matches!(whole, Err(Error::NoWeights { .. }));
+        let mut repo = match self.source(id_or_folder, revision, on_download)? {
+            Source::Folder(folder) if folder.join(PICKLED).is_file() => return Ok(folder),
+            Source::Hub(repo) if whole.is_ok() || lacks_weights => repo,
+            _ => return whole,
+        };
+        let config = read_config(&repo.file(CONFIG)?);
+        if lacks_weights && repo.optional_file(PICKLED)?.is_none() {
+            return whole;
+        }
+        let classes = config["auto_map"].as_object().into_iter().flatten();
+        for (module, _) in classes.filter_map(|(_, class)| class.as_str()?.split_once('.')) {
+            repo.optional_file(&format!("{module}.py"))?;
+        }
+        Ok(repo.snapshot())
+    }
+
+    /// Whether [`Self::model_dir`] would find its weights without a download.
+    pub fn has_model(&self, id_or_folder: &str, revision: Option<&str>) -> Result<bool, Error> {
+        let Source::Hub(mut repo) = self.source(id_or_folder, revision, &|_| {})? else {
+            return Ok(true);
+        };
+        let shards =
+            repo.cached(INDEX).and_then(|index| shard_names(&fs_err::read(index).ok()?).ok());
+        Ok(match shards {
+            Some(shards) => shards.iter().all(|shard| repo.cached(shard).is_some()),
+            None => repo.cached(WEIGHTS).or_else(|| repo.cached(PICKLED)).is_some(),
+        })
+    }
+
+    /// Asks the Hub for a model, and downloads nothing.
+    pub fn reach(&self, id: &str, revision: Option<&str>) -> Result<(), Error> {
+        Repo::new(self, RepoTypeAny::Model, id, revision, &|_| {}).ask_for(CONFIG)
     }
 
     /// As [`Self::model_dir`], without the weights.
@@ -127,10 +172,17 @@ fn fetch_tokenizer(repo: &mut Repo) -> Result<(), Error> {
     repo.file(TOKENIZER).map(drop)
 }
 
+fn read_config(path: &Path) -> serde_json::Value {
+    serde_json::from_slice(&fs_err::read(path).unwrap_or_default()).unwrap_or_default()
+}
+
+/// By the name that transformers gives to a model with no head, or with a masked one.
 fn is_encoder(config: &Path) -> bool {
-    let json = fs_err::read(config).unwrap_or_default();
-    serde_json::from_slice::<serde_json::Value>(&json)
-        .is_ok_and(|json| json["model_type"] == "bert")
+    let config = read_config(config);
+    let class = config["architectures"][0].as_str().unwrap_or_default();
+    config["model_type"] == "bert"
+        || class.ends_with("Model") && !class.contains("LMHead")
+        || class.ends_with("ForMaskedLM")
 }
 
 fn fetch_weights(repo: &mut Repo) -> Result<(), Error> {

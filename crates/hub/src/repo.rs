@@ -82,13 +82,8 @@ impl<'a> Repo<'a> {
         if !is_inside(name) {
             return Err(self.no_file(name));
         }
-        let remote = self.remote(&format!("`{name}`"))?;
-        // Unlike the download's own first request, this one has a time limit and tells a missing
-        // repository from a missing file. It follows redirects to hosts that lack the Hub's headers.
-        match remote.get_file_metadata().filepath(name).revision(&self.revision).send() {
-            Ok(_) | Err(HFError::MalformedResponse { .. }) => {}
-            Err(error) => return Err(self.explain(error)),
-        }
+        self.ask_for(name)?;
+        let remote = self.remote(name)?;
         (self.on_download)(name);
         let size = Arc::new(AnnouncedSize::default());
         let download = remote.download_file().filename(name).revision(&self.revision);
@@ -96,6 +91,16 @@ impl<'a> Repo<'a> {
         self.check_size(&path, size.0.load(Ordering::Relaxed))?;
         self.revision = self.cached_commit();
         Ok(path)
+    }
+
+    /// Unlike a download's own first request, this one has a time limit and tells a missing
+    /// repository from a missing file. It follows redirects to hosts that lack the Hub's headers.
+    pub fn ask_for(&self, name: &str) -> Result<(), Error> {
+        let remote = self.remote(&format!("`{name}`"))?;
+        match remote.get_file_metadata().filepath(name).revision(&self.revision).send() {
+            Ok(_) | Err(HFError::MalformedResponse { .. }) => Ok(()),
+            Err(error) => Err(self.explain(error)),
+        }
     }
 
     /// The paths of all files, sorted.

@@ -1,11 +1,14 @@
 //! One task, set up for trials.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use datapalate_data::ColumnMap;
-use datapalate_engine::Native;
-use datapalate_tasks::{Metric, Recipe, Reference, Row, Split, Task, jsonl, read_rows, sha256};
+
+use datapalate_tasks::{
+    EngineName, Metric, Recipe, Reference, Row, Scoring, Split, Task, jsonl, read_rows, sha256,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -14,13 +17,14 @@ use crate::cost::{Cost, Size};
 use crate::model::Weights;
 use crate::search::WordIndex;
 use crate::view::Helpers;
-use crate::{Checker, Dataset, Error, Lab};
+use crate::{Checker, Dataset, Error, Generation, Lab, Site};
 
 pub struct Bench<'a> {
     pub lab: &'a Lab,
     pub task: Task,
     pub checker: Checker,
     pub conditions: Conditions,
+    pub(crate) site: Site,
     pub(crate) cost: Cost,
     /// The hash of each split's stored items, and their size.
     pub(crate) splits: BTreeMap<Split, (String, Size)>,
@@ -47,10 +51,15 @@ pub struct Conditions {
 }
 
 impl Lab {
+    /// With every trial in this process.
     pub fn bench(&self, task: Task) -> Result<Bench<'_>, Error> {
+        self.bench_at(task, Site::default())
+    }
+
+    pub fn bench_at(&self, task: Task, site: Site) -> Result<Bench<'_>, Error> {
         let (spec, kind) = (&task.spec, task.kind);
         let cost = Cost::of(spec)?;
-        let weights = Weights::of_recipe(self, &spec.recipe)?;
+        let weights = Weights::of_recipe(self, spec, &site)?;
         let checker = Checker::new(spec)?;
 
         // The weights' hash names the model, wherever it lies and whatever it is called.
@@ -58,6 +67,9 @@ impl Lab {
             model: String::new(),
             revision: None,
             weights_sha256: Some(weights.sha256.clone()),
+            // The engine has its own place in a trial's key.
+            engine: EngineName::default(),
+            gradient_checkpointing: false,
             ..spec.recipe.clone()
         };
         let mut recipe = json!({
@@ -70,6 +82,10 @@ impl Lab {
         if !task.rows.documents.is_empty() {
             recipe["pooling_sha256"] = json!(weights.pooling_sha256());
             recipe["documents_sha256"] = json!(sha256(jsonl(kind, &task.rows.documents)));
+        }
+        if let Some(evaluator) = &spec.evaluator {
+            let program = Scoring { command: evaluator.command.clone(), ..spec.scoring.clone() };
+            recipe["evaluator"] = json!([evaluator, program.fingerprint()]);
         }
         let recipe_fingerprint = sha256(recipe.to_string());
         self.store.put_recipe(&recipe_fingerprint, &recipe)?;
@@ -85,11 +101,14 @@ impl Lab {
                     ))
                 })
             };
+            // An evaluator puts its own questions.
+            let own = if spec.evaluator.is_some() { &[] } else { task.split(split) };
             let questions: Vec<_> =
-                task.split(split).par_iter().enumerate().map(question).collect::<Result<_, _>>()?;
+                own.par_iter().enumerate().map(question).collect::<Result<_, _>>()?;
             let items = self.store.put_file(jsonl(kind, task.split(split)).as_bytes())?;
             let mut size = Size::of_questions(&questions);
             size.tokens += Size::of_documents(task.split(split), &task.rows.documents);
+            size.tokens += (task.split(split).len() - own.len()) * spec.recipe.max_tokens;
             splits.insert(split, (items, size));
         }
         Ok(Bench {
@@ -103,8 +122,10 @@ impl Lab {
                 data_seed: task.data_seed,
                 model: spec.recipe.model.clone(),
                 recipe_fingerprint,
-                engine: Native::ID.into(),
+                engine: weights.engine_id().to_owned()
+                    + if is_served(&task, &site) { "+server" } else { "" },
             },
+            site,
             cost,
             task,
             checker,
@@ -117,7 +138,21 @@ impl Lab {
     }
 }
 
+/// Whether our own scorers question a server, and not the engine.
+pub(crate) fn is_served(task: &Task, site: &Site) -> bool {
+    site.generation == Some(Generation::Server)
+        && task.spec.evaluator.is_none()
+        && task.kind.generates(&task.spec.scoring)
+}
+
 impl Bench<'_> {
+    /// Whether [`Bench::estimate`] is in seconds of this machine's, and not only in proportion.
+    pub(crate) fn is_timed(&self) -> bool {
+        let spec = &self.task.spec;
+        let is_ours = spec.recipe.engine == EngineName::Native && spec.evaluator.is_none();
+        is_ours && !self.site.is_slurm() && !is_served(&self.task, &self.site)
+    }
+
     pub fn dataset<'r>(&self, rows: impl IntoIterator<Item = &'r Row>) -> Result<Dataset, Error> {
         self.checker.dataset(rows.into_iter().cloned().collect())
     }
@@ -133,7 +168,14 @@ impl Bench<'_> {
     }
 
     pub(crate) fn stored_dataset(&self, hash: &str) -> Result<Dataset, Error> {
-        let path = self.lab.store.file(hash)?.display().to_string();
-        self.checker.dataset(read_rows(self.task.kind, &path, &ColumnMap::default())?)
+        self.dataset_at(&self.lab.store.file(hash)?)
+    }
+
+    pub(crate) fn dataset_at(&self, path: &Path) -> Result<Dataset, Error> {
+        self.checker.dataset(read_rows(
+            self.task.kind,
+            &path.to_string_lossy(),
+            &ColumnMap::default(),
+        )?)
     }
 }

@@ -217,10 +217,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         })
         .collect();
     let all = plans.concat();
-    bench
-        .lab
-        .progress
-        .announce(&format!("{} trials", all.len()), bench.estimate(&all, &[Split::Target])?);
+    bench.begin(&all, &[Split::Target])?;
 
     let scale = Scale::new(&bench.task, &[Split::Target])?;
     let (mut rungs, mut trials): (Vec<Rung>, Vec<Vec<Trial>>) = (Vec::new(), Vec::new());

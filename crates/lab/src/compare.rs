@@ -143,10 +143,7 @@ pub fn compare(
         .map(|(dataset, seed)| Plan::new("random reference", dataset, seed))
         .collect();
     let all = [plans.concat(), random_plans.clone(), vec![Plan::BASE]].concat();
-    bench
-        .lab
-        .progress
-        .announce(&format!("{} trials", all.len()), bench.estimate(&all, &Split::ALL)?);
+    bench.begin(&all, &Split::ALL)?;
     let trials: Vec<Vec<Trial>> =
         plans.iter().map(|plans| bench.trials(plans, &Split::ALL)).collect::<Result<_, _>>()?;
     let (base, random) =

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use datapalate_data::Body;
 use datapalate_engine::{Architecture, EncoderShape, Tuning};
 use datapalate_render::Question;
-use datapalate_tasks::{Row, Spec, kind_named};
+use datapalate_tasks::{EngineName, Row, Spec, kind_named};
 
 use crate::{Error, model};
 
@@ -65,6 +65,9 @@ impl Cost {
     /// Reads `config.json` alone, so that an unsupported model is refused before its weights come.
     pub fn of(spec: &Spec) -> Result<Self, Error> {
         let config = model::config(&spec.recipe)?;
+        if spec.recipe.engine == EngineName::Torch {
+            return Ok(Self::nominal(spec));
+        }
         if !model::is_encoder(spec)? {
             return Self::of_decoder(&Architecture::read(&config)?, spec);
         }
@@ -78,6 +81,20 @@ impl Cost {
             readings: 1.0,
             max_new_tokens: 0.0,
         })
+    }
+
+    /// Neither the model nor its device is known here. These only weigh steps against one another,
+    /// and the pace so far turns them into time.
+    fn nominal(spec: &Spec) -> Self {
+        Self {
+            trunk: 0.0,
+            trained: 1e8,
+            head: 1e7,
+            training: 3.0,
+            epochs: spec.recipe.epochs as f64,
+            readings: 1.0,
+            max_new_tokens: spec.recipe.decoding.max_new_tokens as f64,
+        }
     }
 
     fn of_decoder(shape: &Architecture, spec: &Spec) -> Result<Self, Error> {

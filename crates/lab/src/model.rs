@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-use datapalate_engine::{CacheSettings, Engine, Native, Tuning};
+use datapalate_engine::{CacheSettings, Engine, Native, Precision, Torch, TorchSettings, Tuning};
+use datapalate_hub::Hub;
 use datapalate_render::Renderer;
-use datapalate_tasks::{Loss, Recipe, Spec, kind_named, sha256};
+use datapalate_tasks::{EngineName, Loss, Recipe, Spec, kind_named, sha256};
 
-use crate::{Error, Lab, locked};
+use crate::{Error, Lab, Site, locked};
 
 pub fn config(recipe: &Recipe) -> Result<PathBuf, Error> {
     Ok(datapalate_hub::model_file(&recipe.model, recipe.revision.as_deref(), "config.json")?)
@@ -20,8 +21,22 @@ pub fn is_encoder(spec: &Spec) -> Result<bool, Error> {
 pub fn renderer(spec: &Spec) -> Result<Renderer, Error> {
     let recipe = &spec.recipe;
     let folder = datapalate_hub::tokenizer_dir(&recipe.model, recipe.revision.as_deref())?;
-    let load = if is_encoder(spec)? { Renderer::load_encoder } else { Renderer::load };
-    Ok(load(&folder, recipe.rendering())?)
+    Ok(match is_encoder(spec)? {
+        true => Renderer::load_encoder(&folder, recipe.rendering())?,
+        false => Renderer::load_with(&folder, recipe.rendering(), recipe.chat_template.as_deref())?,
+    })
+}
+
+pub fn torch_settings(spec: &Spec, site: &Site) -> Result<TorchSettings, Error> {
+    Ok(TorchSettings {
+        python: site.python().to_owned(),
+        processes: site.processes(),
+        batch: spec.recipe.batch,
+        precision: spec.recipe.precision,
+        gradient_checkpointing: spec.recipe.gradient_checkpointing,
+        trust_remote_code: site.trust_remote_code == Some(true),
+        is_encoder: is_encoder(spec)?,
+    })
 }
 
 /// A model's files, and its engine once a result is wanted that the store does not have.
@@ -32,6 +47,8 @@ pub struct Weights {
     name: String,
     tuning: Tuning,
     cache: Option<CacheSettings>,
+    /// Absent for the native engine.
+    torch: Option<TorchSettings>,
     engine: OnceLock<Box<dyn Engine + Send + Sync>>,
     loading: Mutex<()>,
 }
@@ -42,9 +59,11 @@ impl Weights {
         name: &str,
         revision: Option<&str>,
         tuning: Tuning,
+        torch: Option<TorchSettings>,
     ) -> Result<Self, Error> {
         let downloading = |file: &str| lab.progress.note(&format!("Downloading {file} of {name}"));
-        let folder = datapalate_hub::model_dir(name, revision, &downloading)?;
+        let find = if torch.is_some() { Hub::transformers_dir } else { Hub::model_dir };
+        let folder = find(&Hub::from_env(), name, revision, &downloading)?;
         Ok(Self {
             sha256: datapalate_engine::weights_sha256(&folder)?,
             config_sha256: sha256(fs_err::read(folder.join("config.json"))?),
@@ -52,14 +71,29 @@ impl Weights {
             name: name.to_owned(),
             tuning,
             cache: lab.cache.clone(),
+            torch,
             engine: OnceLock::new(),
             loading: Mutex::default(),
         })
     }
 
-    pub fn of_recipe(lab: &Lab, recipe: &Recipe) -> Result<Self, Error> {
-        let weights =
-            Self::find(lab, &recipe.model, recipe.revision.as_deref(), recipe.tuning.clone())?;
+    pub fn of_recipe(lab: &Lab, spec: &Spec, site: &Site) -> Result<Self, Error> {
+        let recipe = &spec.recipe;
+        let torch =
+            (recipe.engine == EngineName::Torch).then(|| torch_settings(spec, site)).transpose()?;
+        if torch.is_none() && recipe.precision != Precision::F32 {
+            return Err(Error::Input(
+                "the recipe asks for bf16, and the native engine has only f32; use --engine torch"
+                    .into(),
+            ));
+        }
+        let weights = Self::find(
+            lab,
+            &recipe.model,
+            recipe.revision.as_deref(),
+            recipe.tuning.clone(),
+            torch,
+        )?;
         match &recipe.weights_sha256 {
             Some(locked) if *locked != weights.sha256 => Err(Error::Input(format!(
                 "the weights in {} have the hash {}, but the recipe is locked to {locked}. Download \
@@ -82,7 +116,22 @@ impl Weights {
 
     /// All that a forward pass of the untrained model depends on, but its tokens.
     pub fn identity(&self) -> String {
-        format!("{} {} {} {:?}", Native::ID, self.sha256, self.config_sha256, self.pooling_sha256())
+        let precision = self.torch.as_ref().map(|torch| format!(" {:?}", torch.precision));
+        let Self { sha256, config_sha256, .. } = self;
+        format!(
+            "{} {sha256} {config_sha256} {:?}{}",
+            self.engine_id(),
+            self.pooling_sha256(),
+            precision.unwrap_or_default()
+        )
+    }
+
+    pub fn engine_id(&self) -> &'static str {
+        if self.torch.is_some() { Torch::ID } else { Native::ID }
+    }
+
+    pub fn in_torch(&self, settings: TorchSettings) -> Result<Torch, Error> {
+        Ok(Torch::new(&self.name, &self.folder, self.tuning.clone(), settings)?)
     }
 
     pub fn engine(&self) -> Result<&dyn Engine, Error> {
@@ -91,7 +140,10 @@ impl Weights {
             return Ok(engine.as_ref());
         }
         let cache = self.cache.clone().map(|cache| (cache, self.sha256.as_str()));
-        let engine = datapalate_engine::load(&self.name, &self.folder, self.tuning.clone(), cache)?;
+        let engine = match &self.torch {
+            Some(settings) => Box::new(self.in_torch(settings.clone())?),
+            None => datapalate_engine::load(&self.name, &self.folder, self.tuning.clone(), cache)?,
+        };
         Ok(self.engine.get_or_init(|| engine).as_ref())
     }
 }

@@ -46,16 +46,15 @@ impl Progress {
         locked(&self.0).observer.note(text);
     }
 
-    /// Says before the work starts how long it should take.
-    pub(crate) fn announce(&self, work: &str, seconds: f64) {
+    /// Says before the work starts how long it should take, if that can be told.
+    pub(crate) fn announce(&self, work: &str, seconds: f64, is_timed: bool) {
         let mut state = locked(&self.0);
         state.expected = state.done + seconds;
-        let time = if seconds > 0.0 {
-            format!("about {}", duration(seconds))
-        } else {
-            "all in the store".into()
-        };
-        state.observer.note(&format!("{work}: {time}"));
+        state.observer.note(&match (seconds > 0.0, is_timed) {
+            (false, _) => format!("{work}: all in the store"),
+            (true, true) => format!("{work}: about {}", duration(seconds)),
+            (true, false) => work.to_owned(),
+        });
     }
 
     /// Does one step, and returns its result and the seconds that it took.

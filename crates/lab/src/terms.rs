@@ -1,10 +1,10 @@
 //! What a study fixes beyond its tasks: how each agent is started, and under which limits.
 
-use datapalate_tasks::{Helper, Protocol, Spec};
+use datapalate_tasks::{EngineName, Helper, Protocol, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Error;
+use crate::{Error, Site};
 
 /// An agent, as a study records it.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,9 @@ pub struct Terms {
     /// Under `rank`: trainings of each group, and evaluations of each training. One, if absent.
     pub train_seeds: Option<usize>,
     pub eval_repeats: Option<usize>,
+    pub engine: Option<EngineName>,
+    /// The flags alone, so that a run which is resumed reads the config file again.
+    pub site: Site,
 }
 
 /// Each replaces the task's own budget.
@@ -78,6 +81,7 @@ impl Terms {
         budget.agent_tokens = limits.agent_tokens.or(budget.agent_tokens);
         budget.seconds = limits.seconds.or(budget.seconds);
         budget.dollars = limits.dollars.or(budget.dollars);
+        spec.recipe.engine = self.engine.unwrap_or(spec.recipe.engine);
         spec.protocol = self.protocol.unwrap_or(spec.protocol);
         spec.helper = self.helper.clone().unwrap_or_else(|| spec.helper.clone());
 

@@ -1,17 +1,18 @@
 //! Trains and evaluates, unless the store already has the result.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
 
-use datapalate_engine::{Example, Job, Lesson, Native, Objective, TrainingLog, Triplet};
+use datapalate_engine::{Job, TrainingLog};
 use datapalate_store::{Item, TrialId, TrialKey};
-use datapalate_tasks::{Evaluation, ItemScore, Loss, Recipe, Split, rng};
+use datapalate_tasks::{ItemScore, Split, rng};
 use rand::RngExt;
-use rand::seq::SliceRandom;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cost::Size;
-use crate::dataset::example;
-use crate::{Bench, Dataset, Error, locked};
+use crate::examiner::Examiner;
+use crate::jobs::Want;
+use crate::{Bench, Dataset, Error, jobs, locked, steps};
 
 /// A trial that is wanted.
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ impl<'a> Plan<'a> {
         Self { name, dataset: Some(dataset), seed, keep_order: false }
     }
 
-    fn label(&self) -> String {
+    pub(crate) fn label(&self) -> String {
         match self.dataset {
             Some(_) => format!("{}, seed {}", self.name, self.seed),
             None => self.name.to_owned(),
@@ -56,18 +57,34 @@ impl Trial {
 }
 
 impl Bench<'_> {
-    fn key<'k>(&'k self, plan: Plan<'k>) -> TrialKey<'k> {
+    pub(crate) fn key<'k>(&'k self, plan: Plan<'k>) -> TrialKey<'k> {
         TrialKey {
             recipe: &self.conditions.recipe_fingerprint,
             dataset: plan.dataset.map_or("", |dataset| &dataset.sha256),
             seed: plan.seed,
-            engine: Native::ID,
+            engine: &self.conditions.engine,
             keep_order: plan.keep_order,
         }
     }
 
     pub fn trial(&self, plan: Plan, splits: &[Split]) -> Result<Trial, Error> {
-        self.nth_evaluation(plan, splits, 0)
+        self.repeated(plan, splits, 1)
+    }
+
+    /// Says what is to come, and lets the executor do it all at once.
+    pub(crate) fn begin(&self, plans: &[Plan], splits: &[Split]) -> Result<(), Error> {
+        self.lab.progress.announce(
+            &format!("{} trials", plans.len()),
+            self.estimate(plans, splits)?,
+            self.is_timed(),
+        );
+        jobs::carry_out(self, &Want::all(plans, splits, 1))
+    }
+
+    /// What an evaluation is stored under, if the task has that split.
+    pub(crate) fn items_key(&self, split: Split, repeat: usize) -> Option<String> {
+        let (hash, _) = self.splits.get(&split)?;
+        Some(if repeat == 0 { hash.clone() } else { format!("{hash}/{repeat}") })
     }
 
     /// A trial whose item scores are the means of `repeats` evaluations, each sampled afresh.
@@ -77,7 +94,8 @@ impl Bench<'_> {
         splits: &[Split],
         repeats: usize,
     ) -> Result<Trial, Error> {
-        let mut mean = self.trial(plan, splits)?;
+        jobs::carry_out(self, &[Want { plan, splits, repeats }])?;
+        let mut mean = self.nth_evaluation(plan, splits, 0)?;
         for repeat in 1..repeats {
             let next = self.nth_evaluation(plan, splits, repeat)?;
             let items = mean.splits.iter_mut().flat_map(|(_, items)| items);
@@ -91,51 +109,29 @@ impl Bench<'_> {
     }
 
     fn nth_evaluation(&self, plan: Plan, splits: &[Split], repeat: usize) -> Result<Trial, Error> {
-        let (store, stored) = (&self.lab.store, self.train(plan)?);
-        let seed = if repeat == 0 {
-            plan.seed
-        } else {
-            rng("repeat", &[plan.seed, repeat as u64]).random()
-        };
-        let (mut opened, mut scored) = (None, Vec::new());
-        for (split, (hash, size)) in self.splits.iter().filter(|(split, _)| splits.contains(split))
-        {
-            let hash = &if repeat == 0 { hash.clone() } else { format!("{hash}/{repeat}") };
-            if let Some(items) = store.items(stored.id, hash)? {
-                scored.push((*split, items));
+        let (store, stored) = (&self.lab.store, self.stored_training(plan)?);
+        let (mut examiner, mut scored) = (None, Vec::new());
+        for split in Split::ALL.into_iter().filter(|split| splits.contains(split)) {
+            let Some(key) = self.items_key(split, repeat) else { continue };
+            if let Some(items) = store.items(stored.id, &key)? {
+                scored.push((split, items));
                 continue;
             }
-            let model = match &mut opened {
-                Some(model) => model,
+            let examiner = match &mut examiner {
+                Some(examiner) => examiner,
                 None => {
                     let checkpoint = stored.checkpoint.as_ref().map(|hash| store.checkpoint(hash));
-                    opened.insert(self.weights.engine()?.open(checkpoint.transpose()?.as_deref())?)
+                    examiner.insert(Examiner::new(
+                        self,
+                        checkpoint.transpose()?.as_deref(),
+                        &store.folder().join("tmp"),
+                    )?)
                 }
             };
-            let is_first = locked(&self.warm).insert(*split);
-            let seconds = self.cost.evaluation(*size, plan.dataset.is_some(), is_first);
-            let step = format!("{}: scoring {}", plan.label(), split.name());
-            let (scores, took) = self.lab.progress.step(&step, seconds, |progress| {
-                let evaluation = Evaluation {
-                    model: model.as_mut(),
-                    renderer: &self.checker.renderer,
-                    decoding: &self.task.spec.recipe.decoding,
-                    scoring: &self.task.spec.scoring,
-                    documents: &self.task.rows.documents,
-                    seed,
-                    progress,
-                };
-                self.task.kind.evaluate(self.task.split(*split), evaluation)
-            });
-            let item = |ItemScore { score, soft, output, is_cut_off }| Item {
-                score,
-                soft,
-                output,
-                is_cut_off,
-            };
-            let items: Vec<Item> = scores?.into_iter().map(item).collect();
-            store.put_items(stored.id, hash, &items, took)?;
-            scored.push((*split, items));
+            let (scores, took) = self.evaluate(examiner, plan, split, repeat)?;
+            let items: Vec<Item> = scores.into_iter().map(item).collect();
+            store.put_items(stored.id, &key, &items, took)?;
+            scored.push((split, items));
         }
         Ok(Trial { id: stored.id, checkpoint: stored.checkpoint, splits: scored })
     }
@@ -144,8 +140,8 @@ impl Bench<'_> {
         plans.iter().map(|plan| self.trial(*plan, splits)).collect()
     }
 
-    fn train(&self, plan: Plan) -> Result<datapalate_store::Trial, Error> {
-        let (store, key, recipe) = (&self.lab.store, self.key(plan), &self.task.spec.recipe);
+    pub(crate) fn stored_training(&self, plan: Plan) -> Result<datapalate_store::Trial, Error> {
+        let (store, key) = (&self.lab.store, self.key(plan));
         if let Some(stored) = store.trial(key)? {
             return Ok(stored);
         }
@@ -153,45 +149,56 @@ impl Bench<'_> {
             return Ok(store.put_trial(key, None, &json!(TrainingLog::default()), 0.0)?);
         };
         store.put_file(dataset.content.as_bytes())?;
+        let out = store.scratch()?;
+        let (log, took) = self.train(plan, dataset, out.path())?;
+        Ok(store.put_trial(key, Some(&store.put_checkpoint(out)?), &log, took)?)
+    }
+
+    /// Writes a checkpoint into `out`, and returns its log and seconds. It does not touch the store.
+    pub(crate) fn train(
+        &self,
+        plan: Plan,
+        dataset: &Dataset,
+        out: &Path,
+    ) -> Result<(Value, f64), Error> {
+        let recipe = &self.task.spec.recipe;
         if dataset.cut_rows > 0 {
             let (label, cut, limit) = (plan.label(), dataset.cut_rows, recipe.max_tokens);
             self.lab.progress.note(&format!("{label}: {cut} rows are cut at {limit} tokens"));
         }
         let job = Job {
-            objective: self.objective(dataset, plan)?,
+            objective: steps::objective(self, dataset, plan)?,
             optimizer: recipe.optimizer.clone(),
             seed: plan.seed,
             start: None,
         };
-        let (engine, out, step) =
-            (self.weights.engine()?, store.scratch()?, format!("{}: training", plan.label()));
+        let (engine, step) = (self.weights.engine()?, format!("{}: training", plan.label()));
         let (log, took) =
             self.lab.progress.step(&step, self.cost.training(size(dataset)), |progress| {
-                engine.train(&job, out.path(), progress)
+                engine.train(&job, out, progress)
             });
-        let log = serde_json::to_value(log?)?;
-        Ok(store.put_trial(key, Some(&store.put_checkpoint(out)?), &log, took)?)
+        Ok((serde_json::to_value(log?)?, took))
     }
 
-    fn objective(&self, dataset: &Dataset, plan: Plan) -> Result<Objective, Error> {
-        let (recipe, rows) = (&self.task.spec.recipe, dataset.rows.iter().zip(&dataset.examples));
-        Ok(match self.task.loss() {
-            Loss::CrossEntropy => {
-                Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, plan))
-            }
-            Loss::Contrastive => {
-                let triplets = dataset.examples.iter().filter_map(|texts| triplet(texts));
-                Objective::Contrastive(steps(triplets.collect(), recipe, plan))
-            }
-            Loss::Distillation => {
-                let mut lessons = Vec::new();
-                for (row, student) in rows.filter_map(|(row, own)| Some((row, own.first()?))) {
-                    let teacher = example(self.task.kind.teacher(&self.checker.renderer, row)?);
-                    lessons.push(Lesson { teacher, student: student.clone() });
-                }
-                Objective::Distillation(steps(lessons, recipe, plan))
-            }
-        })
+    /// A split's item scores and their seconds. It does not touch the store.
+    pub(crate) fn evaluate(
+        &self,
+        examiner: &mut Examiner,
+        plan: Plan,
+        split: Split,
+        repeat: usize,
+    ) -> Result<(Vec<ItemScore>, f64), Error> {
+        let seed = match repeat {
+            0 => plan.seed,
+            _ => rng("repeat", &[plan.seed, repeat as u64]).random(),
+        };
+        let (size, is_first) = (self.splits[&split].1, locked(&self.warm).insert(split));
+        let seconds = self.cost.evaluation(size, plan.dataset.is_some(), is_first);
+        let step = format!("{}: scoring {}", plan.label(), split.name());
+        let (scores, took) = self.lab.progress.step(&step, seconds, |progress| {
+            examiner.score(self.task.split(split), seed, progress)
+        });
+        Ok((scores?, took))
     }
 
     /// About how many seconds the plans take, leaving out what the store has.
@@ -229,19 +236,6 @@ fn size(dataset: &Dataset) -> Size {
     }
 }
 
-fn triplet(texts: &[Example]) -> Option<Triplet> {
-    let mut texts = texts.iter().map(|text| text.tokens.clone());
-    Some(Triplet { query: texts.next()?, positive: texts.next()?, negatives: texts.collect() })
-}
-
-/// The examples of each optimiser step. An epoch's last step may be short.
-fn steps<T: Clone>(mut examples: Vec<T>, recipe: &Recipe, plan: Plan) -> Vec<Vec<T>> {
-    let (mut rng, mut steps) = (rng("order", &[plan.seed]), Vec::new());
-    for _ in 0..recipe.epochs {
-        if !plan.keep_order {
-            examples.shuffle(&mut rng);
-        }
-        steps.extend(examples.chunks(recipe.batch * recipe.accumulation).map(<[_]>::to_vec));
-    }
-    steps
+pub(crate) fn item(ItemScore { score, soft, output, is_cut_off }: ItemScore) -> Item {
+    Item { score, soft, output, is_cut_off }
 }

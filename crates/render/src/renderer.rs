@@ -36,7 +36,16 @@ pub(crate) enum Layout {
 impl Renderer {
     /// Reads the tokenizer and the chat template in `model_dir`, and checks that they suit `settings`.
     pub fn load(model_dir: &Path, settings: Settings) -> Result<Self, Error> {
-        let files = ModelFiles::read(model_dir)?;
+        Self::load_with(model_dir, settings, None)
+    }
+
+    /// The same, with `template`, if there is one, in place of the model's own.
+    pub fn load_with(
+        model_dir: &Path,
+        settings: Settings,
+        template: Option<&str>,
+    ) -> Result<Self, Error> {
+        let files = ModelFiles::read(model_dir, template)?;
         let template = Template::new(&files)?;
         let mut vocabulary =
             Vocabulary::new(&files.tokenizer, files.named_tokens.values()).map_err(|error| {

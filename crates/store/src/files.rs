@@ -1,6 +1,6 @@
 //! Files and checkpoint folders, named by the SHA-256 of their content.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -23,11 +23,7 @@ impl Store {
     /// The path of a stored file, once its content is seen to be whole.
     pub fn file(&self, hash: &str) -> Result<PathBuf, Error> {
         let path = self.folder.join("files").join(hash);
-        if hex::encode(Sha256::digest(fs_err::read(&path)?)) == hash {
-            Ok(path)
-        } else {
-            Err(Error::Damaged(path))
-        }
+        if hex::encode(file_hash(&path)?) == hash { Ok(path) } else { Err(Error::Damaged(path)) }
     }
 
     /// An empty folder on the store's own disk, for [`Store::put_checkpoint`].
@@ -36,11 +32,16 @@ impl Store {
     }
 
     pub fn put_checkpoint(&self, written: TempDir) -> Result<String, Error> {
-        sync_folder(written.path())?;
-        let hash = folder_hash(written.path())?;
+        self.move_checkpoint(written.path())
+    }
+
+    /// Takes in a folder that lies on the store's own disk.
+    pub fn move_checkpoint(&self, written: &Path) -> Result<String, Error> {
+        sync_folder(written)?;
+        let hash = folder_hash(written)?;
         let place = self.place("checkpoints")?.join(&hash);
         // An equal one may be there already, even from another process a moment ago.
-        fs_err::rename(written.path(), &place)
+        fs_err::rename(written, &place)
             .or_else(|error| if place.is_dir() { Ok(()) } else { Err(error) })?;
         Ok(hash)
     }
@@ -60,6 +61,18 @@ fn sync_folder(folder: &Path) -> Result<(), Error> {
     Ok(())
 }
 
+/// A piece at a time, since a model's weights may be larger than memory.
+fn file_hash(path: &Path) -> Result<[u8; 32], Error> {
+    let (mut file, mut hash) =
+        (BufReader::with_capacity(1 << 20, fs_err::File::open(path)?), Sha256::new());
+    while let piece @ [_, ..] = file.fill_buf()? {
+        let length = piece.len();
+        hash.update(piece);
+        file.consume(length);
+    }
+    Ok(hash.finalize().into())
+}
+
 fn folder_hash(folder: &Path) -> Result<String, Error> {
     let mut files = fs_err::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
     files.sort_by_key(fs_err::DirEntry::file_name);
@@ -69,7 +82,7 @@ fn folder_hash(folder: &Path) -> Result<String, Error> {
         if file.path().is_dir() {
             hash.update(folder_hash(&file.path())?);
         } else {
-            hash.update(Sha256::digest(fs_err::read(file.path())?));
+            hash.update(file_hash(&file.path())?);
         }
     }
     Ok(hex::encode(hash.finalize()))

@@ -214,11 +214,13 @@ impl Evaluation<'_> {
         let requests: Vec<Request> = questions.into_iter().map(request).collect();
         let stops = Stops { tokens: self.renderer.stop_tokens().to_vec(), false_starts };
         let completions = self.model.generate(&requests, self.decoding, &stops, self.progress)?;
-        let reply = |Completion { tokens, draft_log_probs, .. }| {
+        let reply = |Completion { tokens, stopped, draft_log_probs }| {
             Ok(Reply {
                 text: self.renderer.decode(&tokens)?,
                 gold_log_prob: total(&draft_log_probs),
-                is_cut_off: tokens.len() >= self.decoding.max_new_tokens,
+                // One that did not stop is either a false start or ran into the limit.
+                is_cut_off: !stopped
+                    && tokens.len() >= self.decoding.max_new_tokens.min(Stops::GLIMPSE + 1),
             })
         };
         completions.into_iter().map(reply).collect()

@@ -1,10 +1,10 @@
 //! `task.toml`, as the user wrote it.
 
-use datapalate_engine::{Decoding, Optimizer, Tuning};
+use datapalate_engine::{Decoding, Optimizer, Precision, Tuning};
 use datapalate_render::{PastReasoning, Settings, ToolStyle};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Evaluator, Source};
 
 /// The version of the task folder's layout.
 pub const FORMAT: u32 = 1;
@@ -30,6 +30,10 @@ pub struct Spec {
     pub helper: Helper,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calibration: Option<Calibrated>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluator: Option<Evaluator>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +91,42 @@ pub struct Recipe {
     pub optimizer: Optimizer,
     #[serde(default)]
     pub decoding: Decoding,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub order: Order,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub precision: Precision,
+    /// Trades time for memory, and changes no result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gradient_checkpointing: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub engine: EngineName,
+    /// In place of the model's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chat_template: Option<String>,
+}
+
+/// Defaults are not written, so that a newer setting leaves older fingerprints as they are.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EngineName {
+    #[default]
+    Native,
+    Torch,
+}
+
+/// Of the examples in each epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    #[default]
+    Shuffled,
+    /// Shuffled, and then each stretch of fifty steps has its longest examples first.
+    ByLength,
+    Given,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -327,7 +367,7 @@ impl Spec {
             ),
             (unit.contains(&decoding.top_p.into()), "`recipe.decoding.top_p` must be from 0 to 1"),
             (
-                scoring.metric.is_some() == (self.kind == "chat"),
+                scoring.metric.is_some() == (self.kind == "chat" && self.evaluator.is_none()),
                 "the `chat` kind needs `scoring.metric`, and no other kind takes one",
             ),
             (
@@ -336,10 +376,13 @@ impl Spec {
             ),
             (
                 match data.generator {
-                    Some(_) => files.iter().all(|file| file.is_none()),
-                    None => (is_rank || data.feedback.is_some()) && data.target.is_some(),
+                    Some(_) if self.source.is_some() || self.evaluator.is_some() => false,
+                    _ if data.generator.is_some() || self.source.is_some() => {
+                        files.iter().all(|file| file.is_none())
+                    }
+                    _ => (is_rank || data.feedback.is_some()) && data.target.is_some(),
                 },
-                "`data` needs either a `generator`, or files for `feedback` and `target`",
+                "`data` needs either a `generator`, or files for `feedback` and `target`; with a `source`, it has neither",
             ),
             (
                 recipe.loss.zip(kind).is_none_or(|(loss, kind)| kind.losses().contains(&loss)),
@@ -352,6 +395,17 @@ impl Spec {
             (
                 budget.negatives_per_row.is_none() || budget.rows_per_dataset.is_some(),
                 "`budget.negatives_per_row` needs `rows_per_dataset`: together they bound a dataset",
+            ),
+            (
+                self.evaluator
+                    .as_ref()
+                    .is_none_or(|own| own.harness.is_some() != own.command.is_some()),
+                "`evaluator` needs either a `harness` or a `command`",
+            ),
+            (
+                self.evaluator.is_none()
+                    || kind.is_none_or(|kind| kind.losses() == [Loss::CrossEntropy]),
+                "an `evaluator` is for kinds that train on conversations",
             ),
             (budget.dollars.is_none_or(from_zero), "`budget.dollars` must be 0 or more"),
             (

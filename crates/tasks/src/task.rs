@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Error, Kind, Label, Loss, Role, Row, Spec, generators, jsonl, kind_named, read_rows_as, sha256,
+    Case, Error, Kind, Label, Loss, Role, Row, Spec, generators, jsonl, kind_named, read_rows_as,
+    sha256,
 };
 
 /// Each built-in task's name and `task.toml`.
@@ -18,6 +19,15 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     ("knowledge", include_str!("../builtin/knowledge/task.toml")),
     ("multi-turn", include_str!("../builtin/multi-turn/task.toml")),
     ("terminal", include_str!("../builtin/terminal/task.toml")),
+];
+
+/// The same for the published recipes, whose data is downloaded.
+pub const PAPER: [(&str, &str); 5] = [
+    ("paper/function-calling", include_str!("../paper/function-calling/task.toml")),
+    ("paper/retrieval", include_str!("../paper/retrieval/task.toml")),
+    ("paper/knowledge", include_str!("../paper/knowledge/task.toml")),
+    ("paper/bfcl-multi-turn", include_str!("../paper/bfcl-multi-turn/task.toml")),
+    ("paper/tblite", include_str!("../paper/tblite/task.toml")),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -79,6 +89,11 @@ impl Task {
     /// Opens a built-in task by its name, or else a folder.
     pub fn open(name_or_folder: &str, data_seed: Option<u64>) -> Result<Self, Error> {
         let (mut spec, source) = Self::spec(name_or_folder)?;
+        if spec.source.is_some() {
+            return Err(Error::Input(format!(
+                "`{name_or_folder}` has yet to be made from its `source`, which `prepared` in datapalate-lab does"
+            )));
+        }
         let (kind, folder) = (kind_named(&spec.kind)?, PathBuf::from(&source));
         let data_seed = data_seed.unwrap_or(spec.data.seed);
         let rows = match &spec.data.generator {
@@ -91,14 +106,16 @@ impl Task {
 
     /// A task's settings and source, without reading its rows.
     pub fn spec(name_or_folder: &str) -> Result<(Spec, String), Error> {
-        if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| *name == name_or_folder) {
+        if let Some((name, text)) =
+            BUILT_IN.iter().chain(&PAPER).find(|(name, _)| *name == name_or_folder)
+        {
             return Ok((Spec::parse(text, name)?, (*name).to_owned()));
         }
         let file = Path::new(name_or_folder).join("task.toml");
         if !file.is_file() {
             let built_in = BUILT_IN.map(|(name, _)| name).join(", ");
             return Err(Error::Input(format!(
-                "`{name_or_folder}` is neither a built-in task ({built_in}) nor a folder with a \
+                "`{name_or_folder}` is neither a built-in task ({built_in}, paper/…) nor a folder with a \
                  task.toml. `datapalate init` makes a task from your files"
             )));
         }
@@ -109,6 +126,11 @@ impl Task {
         for model in [&mut spec.recipe.model, &mut spec.helper.model, &mut spec.helper.embedder] {
             if model.starts_with('.') {
                 *model = folder.join(&model).display().to_string();
+            }
+        }
+        for address in spec.source.iter_mut().flat_map(crate::Source::addresses_mut) {
+            if folder.join(&address).exists() {
+                *address = folder.join(&address).display().to_string();
             }
         }
         Ok((spec, folder.display().to_string()))
@@ -188,6 +210,9 @@ impl TaskFiles {
     fn read(spec: &Spec, kind: &dyn Kind, folder: &Path) -> Result<Self, Error> {
         let path = |file: &String| folder.join(file).display().to_string();
         let read = |role, file: &Option<String>| match file {
+            Some(file) if role == Role::Item && spec.evaluator.is_some() => {
+                Ok(Case::read_all(&path(file))?)
+            }
             Some(file) => read_rows_as(kind, role, &path(file), &ColumnMap::default()),
             None => Ok(Vec::new()),
         };

@@ -31,8 +31,8 @@ pub struct Calibrate {
 impl Calibrate {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
         let (seeds, map) = (&self.training.seeds, self.mapping.parse()?);
-        let (task, lab) = (seeds.open(&self.task)?, context.lab()?);
-        let bench = lab.bench(task)?;
+        let (lab, task) = self.training.lab_and_task(&self.task, context)?;
+        let bench = self.training.bench(&lab, task)?;
         let data = self
             .data
             .map(|file| bench.checker.load_in(Some(&bench.task.rows), &file, &map, None))

@@ -2,11 +2,12 @@
 
 use clap::Args;
 use datapalate_data::Problem;
-use datapalate_lab::{Checker, Error, Span, Statistics};
+use datapalate_lab::{Checker, Error, Site, Span, Statistics};
 use datapalate_tasks::{Task, TaskFiles};
 
 use super::{Mapping, Output};
 use crate::BAD_INPUT;
+use crate::context::Context;
 use crate::text::{Text, counts, short};
 
 #[derive(Args)]
@@ -26,12 +27,14 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn execute(self) -> Result<Output, Error> {
+    pub fn execute(self, context: &Context) -> Result<Output, Error> {
         let ((spec, _), map) = (Task::spec(&self.task)?, self.mapping.parse()?);
         let checker = Checker::new(&spec)?;
         // A pool may be large, so it is read only for a kind whose rules need it.
         let has_rules = checker.kind.rules(&TaskFiles::default()).is_some();
-        let task = has_rules.then(|| Task::open(&self.task, self.data_seed)).transpose()?;
+        let task = has_rules
+            .then(|| context.task(&self.task, self.data_seed, &Site::default()))
+            .transpose()?;
         let files = task.as_ref().map(|task| &task.rows);
         let check =
             checker.check_in(files, &self.file, &map, spec.budget.rows_per_dataset, self.show);

@@ -36,8 +36,8 @@ pub struct Compare {
 impl Compare {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
         let (seeds, map) = (&self.training.seeds, self.mapping.parse()?);
-        let (task, lab) = (seeds.open(&self.task)?, context.lab()?);
-        let bench = lab.bench(task)?;
+        let (lab, task) = self.training.lab_and_task(&self.task, context)?;
+        let bench = self.training.bench(&lab, task)?;
         let (mut datasets, mut warnings) = (Vec::new(), Vec::new());
         for (file, name) in self.files.iter().zip(names(&self.files)) {
             let (dataset, check) =

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Tuning};
+use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Precision, Tuning};
 use datapalate_lab::init::{Made, Request, SetOptions, init_with};
 use datapalate_lab::{DEFAULT_SEED, Error, duration};
 use datapalate_render::{PastReasoning, ToolStyle};
 use datapalate_tasks::{
-    Budget, Data, FORMAT, Helper, Loss, Metric, Protocol, Recipe, Scoring, Spec,
+    Budget, Data, EngineName, FORMAT, Helper, Loss, Metric, Order, Protocol, Recipe, Scoring, Spec,
 };
 
 use super::{Mapping, Output, from_one_to, word};
@@ -111,6 +111,18 @@ struct RecipeFlags {
     /// [default: 4, or 32 for retrieval]
     #[arg(long)]
     batch: Option<usize>,
+    /// Batches for each optimiser step
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    accumulation: usize,
+    /// native or torch, which takes any model that transformers does
+    #[arg(long, default_value = "native", value_parser = word::<EngineName>)]
+    engine: EngineName,
+    /// For torch: compute in bf16
+    #[arg(long)]
+    bf16: bool,
+    /// For torch: recompute activations, to save memory
+    #[arg(long)]
+    gradient_checkpointing: bool,
     /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, 256 for retrieval, or 8192 for multi-turn and terminal]
     #[arg(long, value_name = "N")]
     max_tokens: Option<usize>,
@@ -173,7 +185,12 @@ impl RecipeFlags {
             }),
             epochs: self.epochs.unwrap_or(if kind == "knowledge" { KNOWLEDGE_EPOCHS } else { 1 }),
             batch: self.batch.unwrap_or(if is_encoder { 32 } else { 4 }),
-            accumulation: 1,
+            accumulation: self.accumulation,
+            order: Order::default(),
+            precision: if self.bf16 { Precision::Bf16 } else { Precision::F32 },
+            gradient_checkpointing: self.gradient_checkpointing,
+            engine: self.engine,
+            chat_template: None,
             tuning,
             optimizer: Optimizer {
                 learning_rate: self.learning_rate.unwrap_or(rate),
@@ -226,9 +243,12 @@ impl Init {
             kind: self.kind,
             helper: Helper::default(),
             calibration: None,
+            source: None,
+            evaluator: None,
         };
         let plays_rules = spec.protocol == Protocol::Optimize
             && ["chat", "tool-calls"].contains(&spec.kind.as_str());
+        let is_timed = spec.recipe.engine == EngineName::Native;
         let sets = SetOptions {
             documents: self.documents,
             ignore_identical_ids: self.ignore_identical_ids,
@@ -247,7 +267,11 @@ impl Init {
             hidden_rows: self.hidden_rows,
         };
         let made = init_with(request, &sets)?;
-        Output::new(&made, &describe(&made, plays_rules))
+        let mut output = Output::new(&made, &describe(&made, plays_rules, is_timed))?;
+        if !is_timed {
+            output.json["trial_seconds"].take();
+        }
+        Ok(output)
     }
 }
 
@@ -262,7 +286,7 @@ fn anchored_command(command: &str) -> Result<String, Error> {
     Ok(words.iter().map(anchor).collect::<Vec<_>>().join(" "))
 }
 
-fn describe(made: &Made, plays_rules: bool) -> Text {
+fn describe(made: &Made, plays_rules: bool, is_timed: bool) -> Text {
     let (folder, mut text) = (made.folder.display().to_string(), Text::default());
     text.line(format!("Made the {} task {folder}, for {}", made.kind, made.model));
     let sources = made
@@ -291,12 +315,14 @@ fn describe(made: &Made, plays_rules: bool) -> Text {
             counts(&made.categories)
         ));
     }
-    text.line(format!(
-        "A trial   about {} for {} rows on this machine",
-        duration(made.trial_seconds),
-        made.trial_rows
-    ))
-    .gap();
+    if is_timed {
+        text.line(format!(
+            "A trial   about {} for {} rows on this machine",
+            duration(made.trial_seconds),
+            made.trial_rows
+        ));
+    }
+    text.gap();
     for note in &made.notes {
         text.line(format!("{note}."));
     }

@@ -5,24 +5,30 @@ pub mod calibrate;
 pub mod check;
 pub mod client;
 pub mod compare;
+pub mod doctor;
+mod dry_run;
 pub mod init;
+pub mod job;
 mod rank_text;
 pub mod run;
 pub mod runs;
 pub mod score;
+mod site_flags;
 mod study_text;
 pub mod tasks;
 mod term_flags;
 mod trajectory_text;
 
+use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, ValueEnum};
 use datapalate_data::ColumnMap;
-use datapalate_lab::{DEFAULT_SEED, Error};
-use datapalate_tasks::Task;
+use datapalate_lab::{Bench, DEFAULT_SEED, Error, Lab};
+use datapalate_tasks::{EngineName, Task};
 use serde::Serialize;
 use serde_json::Value;
 
+use self::site_flags::SiteFlags;
+use crate::context::Context;
 use crate::text::Text;
 
 /// A command's result in both its forms.
@@ -48,26 +54,29 @@ pub struct Seeds {
     data_seed: Option<u64>,
 }
 
-impl Seeds {
-    fn open(&self, task: &str) -> Result<Task, Error> {
-        Ok(Task::open(task, self.data_seed)?)
-    }
-}
-
 /// The flags of every command that trains.
 #[derive(Args)]
 pub struct Training {
     #[command(flatten)]
     seeds: Seeds,
-    /// What does the training
-    #[arg(long, value_enum, default_value_t = Engine::Native)]
-    engine: Engine,
+    /// native, on this machine's CPU, or torch, on what PyTorch finds [default: the task's]
+    #[arg(long, value_parser = word::<EngineName>)]
+    engine: Option<EngineName>,
+    #[command(flatten)]
+    site: SiteFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Engine {
-    /// In this process, on the CPU
-    Native,
+impl Training {
+    /// The task is opened first, so that a mistake in it leaves no store behind.
+    fn lab_and_task(&self, task: &str, context: &Context) -> Result<(Lab, Task), Error> {
+        let mut task = context.task(task, self.seeds.data_seed, &self.site.site())?;
+        task.spec.recipe.engine = self.engine.unwrap_or(task.spec.recipe.engine);
+        Ok((context.lab()?, task))
+    }
+
+    fn bench<'a>(&self, lab: &'a Lab, task: Task) -> Result<Bench<'a>, Error> {
+        lab.bench_at(task, self.site.site().configured()?)
+    }
 }
 
 #[derive(Args)]

@@ -4,15 +4,18 @@ use std::path::Path;
 
 use clap::Args;
 use datapalate_agents::{Recorded, entrants};
+use datapalate_lab::doctor::Finding;
+use datapalate_lab::dry_run::{Outline, outline};
 use datapalate_lab::optimize::{Study, StudyReport};
 use datapalate_lab::rank::{Assignment, scores_csv};
-use datapalate_lab::{Entrant, Error, Lab};
+use datapalate_lab::{Entrant, Error, Lab, Site, Terms};
 use datapalate_store::Status;
 use datapalate_tasks::{Protocol, Spec, Task};
 
 use super::agent_flags::AgentFlags;
+use super::site_flags::SiteFlags;
 use super::term_flags::TermFlags;
-use super::{Output, Training, from_one_to, runs, study_text};
+use super::{Output, Training, dry_run, from_one_to, runs, study_text};
 use crate::FAILED;
 use crate::context::Context;
 
@@ -28,7 +31,7 @@ pub struct Run {
     tasks: Vec<String>,
     /// A built-in agent such as random, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, codex, gemini,
     /// mcp, or an agent file; give several to compare them
-    #[arg(long = "agent", required_unless_present = "assignments", value_name = "AGENT", num_args = 1..)]
+    #[arg(long = "agent", required_unless_present_any = ["assignments", "dry_run"], value_name = "AGENT", num_args = 1..)]
     agents: Vec<String>,
     /// Under rank: score a ready-made group_assignment.csv
     #[arg(long = "assignment", value_name = "FILE")]
@@ -36,6 +39,9 @@ pub struct Run {
     /// Runs of each agent on each task
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = from_one_to(1000))]
     repeats: usize,
+    /// Print the plan, the downloads and what is missing, and do nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     training: Training,
     #[command(flatten)]
@@ -46,18 +52,28 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        let Self {
-            tasks,
-            agents,
-            assignments,
-            repeats,
-            training: Training { seeds, .. },
-            access,
-            terms,
-        } = self;
-        let mut tasks: Vec<Task> =
-            tasks.iter().map(|task| seeds.open(task)).collect::<Result<_, _>>()?;
-        let (terms, options) = (terms.terms(&tasks[0].spec.helper), access.options());
+        let Self { tasks, agents, assignments, repeats, dry_run, training, access, terms } = self;
+        let (Training { seeds, engine, site }, options) = (training, access.options());
+        let terms =
+            Terms { engine, site: site.site(), ..terms.terms(&Task::spec(&tasks[0])?.0.helper) };
+        if dry_run {
+            let (runs, store) =
+                (repeats * (agents.len() + assignments.len()).max(1), context.store_folder()?);
+            let mut outlines: Vec<Outline> = tasks
+                .iter()
+                .map(|task| outline(task, &terms, runs, &store))
+                .collect::<Result<_, _>>()?;
+            for Outline { spec, missing, .. } in &mut outlines {
+                let faults =
+                    agents.chunks(1).filter_map(|agent| entrants(agent, &options, &[spec]).err());
+                missing.extend(faults.map(|fault| Finding::lacking("agent", fault)));
+            }
+            return dry_run::output(&outlines);
+        }
+        let mut tasks: Vec<Task> = tasks
+            .iter()
+            .map(|task| context.task(task, seeds.data_seed, &terms.site))
+            .collect::<Result<_, _>>()?;
         tasks.iter_mut().try_for_each(|task| terms.apply(&mut task.spec))?;
         let specs: Vec<&Spec> = tasks.iter().map(|task| &task.spec).collect();
         let mut entrants = entrants(&agents, &options, &specs)?;
@@ -66,7 +82,7 @@ impl Run {
             entrants.push(ready_made(&lab, file, &tasks)?);
         }
         let study = Study { tasks, agents: Vec::new(), repeats, seed: seeds.seed };
-        finish(&lab, &lab.record_under(study, &entrants, &terms)?.to_string())
+        finish(&lab, &lab.record_under(study, &entrants, &terms)?.to_string(), &Site::default())
     }
 }
 
@@ -90,16 +106,18 @@ fn ready_made(lab: &Lab, file: &str, tasks: &[Task]) -> Result<Entrant, Error> {
 pub struct Resume {
     /// A run, or a study for all the runs of one command
     id: String,
+    #[command(flatten)]
+    site: SiteFlags,
 }
 
 impl Resume {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        finish(&context.lab()?, &self.id)
+        finish(&context.lab()?, &self.id, &self.site.site())
     }
 }
 
-fn finish(lab: &Lab, id: &str) -> Result<Output, Error> {
-    lab.carry_out(&runs::named(&lab.store, id)?, &|_| Ok(Box::new(Recorded)))?;
+fn finish(lab: &Lab, id: &str, site: &Site) -> Result<Output, Error> {
+    lab.carry_out_at(&runs::named(&lab.store, id)?, &|_| Ok(Box::new(Recorded)), site)?;
     let report = StudyReport::new(&lab.store, &runs::named(&lab.store, id)?)?;
     let all_finished = report.runs.iter().all(|run| run.status == Status::Finished);
     let mut output = Output::new(&report, &study_text::describe(&report))?;

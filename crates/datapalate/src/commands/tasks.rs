@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use datapalate_engine::Tuning;
-use datapalate_lab::{Error, rank};
+use datapalate_engine::{Precision, Tuning};
+use datapalate_lab::{Error, Site, rank};
 use datapalate_tasks::kinds::terminal::Exercise;
 use datapalate_tasks::{
-    BUILT_IN, Budget, GROUPS, Protocol, Recipe, Reference, Spec, Split, Task, jsonl,
+    BUILT_IN, Budget, EngineName, GROUPS, PAPER, Protocol, Recipe, Reference, Spec, Split, Task,
+    jsonl, kind_named,
 };
 use serde_json::{Map, json};
 
 use super::runs::write_new;
 use super::{Output, Seeds, word};
+use crate::context::Context;
 use crate::text::{Text, or_absent};
 
 #[derive(Subcommand)]
@@ -42,12 +44,15 @@ pub enum Tasks {
 }
 
 impl Tasks {
-    pub fn execute(self) -> Result<Output, Error> {
+    pub fn execute(self, context: &Context) -> Result<Output, Error> {
         match self {
             Self::List => list(),
-            Self::Show { task, data_seed } => show(&Task::open(&task, data_seed)?),
+            Self::Show { task, data_seed } => match Task::spec(&task)?.0 {
+                spec if spec.source.is_some() => show_unmade(&spec),
+                _ => show(&Task::open(&task, data_seed)?),
+            },
             Self::Export { task, out, protocol, seeds } => {
-                let mut task = seeds.open(&task)?;
+                let mut task = context.task(&task, seeds.data_seed, &Site::default())?;
                 task.spec.protocol = protocol.unwrap_or(task.spec.protocol);
                 export(&task, seeds.seed, &out)
             }
@@ -60,8 +65,11 @@ fn protocol(spec: &Spec) -> String {
 }
 
 fn list() -> Result<Output, Error> {
-    let specs: Vec<Spec> =
-        BUILT_IN.iter().map(|(name, _)| Ok(Task::spec(name)?.0)).collect::<Result<_, Error>>()?;
+    let specs: Vec<Spec> = BUILT_IN
+        .iter()
+        .chain(&PAPER)
+        .map(|(name, _)| Ok(Task::spec(name)?.0))
+        .collect::<Result<_, Error>>()?;
     let entry = |spec: &Spec| {
         let Spec { name, version, kind, protocol, description, .. } = spec;
         json!({"name": name, "version": version, "kind": kind, "protocol": protocol, "description": description})
@@ -90,6 +98,43 @@ fn show(task: &Task) -> Result<Output, Error> {
     (result["data_seed"], result["fingerprint"]) =
         (json!(task.data_seed), json!(task.fingerprint()));
 
+    let sizes: Vec<String> = sizes
+        .iter()
+        .map(|(name, rows)| format!("{name} {}", or_absent(*rows, |rows| rows.to_string())))
+        .collect();
+    heading(spec, &mut text);
+    text.line(format!("Rows      {} (data seed {})", sizes.join(", "), task.data_seed));
+    settings(spec, &mut text)?;
+    if !task.rows.labels.is_empty() && !operators.is_empty() {
+        text.line(format!("Faults    {}", operators.join(", ")));
+    }
+    Output::new(&result, &text)
+}
+
+/// Its rows may be gigabytes away.
+fn show_unmade(spec: &Spec) -> Result<Output, Error> {
+    let mut text = Text::default();
+    heading(spec, &mut text);
+    for (address, label) in spec
+        .source
+        .iter()
+        .flat_map(|own| own.addresses())
+        .zip(["Source"].into_iter().chain(std::iter::repeat("")))
+    {
+        text.line(format!("{label:<10}{address}"));
+    }
+    settings(spec, &mut text)?;
+    Output::new(spec, &text)
+}
+
+pub fn heading(spec: &Spec, text: &mut Text) {
+    text.line(format!("{} v{}: {}, {}", spec.name, spec.version, spec.kind, protocol(spec)))
+        .line(&spec.description)
+        .gap();
+}
+
+/// The recipe and the budget.
+pub fn settings(spec: &Spec, text: &mut Text) -> Result<(), Error> {
     let Recipe { model, epochs, batch, accumulation, max_tokens, optimizer, decoding, .. } =
         &spec.recipe;
     let tuning = match &spec.recipe.tuning {
@@ -100,21 +145,17 @@ fn show(task: &Task) -> Result<Output, Error> {
     };
     let Budget { trials, trained_rows, rows_per_dataset, .. } = &spec.budget;
     let limit = |most: &Option<usize>| most.map_or("any number of".into(), |most| most.to_string());
-    let sizes: Vec<String> = sizes
-        .iter()
-        .map(|(name, rows)| format!("{name} {}", or_absent(*rows, |rows| rows.to_string())))
-        .collect();
-    text.line(format!("{} v{}: {}, {}", spec.name, spec.version, spec.kind, protocol(spec)))
-        .line(&spec.description)
-        .gap();
-    text.line(format!("Rows      {} (data seed {})", sizes.join(", "), task.data_seed));
     text.line(format!("Model     {model}"));
+    if spec.recipe.engine == EngineName::Torch {
+        let precision = if spec.recipe.precision == Precision::Bf16 { "bf16" } else { "f32" };
+        text.line(format!("Engine    torch, in {precision}"));
+    }
     text.line(format!(
         "Training  {tuning}, rate {}, batch {}, epochs {epochs}, up to {max_tokens} tokens a row",
         optimizer.learning_rate,
         batch * accumulation
     ));
-    if task.kind.generates(&spec.scoring) {
+    if kind_named(&spec.kind)?.generates(&spec.scoring) {
         text.line(format!(
             "Decoding  temperature {}, up to {} tokens",
             decoding.temperature, decoding.max_new_tokens
@@ -128,10 +169,7 @@ fn show(task: &Task) -> Result<Output, Error> {
         ),
         Protocol::Rank => format!("Groups    {GROUPS} of {} rows", limit(rows_per_dataset)),
     });
-    if !task.rows.labels.is_empty() && !operators.is_empty() {
-        text.line(format!("Faults    {}", operators.join(", ")));
-    }
-    Output::new(&result, &text)
+    Ok(())
 }
 
 fn export(task: &Task, seed: u64, out: &Path) -> Result<Output, Error> {

@@ -95,6 +95,7 @@ impl TermFlags {
             helper: (chosen != *helper).then_some(chosen),
             train_seeds: self.train_seeds,
             eval_repeats: self.eval_repeats,
+            ..Terms::default()
         }
     }
 }

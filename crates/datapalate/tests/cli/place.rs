@@ -1,5 +1,6 @@
 //! A scratch folder with its own store, cache and model, and the rows that tests share.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -68,6 +69,13 @@ impl Place {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    /// Returns its path.
+    pub fn write_script(&self, name: &str, body: &str) -> String {
+        self.write(name, format!("#!/bin/sh\n{body}\n"));
+        std::fs::set_permissions(self.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+        self.path(name).display().to_string()
+    }
+
     pub fn write_rows(&self, name: &str, rows: impl IntoIterator<Item = Value>) {
         self.write(name, jsonl(rows));
     }
@@ -90,7 +98,8 @@ impl Place {
         command.args(shlex::split(line).unwrap()).current_dir(&self.0);
         command
             .env("DATAPALATE_STORE", self.path("store"))
-            .env("DATAPALATE_CACHE", self.path("cache"));
+            .env("DATAPALATE_CACHE", self.path("cache"))
+            .env("XDG_CONFIG_HOME", self.path("config"));
         command
     }
 
@@ -173,6 +182,28 @@ impl Ran {
 pub fn in_repository(name: &str) -> String {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     root.join(name).display().to_string()
+}
+
+pub fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("set {name}"))
+}
+
+pub fn python() -> String {
+    variable("DATAPALATE_TEST_PYTHON")
+}
+
+/// A file of these tests' own.
+pub fn beside(name: &str) -> String {
+    in_repository(&format!("crates/datapalate/tests/cli/{name}"))
+}
+
+#[track_caller]
+pub fn until(what: &str, holds: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed().as_secs() < 180, "never saw that {what}");
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
 }
 
 pub fn jsonl(rows: impl IntoIterator<Item = Value>) -> String {

@@ -16,7 +16,7 @@ const TOPICS: usize = 10;
 const INIT: &str = "--kind retrieval --model bert --lr 0.01 --batch 8 --epochs 6 --max-tokens 16";
 
 /// A random one-layer BERT that reads any word of letters and digits, one character a token.
-fn write_bert(place: &Place) {
+pub fn write_bert(place: &Place) {
     let characters = || ('a'..='z').chain('0'..='9');
     let specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"].map(String::from);
     let pieces = characters().map(String::from).chain(characters().map(|c| format!("##{c}")));

@@ -55,10 +55,14 @@ pub fn rows<Row>(steps: &[Vec<Row>]) -> Result<impl Iterator<Item = &Row>, Error
 }
 
 pub fn check_example(shape: &Architecture, example: &Example) -> Result<(), Error> {
+    check_mask(example).and_then(|()| shape.limits().check(&example.tokens))
+}
+
+pub fn check_mask(example: &Example) -> Result<(), Error> {
     if example.tokens.len() != example.supervised.len() || example.targets().next().is_none() {
         return Err(Error::Invalid("an example needs a full mask and a supervised token".into()));
     }
-    shape.limits().check(&example.tokens)
+    Ok(())
 }
 
 fn check_lesson(shape: &Architecture, Lesson { teacher, student }: &Lesson) -> Result<(), Error> {

@@ -8,12 +8,13 @@ use safetensors::tensor::TensorView;
 use serde_json::json;
 
 use super::config::read_json;
-use super::decoder::Decoder;
-use super::parameter::{NamedTensor, Trainable};
+
+use super::parameter::NamedTensor;
 use super::weights::MODEL_FILE;
 use crate::{Error, Lora};
 
 pub const ADAPTER_FILE: &str = "adapter_model.safetensors";
+pub const ADAPTER_CONFIG: &str = "adapter_config.json";
 /// Copied from the base, so that a fully tuned model's folder is complete.
 const COMPANIONS: [&str; 6] = [
     "generation_config.json",
@@ -24,8 +25,21 @@ const COMPANIONS: [&str; 6] = [
     "sentence_bert_config.json",
 ];
 
-pub fn save_adapter(model: &mut Decoder, lora: &Lora, base: &str, out: &Path) -> Result<(), Error> {
-    let modules: Vec<&str> = lora.modules.iter().map(|module| module.path().1).collect();
+/// What an adapter adapts, by the model's own names.
+pub struct Targets {
+    /// The list that holds the layers.
+    pub list: String,
+    pub layers: Vec<usize>,
+    pub modules: Vec<&'static str>,
+}
+
+pub fn save_adapter(
+    tensors: &[NamedTensor],
+    lora: &Lora,
+    targets: &Targets,
+    base: &str,
+    out: &Path,
+) -> Result<(), Error> {
     let config = json!({
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
@@ -34,24 +48,36 @@ pub fn save_adapter(model: &mut Decoder, lora: &Lora, base: &str, out: &Path) ->
         "lora_alpha": lora.alpha,
         "lora_dropout": 0.0,
         "bias": "none",
-        "target_modules": modules,
-        "layers_to_transform": lora.layers.among(model.shape.layers)?,
-        "layers_pattern": "layers",
+        "target_modules": targets.modules,
+        "layers_to_transform": targets.layers,
+        "layers_pattern": targets.list,
     });
-    fs_err::write(out.join("adapter_config.json"), format!("{config:#}\n"))?;
-    save_tensors(&model.trained_tensors(), &out.join(ADAPTER_FILE))
+    fs_err::write(out.join(ADAPTER_CONFIG), format!("{config:#}\n"))?;
+    save_tensors(tensors, &out.join(ADAPTER_FILE))
 }
 
 pub fn save_model(tensors: Vec<NamedTensor>, base_folder: &Path, out: &Path) -> Result<(), Error> {
+    complete_model(base_folder, Some("float32"), out)?;
+    save_tensors(&tensors, &out.join(MODEL_FILE))
+}
+
+/// Adds all that a model's folder needs beside its weights, which are of type `dtype` if that is not
+/// the base's.
+pub fn complete_model(base_folder: &Path, dtype: Option<&str>, out: &Path) -> Result<(), Error> {
     let mut config = read_json(&base_folder.join("config.json"))?;
     for key in ["dtype", "torch_dtype"] {
-        config.get_mut(key).into_iter().for_each(|dtype| *dtype = json!("float32"));
+        config.get_mut(key).zip(dtype).into_iter().for_each(|(own, dtype)| *own = json!(dtype));
     }
     fs_err::write(out.join("config.json"), format!("{config:#}\n"))?;
-    for name in COMPANIONS.into_iter().filter(|name| base_folder.join(name).exists()) {
-        fs_err::write(out.join(name), fs_err::read(base_folder.join(name))?)?;
+    for entry in fs_err::read_dir(base_folder)? {
+        let name = entry?.file_name();
+        let is_own_code =
+            config.get("auto_map").is_some() && name.to_string_lossy().ends_with(".py");
+        if is_own_code || COMPANIONS.iter().any(|companion| name == *companion) {
+            fs_err::write(out.join(&name), fs_err::read(base_folder.join(&name))?)?;
+        }
     }
-    save_tensors(&tensors, &out.join(MODEL_FILE))
+    Ok(())
 }
 
 fn save_tensors(tensors: &[NamedTensor], path: &Path) -> Result<(), Error> {

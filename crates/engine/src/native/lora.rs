@@ -42,15 +42,9 @@ impl Adapter {
         start: &mut Start,
     ) -> Result<Self, Error> {
         let (rank, outputs) = (lora.rank, columns.len());
-        let [a_name, b_name] =
-            ["A", "B"].map(|part| format!("base_model.model.{module}.lora_{part}.weight"));
+        let [a_name, b_name] = names(module);
         let (a, b) = match start {
-            // PEFT's default: A as for any linear layer, and B zero, so training starts at the base.
-            Start::Seeded(rng) => {
-                let bound = 1.0 / (inputs as f32).sqrt();
-                let a = (0..rank * inputs).map(|_| rng.random_range(-bound..bound)).collect();
-                (a, vec![0.0; outputs * rank])
-            }
+            Start::Seeded(rng) => first_values(rank, inputs, outputs, rng),
             Start::Saved(saved) => {
                 (saved.values(&a_name, &[rank, inputs])?, saved.values(&b_name, &[outputs, rank])?)
             }
@@ -120,6 +114,23 @@ impl Adapter {
             .scaled(self.scale)
             .add_to(&mut weights.data[self.columns.start * inputs..], inputs);
     }
+}
+
+/// Of A and B, as PEFT has them.
+pub fn names(module: &str) -> [String; 2] {
+    ["A", "B"].map(|part| format!("base_model.model.{module}.lora_{part}.weight"))
+}
+
+/// PEFT's default: A as for any linear layer, and B zero, so training starts at the base.
+pub fn first_values(
+    rank: usize,
+    inputs: usize,
+    outputs: usize,
+    rng: &mut ChaCha8Rng,
+) -> (Vec<f32>, Vec<f32>) {
+    let bound = 1.0 / (inputs as f32).sqrt();
+    let a = (0..rank * inputs).map(|_| rng.random_range(-bound..bound)).collect();
+    (a, vec![0.0; outputs * rank])
 }
 
 fn task_rows(task: usize, rows: usize) -> Range<usize> {

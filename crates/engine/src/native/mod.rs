@@ -4,9 +4,9 @@ mod adamw;
 mod attention;
 mod batch;
 mod cache;
-mod check;
-mod checkpoint;
-mod config;
+pub(crate) mod check;
+pub(crate) mod checkpoint;
+pub(crate) mod config;
 mod decoder;
 mod distil;
 mod encoder;
@@ -15,10 +15,10 @@ mod kernels;
 mod layer;
 mod linear;
 mod logits;
-mod lora;
+pub(crate) mod lora;
 mod nearest;
 mod norm;
-mod parameter;
+pub(crate) mod parameter;
 mod read;
 mod stages;
 mod swiglu;
@@ -26,20 +26,22 @@ mod swiglu;
 mod tests;
 mod train;
 mod trunk;
-mod weights;
+pub(crate) mod weights;
 
 use std::path::{Path, PathBuf};
 
 use cache::Cache;
 pub use cache::CacheSettings;
 use check::{check_example, check_finite, students};
+use checkpoint::Targets;
 pub use config::Architecture;
 use decoder::Decoder;
 use distil::Teacher;
 pub use encoder::EncoderShape;
+pub(crate) use encoder::Pooling;
 use encoder::{Encoder, is_encoder};
 use generate::{Dialogues, Generator};
-pub use kernels::peak_flops;
+pub use kernels::{kernel_name, peak_flops};
 use lora::Start;
 pub use nearest::nearest;
 use parameter::Trainable;
@@ -164,7 +166,20 @@ impl Engine for Native {
         };
         fs_err::create_dir_all(out)?;
         match &self.tuning {
-            Tuning::Lora(lora) => checkpoint::save_adapter(&mut model, lora, &self.name, out)?,
+            Tuning::Lora(lora) => {
+                let targets = Targets {
+                    list: "layers".into(),
+                    layers: lora.layers.among(model.shape.layers)?,
+                    modules: lora.modules.iter().map(|module| module.path().1).collect(),
+                };
+                checkpoint::save_adapter(
+                    &model.trained_tensors(),
+                    lora,
+                    &targets,
+                    &self.name,
+                    out,
+                )?;
+            }
             Tuning::Full {} => checkpoint::save_model(model.trained_tensors(), &self.folder, out)?,
         }
         Ok(log)

@@ -14,6 +14,8 @@ use sha2::{Digest, Sha256};
 use crate::Error;
 
 pub const MODEL_FILE: &str = "model.safetensors";
+/// Older models have only this, which the torch engine alone can read.
+const PICKLED_FILE: &str = "pytorch_model.bin";
 
 #[derive(Clone)]
 pub struct Tensor {
@@ -72,6 +74,10 @@ impl Weights {
         Self { origin: self.origin, tensors: tensors.collect() }
     }
 
+    pub fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.tensors.iter().map(|(name, tensor)| (name.as_str(), tensor.shape.as_slice()))
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.tensors.contains_key(name)
     }
@@ -100,10 +106,17 @@ impl Weights {
 /// The SHA-256 of a model's weight files, one after the other.
 pub fn weights_sha256(folder: &Path) -> Result<String, Error> {
     let mut hash = Sha256::new();
-    for shard in shards(folder)? {
-        hash.update(&map(&shard)?[..]);
+    for file in weight_files(folder)? {
+        hash.update(&map(&file)?[..]);
     }
     Ok(hex::encode(hash.finalize()))
+}
+
+/// The files that hold a model's weights.
+pub fn weight_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let (shards, pickled) = (shards(folder)?, folder.join(PICKLED_FILE));
+    let is_pickled = pickled.exists() && !shards.iter().any(|shard| shard.exists());
+    Ok(if is_pickled { vec![pickled] } else { shards })
 }
 
 fn shards(folder: &Path) -> Result<Vec<PathBuf>, Error> {

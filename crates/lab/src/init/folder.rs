@@ -9,7 +9,7 @@ use super::intake::LeftOut;
 use crate::Error;
 
 /// Each table of `task.toml` in order, with its comment.
-const SECTIONS: [(&str, &str); 7] = [
+const SECTIONS: [(&str, &str); 9] = [
     (
         "data",
         "Rows, as JSON Lines. An agent sees the pool and its feedback score, and nothing else.",
@@ -26,6 +26,8 @@ const SECTIONS: [(&str, &str); 7] = [
     ("recipe.decoding", "A temperature of 0 is greedy."),
     ("scoring", "`metric` is \"exact\", \"f1\", \"choice\", \"likelihood\" or \"command\"."),
     ("budget", "What an agent may spend in one run. `compare` is not bound by it."),
+    ("helper", "The models that an agent may ask for help."),
+    ("evaluator", "The outside program that scores each model."),
 ];
 
 pub fn refuse_occupied(folder: &Path) -> Result<(), Error> {
@@ -86,17 +88,20 @@ fn commented(spec: &Spec) -> Result<String, Error> {
     let unwritable =
         |cause| Error::Input(format!("the settings cannot be written as TOML: {cause}"));
     let root = Table::try_from(spec).map_err(unwritable)?;
-    let entries = |table: &Table| -> String {
+    let entries = |path: &str, table: &Table| -> String {
+        let is_section = |key: &str| {
+            SECTIONS.iter().any(|(own, _)| *own == format!("{path}.{key}").trim_start_matches('.'))
+        };
         let plain =
-            table.iter().filter(|(_, value)| !value.is_table() && value.as_str() != Some(""));
+            table.iter().filter(|(key, value)| !is_section(key) && value.as_str() != Some(""));
         plain.map(|(key, value)| format!("{key} = {value}\n")).collect()
     };
-    let mut text = entries(&root);
+    let mut text = entries("", &root);
     for (path, comment) in SECTIONS {
         let table =
             path.split('.').try_fold(&root, |table, key| table.get(key).and_then(Value::as_table));
         if let Some(table) = table.filter(|table| !table.is_empty()) {
-            text += &format!("\n# {comment}\n[{path}]\n{}", entries(table));
+            text += &format!("\n# {comment}\n[{path}]\n{}", entries(path, table));
         }
     }
     Ok(text)

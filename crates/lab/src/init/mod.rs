@@ -1,10 +1,12 @@
 //! Makes a task folder from a user's files.
 
+mod cases;
 mod folder;
 mod grouping;
 mod intake;
 mod knowledge;
 mod multi_turn;
+mod prepared;
 mod retrieval;
 mod splitting;
 mod terminal;
@@ -13,6 +15,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use self::intake::{Candidate, Intake};
+pub use self::prepared::{prepared, prepared_folder};
 use datapalate_data::{Body, ColumnMap};
 use datapalate_render::Question;
 use datapalate_tasks::{

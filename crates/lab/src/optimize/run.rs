@@ -5,6 +5,7 @@ use datapalate_store::RunId;
 use datapalate_tasks::{Protocol, Split, Task};
 
 use super::{Agent, Contrasts, Diagnosis, Flag, Outcome, Reference, References, Settings};
+use crate::jobs::{self, Want};
 use crate::scores::Scale;
 use crate::trajectory::{self, Ending};
 use crate::{Bench, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, rank, seeds, tools};
@@ -105,7 +106,13 @@ fn judge(
     dataset: &Dataset,
 ) -> Result<Outcome, Error> {
     let (task, store) = (&bench.task, &bench.lab.store);
-    let own = [bench.trial(Plan::new(&settings.agent, dataset, settings.seed), &Split::ALL)?];
+    let plan = Plan::new(&settings.agent, dataset, settings.seed);
+    let datasets = ReferenceDatasets::draw(bench, settings.reference_seed)?;
+    jobs::carry_out(
+        bench,
+        &Want::all(&[vec![plan], datasets.plans().concat()].concat(), &Split::ALL, 1),
+    )?;
+    let own = [bench.trial(plan, &Split::ALL)?];
     let scores = SplitScores::new(task, &own)?;
     bench.lab.progress.note(&format!(
         "{id}, {} on {}: {}",
@@ -114,7 +121,6 @@ fn judge(
         in_brief(&scores)
     ));
 
-    let datasets = ReferenceDatasets::draw(bench, settings.reference_seed)?;
     let [base, random, expert] = datasets.plans().map(|plans| bench.trials(&plans, &Split::ALL));
     let (base, random, expert) = (base?, random?, expert?);
     let contrasts = |split| {

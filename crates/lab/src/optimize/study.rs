@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::run::{ReferenceDatasets, carry_out};
 use super::{Agent, Settings};
-use crate::{Bench, Entrant, Error, Lab, Launch, Plan, Terms, seeds};
+use crate::{Bench, Entrant, Error, Lab, Launch, Plan, Site, Terms, seeds};
 
 /// Every agent on every task, `repeats` times with consecutive seeds.
 pub struct Study {
@@ -48,7 +48,8 @@ impl Lab {
         for mut task in study.tasks {
             terms.apply(&mut task.spec)?;
             refuse_unplayable(&task)?;
-            let Bench { conditions, task, .. } = self.bench(task)?;
+            let Bench { conditions, task, .. } =
+                self.bench_at(task, terms.site.clone().configured()?)?;
             for Entrant { name, launch } in &entrants {
                 for seed in seeds(study.seed, study.repeats) {
                     let run = Settings {
@@ -78,13 +79,18 @@ impl Lab {
     /// Carries out those of the runs that are not finished. One that fails is left unscored, and
     /// the others go on.
     pub fn carry_out(&self, runs: &[Run], agents: Agents) -> Result<(), Error> {
+        self.carry_out_at(runs, agents, &Site::default())
+    }
+
+    /// The same, with `site` in place of what was recorded, as far as it says anything.
+    pub fn carry_out_at(&self, runs: &[Run], agents: Agents, site: &Site) -> Result<(), Error> {
         let mut open = Vec::new();
         for run in runs.iter().filter(|run| run.status != Status::Finished) {
             open.push((run.id, Settings::deserialize(&run.settings)?));
         }
         let (mut work, mut seconds) = (Vec::new(), 0.0);
         for runs in open.chunk_by(|(_, a), (_, b)| a.conditions == b.conditions) {
-            let bench = self.reopen(&runs[0].1)?;
+            let bench = self.reopen(&runs[0].1, site)?;
             seconds += estimate(
                 &bench,
                 runs.iter().map(|(_, settings)| settings),
@@ -104,8 +110,11 @@ impl Lab {
                 "If this is interrupted, `datapalate resume {}` finishes it",
                 first.study
             ));
-            self.progress
-                .announce(&format!("{count} with references, if each agent trains once"), seconds);
+            self.progress.announce(
+                &format!("{count} with references, if each agent trains once"),
+                seconds,
+                work.iter().all(|(bench, _)| bench.is_timed()),
+            );
         }
         // Each bench, with its model, is dropped before the next one loads.
         for (bench, runs) in work {
@@ -116,7 +125,7 @@ impl Lab {
         Ok(())
     }
 
-    fn reopen(&self, settings: &Settings) -> Result<Bench<'_>, Error> {
+    fn reopen(&self, settings: &Settings, site: &Site) -> Result<Bench<'_>, Error> {
         let Settings { conditions, task_source, terms, .. } = settings;
         let mut task = Task::open(task_source, Some(conditions.data_seed)).map_err(|cause| {
             Error::Input(format!(
@@ -124,7 +133,7 @@ impl Lab {
             ))
         })?;
         terms.apply(&mut task.spec)?;
-        let bench = self.bench(task)?;
+        let bench = self.bench_at(task, site.clone().or(terms.site.clone()).configured()?)?;
         if bench.conditions != *conditions {
             return Err(Error::Input(format!(
                 "the task `{task_source}`, its recipe or the engine has changed since this run was \

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::coverage::Variety;
 use super::noise::seed_noise;
 use super::{Answer, Coverage, Frozen, NoiseSource, group};
+use crate::jobs::{self, Want};
 use crate::optimize::{self, Contrasts, ReferenceDatasets, References, Settings, reference};
 use crate::scores::{Scale, pairs};
 use crate::{Bench, Dataset, Error, Leakage, Plan, Quota, SplitScores, Trial, seeds};
@@ -114,23 +115,34 @@ pub(super) fn judge(
     let (noise, seed_noise) = seed_noise(bench, train_seeds)?;
     let scale = Scale::new(task, &[Split::Target])?.with_noise(noise);
 
-    let mut trained: Vec<(Dataset, Vec<Trial>)> = Vec::new();
+    let mut groups = Vec::new();
     for (rows, number) in frozen.answer.iter().flat_map(|answer| &answer.assignment.groups).zip(1..)
     {
-        let (dataset, name) = (
-            group(bench, rows.iter().map(|row| &task.rows.pool[*row]))?,
+        let splits: &[Split] = if number == 1 { &SCORED } else { &[Split::Target] };
+        groups.push((
             format!("group {number}"),
-        );
-        let plans: Vec<Plan> = seeds(settings.seed, train_seeds)
-            .map(|seed| Plan::new(&name, &dataset, seed))
-            .collect();
-        let own =
-            trials(bench, &plans, if number == 1 { &SCORED } else { &[Split::Target] }, repeats)?;
-        bench.lab.progress.note(&format!("{id}, {name}: {:.1}", scale.score(&own)?.estimate.score));
-        trained.push((dataset, own));
+            group(bench, rows.iter().map(|row| &task.rows.pool[*row]))?,
+            splits,
+        ));
     }
-
+    let plans = |name, dataset| {
+        Vec::from_iter(seeds(settings.seed, train_seeds).map(|seed| Plan::new(name, dataset, seed)))
+    };
     let datasets = ReferenceDatasets::draw(bench, settings.reference_seed)?;
+    let own = groups
+        .iter()
+        .flat_map(|(name, dataset, splits)| Want::all(&plans(name, dataset), splits, repeats));
+    jobs::carry_out(
+        bench,
+        &Vec::from_iter(own.chain(Want::all(&datasets.plans().concat(), &SCORED, repeats))),
+    )?;
+
+    let mut trained: Vec<(Dataset, Vec<Trial>)> = Vec::new();
+    for (name, dataset, splits) in &groups {
+        let own = trials(bench, &plans(name, dataset), splits, repeats)?;
+        bench.lab.progress.note(&format!("{id}, {name}: {:.1}", scale.score(&own)?.estimate.score));
+        trained.push((dataset.clone(), own));
+    }
     let [base, random, expert] =
         datasets.plans().map(|plans| trials(bench, &plans, &SCORED, repeats));
     let yardstick =

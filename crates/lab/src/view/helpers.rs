@@ -68,7 +68,7 @@ impl View<'_> {
             Some(local) => local,
             None => {
                 let revision = recipe.revision.as_deref().filter(|_| name == recipe.model);
-                let weights = Weights::find(self.bench.lab, name, revision, Tuning::Full {})?;
+                let weights = Weights::find(self.bench.lab, name, revision, Tuning::Full {}, None)?;
                 let settings = Settings { tools: ToolStyle::Compact, ..recipe.rendering() };
                 let renderer = if is_encoder {
                     let most =

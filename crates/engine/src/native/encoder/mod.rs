@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use bert::Bert;
 pub use config::{EncoderShape, is_encoder};
-use pooling::Pooling;
+pub use pooling::Pooling;
 
 use super::batch::{by_tokens, distinct};
 use super::check::{check_finite, rows};

@@ -2,6 +2,7 @@
 
 mod documents;
 mod passages;
+mod years;
 
 use datapalate_render::Question;
 use datapalate_tasks::kinds::knowledge::Knowledge;
@@ -9,6 +10,7 @@ use datapalate_tasks::{Kind, Row, TaskFiles};
 use rayon::prelude::*;
 
 use self::passages::{Links, Pool};
+pub use self::years::year_probes;
 use super::intake::Intake;
 use super::{Made, Request, TYPICAL_ROWS, cautions, folder, hidden_split, number, splitting};
 use crate::cost::{Cost, Size};

@@ -2,6 +2,7 @@
 
 mod beir;
 mod collection;
+mod mteb;
 mod published;
 mod sets;
 
@@ -36,7 +37,9 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
         let options =
             Options { is_pool: role == "pool", map: &request.map, group: request.group.as_deref() };
         let one = |source: &String| {
-            let mut own = Collection::read(source, &options)?;
+            let fetched = mteb::fetch(source, options.is_pool)?;
+            let mut own =
+                Collection::read(fetched.as_ref().map_or(source, |(_, folder)| folder), &options)?;
             sources.push(Source { role, source: source.clone(), layouts: own.layouts.clone() });
             notes.append(&mut own.notes);
             Ok(own)
@@ -78,7 +81,8 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
     }
     // As many as the pool's own rows have, so that they may be handed in as they are.
     let most = rows.pool.iter().filter_map(triplet).map(|pair| pair.negatives.len()).max();
-    spec.budget.negatives_per_row = most.map(|most| most.max(1));
+    spec.budget.negatives_per_row =
+        most.map(|most| most.max(spec.budget.negatives_per_row.unwrap_or(1)));
     spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
     let items = rows.feedback.len() + rows.target.len();
     let note = format!("With {items} evaluation items, only very large differences will show");

@@ -1,0 +1,135 @@
+//! `--executor slurm`, on the real Slurm that `.ci/slurm` starts.
+
+use std::process::{Child, Command};
+
+use serde_json::Value;
+
+use crate::jobs::{COMPARE, begin, is_running, started, undisturbed, with_gated_jobs};
+use crate::place::{Place, Ran, until, variable};
+
+fn cluster(settings: &str) -> Place {
+    // Never a cluster that someone else's work is on.
+    assert_eq!(variable("SLURM_CONF"), variable("DATAPALATE_TEST_SLURM_CONF"));
+    with_gated_jobs(&format!(
+        "executor = \"slurm\"\n[slurm]\npartition = \"low\"\ntime = \"5\"\n{settings}"
+    ))
+}
+
+fn shell(line: &str) -> String {
+    Ran::of(Command::new("sh").args(["-c", line])).ending_with(0).stdout
+}
+
+/// The ids of the jobs that have not ended.
+fn queued() -> Vec<String> {
+    shell("squeue --noheader --format=%i --sort=i").lines().map(String::from).collect()
+}
+
+fn result(coordinator: Child) -> (Value, String) {
+    let printed = coordinator.wait_with_output().unwrap();
+    (serde_json::from_slice(&printed.stdout).unwrap(), String::from_utf8(printed.stderr).unwrap())
+}
+
+#[test]
+#[ignore = "needs .ci/slurm"]
+fn a_restarted_coordinator_finds_its_jobs_and_they_never_write_the_store() {
+    let place = cluster("flags = [\"--comment=two words\"]");
+    let mut first = begin(&place, COMPARE);
+    until("three jobs run", || started(&place).len() == 3);
+    assert_eq!(shell("squeue --noheader --format='%P %l %k'"), "low 5:00 two words\n".repeat(3));
+    first.kill().and_then(|()| first.wait()).unwrap();
+
+    let mut second = begin(&place, COMPARE);
+    let mut lines = std::io::BufRead::lines(std::io::BufReader::new(second.stderr.take().unwrap()));
+    assert_eq!(
+        lines
+            .by_ref()
+            .flatten()
+            .filter(|line| line.contains("already in the queue"))
+            .take(3)
+            .count(),
+        3
+    );
+    second.kill().and_then(|()| second.wait()).unwrap();
+
+    place.write("go", "");
+    until("the jobs have ended", || queued().is_empty());
+    assert_eq!(place.count("trials"), 0);
+    assert_eq!(place.json(COMPARE), undisturbed(&place, COMPARE));
+    assert_eq!(started(&place).len(), 3);
+}
+
+#[test]
+#[ignore = "needs .ci/slurm"]
+fn cancelled_pre_empted_and_timed_out_jobs_are_tried_again() {
+    let place = cluster("retries = 3");
+    let coordinator = begin(&place, COMPARE);
+    until("three jobs run", || started(&place).len() == 3);
+    shell(&format!("scancel {}", queued()[0]));
+    until("one has started again", || started(&place).len() == 4);
+    shell(&format!("scontrol update JobId={} TimeLimit=-5", queued()[0]));
+    until("another has started again", || started(&place).len() == 5);
+    shell("sbatch --partition=high --cpus-per-task=4 --output=/dev/null --wrap=true");
+    until("all have started again", || started(&place).len() == 8);
+    place.write("go", "");
+    let (found, said) = result(coordinator);
+    assert!(
+        ["was cancelled", "reached the config's `time`", "was pre-empted"]
+            .iter()
+            .all(|own| said.contains(own)),
+        "{said}"
+    );
+    assert_eq!(found, undisturbed(&place, COMPARE));
+}
+
+#[test]
+#[ignore = "needs .ci/slurm"]
+fn retries_are_bounded_and_a_run_goes_on_where_it_was_recorded() {
+    let place = cluster("retries = 1");
+    place.write_rows("pool.jsonl", crate::place::animals(100..200));
+    place.json("init pooled --kind chat --pool pool.jsonl --eval eval.jsonl --model model --rows-per-dataset 8");
+    place.edit("config/datapalate/config.toml", "executor = \"slurm\"", "");
+    let coordinator = begin(&place, "run pooled --agent random --executor slurm");
+    for attempt in 1..=2 {
+        until("the agent's trial runs", || started(&place).len() == attempt);
+        shell(&format!("scancel {}", queued()[0]));
+    }
+    let run = &result(coordinator).0["runs"][0];
+    assert!(
+        run["status"] == "unscored" && run["cause"].as_str().unwrap().contains("attempt 2 of 2"),
+        "{run}"
+    );
+    assert_eq!(place.count("submissions"), 0);
+
+    place.write("go", "");
+    assert_eq!(
+        place.json("resume run-1")["runs"][0]["target"],
+        undisturbed(&place, "run pooled --agent random")["runs"][0]["target"]
+    );
+    assert!(started(&place).len() > 4);
+}
+
+#[test]
+#[ignore = "needs .ci/slurm"]
+fn ctrl_c_cancels_our_jobs_and_no_others() {
+    let place = cluster("");
+    let other = shell("sbatch --parsable --hold --output=/dev/null --wrap=true");
+    let mut coordinator = begin(&place, COMPARE);
+    until("three jobs run", || started(&place).len() == 3);
+    shell(&format!("kill -INT {}", coordinator.id()));
+    assert!(!coordinator.wait().unwrap().success());
+    until("only the other is left", || queued() == [other.trim()]);
+    assert!(!started(&place).iter().any(|own| is_running(own)));
+    shell(&format!("scancel {other}"));
+}
+
+#[test]
+#[ignore = "needs .ci/slurm"]
+fn what_slurm_refuses_or_a_job_fails_at_is_not_tried_again() {
+    let place = cluster("gpus = 2");
+    place.write("go", "");
+    assert!(place.run(COMPARE).ending_with(1).stderr.contains("Invalid generic resource"));
+    place.edit("config/datapalate/config.toml", "gpus = 2", "");
+    place.edit("task/task.toml", "learning_rate = 0.02", "learning_rate = 1e30");
+    assert!(place.run(COMPARE).ending_with(1).stderr.contains("diverged"));
+    assert_eq!(started(&place).len(), 3);
+}

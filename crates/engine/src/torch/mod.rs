@@ -1,0 +1,272 @@
+//! The engine that drives PyTorch, in a process of the user's own Python.
+
+mod adapter;
+mod steps;
+mod worker;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use worker::Worker;
+pub use worker::{last_lines, python_packages};
+
+use crate::native::Pooling;
+use crate::native::checkpoint::{ADAPTER_CONFIG, complete_model};
+use crate::native::config::read_json;
+use crate::native::weights::weight_files;
+use crate::{
+    Completion, Decoding, Engine, Error, Example, Job, Model, Objective, OnProgress, Precision,
+    Request, Stops, TrainingLog, Triplet, Tuning, score_drafts,
+};
+
+/// Their vectors come back as one line of text.
+const TEXTS_AT_ONCE: usize = 8192;
+
+#[derive(Clone, Debug)]
+pub struct TorchSettings {
+    pub python: PathBuf,
+    /// More than one are started by torchrun, and shard the model between them as they train.
+    pub processes: usize,
+    /// The most rows in one pass of one process. It changes no step.
+    pub batch: usize,
+    pub precision: Precision,
+    pub gradient_checkpointing: bool,
+    pub trust_remote_code: bool,
+    pub is_encoder: bool,
+}
+
+pub struct Torch {
+    name: String,
+    folder: PathBuf,
+    tuning: Tuning,
+    settings: TorchSettings,
+    pooling: Option<Pooling>,
+    /// Holds no model. A worker that has failed is never put back.
+    idle: Mutex<Option<Worker>>,
+}
+
+impl Torch {
+    /// Part of every trial's key. Raise it whenever results change.
+    pub const ID: &str = "torch-1";
+    pub const PACKAGES: [&str; 4] = ["torch", "transformers", "peft", "accelerate"];
+
+    /// For the model in `folder`, which adapters will call `name`. No process starts yet.
+    pub fn new(
+        name: &str,
+        folder: &Path,
+        tuning: Tuning,
+        settings: TorchSettings,
+    ) -> Result<Self, Error> {
+        if settings.is_encoder && matches!(tuning, Tuning::Lora(_)) {
+            return Err(Error::Invalid(
+                "there is no LoRA for encoders. Set the tuning's method to `full`".into(),
+            ));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            folder: std::path::absolute(folder)?,
+            tuning,
+            pooling: settings.is_encoder.then(|| Pooling::read(folder)).transpose()?,
+            settings,
+            idle: Mutex::default(),
+        })
+    }
+
+    /// Makes `out` a whole model's folder, as other programs need it, from either engine's checkpoint.
+    pub fn export(&self, checkpoint: Option<&Path>, out: &Path) -> Result<(), Error> {
+        fs_err::create_dir_all(out)?;
+        if let (Tuning::Lora(_), Some(_)) = (&self.tuning, checkpoint) {
+            self.once::<()>(&json!({"op": "merge", "setup": self.setup(checkpoint), "out": out.to_string_lossy()}), &|_| ())?;
+            return complete_model(&self.folder, Some(self.dtype()), out);
+        }
+        let whole = checkpoint.unwrap_or(&self.folder);
+        let index = Some(whole.join("model.safetensors.index.json")).filter(|own| own.exists());
+        for file in weight_files(whole)?.into_iter().chain(index) {
+            let (file, link) =
+                (fs_err::canonicalize(&file)?, out.join(file.file_name().unwrap_or_default()));
+            fs_err::os::unix::fs::symlink(file, link)?;
+        }
+        complete_model(whole, None, out)
+    }
+
+    fn dtype(&self) -> &'static str {
+        match self.settings.precision {
+            Precision::F32 => "float32",
+            Precision::Bf16 => "bfloat16",
+        }
+    }
+
+    fn setup(&self, checkpoint: Option<&Path>) -> Value {
+        let (weights, adapter) = match self.tuning {
+            Tuning::Lora(_) => (self.folder.as_path(), checkpoint),
+            Tuning::Full {} => (checkpoint.unwrap_or(&self.folder), None),
+        };
+        json!({
+            "weights": weights.to_string_lossy(),
+            "adapter": adapter.map(Path::to_string_lossy),
+            "pooling": self.pooling.map(|own| if own == Pooling::Cls { "cls" } else { "mean" }),
+            "bf16": self.settings.precision == Precision::Bf16,
+            "trust_remote_code": self.settings.trust_remote_code,
+        })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Option<Worker>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn worker(&self) -> Result<Worker, Error> {
+        let idle = self.idle().take().and_then(Worker::alive);
+        idle.map_or_else(|| Worker::start(&self.settings.python), Ok)
+    }
+
+    fn once<T: DeserializeOwned>(&self, request: &Value, progress: OnProgress) -> Result<T, Error> {
+        let mut worker = self.worker()?;
+        let reply = worker.ask(request, progress)?;
+        *self.idle() = Some(worker);
+        Ok(reply)
+    }
+}
+
+impl Engine for Torch {
+    fn train(&self, job: &Job, out: &Path, progress: OnProgress) -> Result<TrainingLog, Error> {
+        if matches!(job.objective, Objective::Contrastive(_)) != self.settings.is_encoder {
+            return Err(Error::Invalid(
+                "the contrastive loss is for encoders, and the others for decoders".into(),
+            ));
+        }
+        // Beside the checkpoint, since a node's /tmp may be too small for a large dataset.
+        fs_err::create_dir_all(out)?;
+        let scratch = tempfile::tempdir_in(out)?;
+        let (file, fresh) = (scratch.path().join("steps.jsonl"), scratch.path());
+        let (loss, count) = steps::write(&job.objective, &file)?;
+        let start = match (&self.tuning, &job.start) {
+            (Tuning::Lora(lora), start) => {
+                adapter::write_fresh(&self.folder, &self.name, lora, job.seed, fresh)?;
+                fs_err::copy(fresh.join(ADAPTER_CONFIG), out.join(ADAPTER_CONFIG))?;
+                Some(start.as_deref().unwrap_or(fresh))
+            }
+            (Tuning::Full {}, start) => start.as_deref(),
+        };
+        let TorchSettings { python, processes, batch, gradient_checkpointing, .. } = &self.settings;
+        let rates = scratch.path().join("rates.json");
+        fs_err::write(
+            &rates,
+            json!(Vec::from_iter((0..count).map(|step| job.optimizer.rate(step, count))))
+                .to_string(),
+        )?;
+        let job = json!({
+            "loss": loss,
+            "steps": file.to_string_lossy(),
+            "rates": rates.to_string_lossy(),
+            "optimizer": job.optimizer,
+            "batch": batch,
+            "scale": Triplet::SCALE,
+            "gradient_checkpointing": gradient_checkpointing,
+            "base": self.folder.to_string_lossy(),
+            "out": out.to_string_lossy(),
+        });
+        let request = json!({"op": "train", "setup": self.setup(start), "job": job});
+        let losses = match processes {
+            1 => self.once(&request, progress)?,
+            _ => Worker::start_ranks(python, *processes, &request)?.reply(progress)?,
+        };
+        if let Tuning::Full {} = self.tuning {
+            complete_model(&self.folder, Some(self.dtype()), out)?;
+        }
+        if let Some(pooling) = self.pooling {
+            let width = read_json(&self.folder.join("config.json"))?["hidden_size"].as_u64();
+            pooling.save(width.unwrap_or_default() as usize, out)?;
+        }
+        Ok(TrainingLog { losses })
+    }
+
+    fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error> {
+        let mut opened = Opened { engine: self, worker: Some(self.worker()?) };
+        opened.ask::<()>(&json!({"op": "open", "setup": self.setup(checkpoint)}), &|_| ())?;
+        Ok(Box::new(opened))
+    }
+}
+
+struct Opened<'a> {
+    engine: &'a Torch,
+    /// Gone once it has failed.
+    worker: Option<Worker>,
+}
+
+impl Opened<'_> {
+    fn ask<T: DeserializeOwned>(
+        &mut self,
+        request: &Value,
+        progress: OnProgress,
+    ) -> Result<T, Error> {
+        let failed = || Error::Failed("the Python worker has already failed".into());
+        let mut worker = self.worker.take().ok_or_else(failed)?;
+        let reply = worker.ask(request, progress)?;
+        self.worker = Some(worker);
+        Ok(reply)
+    }
+}
+
+impl Drop for Opened<'_> {
+    fn drop(&mut self) {
+        if self.ask::<()>(&json!({"op": "close"}), &|_| ()).is_ok() {
+            *self.engine.idle() = self.worker.take();
+        }
+    }
+}
+
+impl Model for Opened<'_> {
+    fn log_probs(
+        &mut self,
+        examples: &[Example],
+        progress: OnProgress,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        let examples: Vec<Value> = examples.iter().map(steps::example).collect::<Result<_, _>>()?;
+        self.ask(&json!({"op": "log_probs", "examples": examples}), progress)
+    }
+
+    fn generate(
+        &mut self,
+        requests: &[Request],
+        decoding: &Decoding,
+        stops: &Stops,
+        progress: OnProgress,
+    ) -> Result<Vec<Completion>, Error> {
+        #[derive(Deserialize)]
+        struct Written {
+            tokens: Vec<u32>,
+            stopped: bool,
+        }
+        refuse_empty(requests.iter().map(|request| &request.prompt))?;
+        let request = json!({"op": "generate", "requests": requests, "decoding": decoding, "stops": stops.tokens});
+        let complete = |Written { tokens, stopped }| {
+            let mut completion = Completion { tokens, stopped, draft_log_probs: Vec::new() };
+            stops.cut(&mut completion);
+            completion
+        };
+        let mut completions =
+            Vec::from_iter(self.ask::<Vec<_>>(&request, progress)?.into_iter().map(complete));
+        score_drafts(self, requests, &mut completions)?;
+        Ok(completions)
+    }
+
+    fn embed(&mut self, texts: &[Vec<u32>], progress: OnProgress) -> Result<Vec<Vec<f32>>, Error> {
+        refuse_empty(texts)?;
+        let mut vectors = Vec::with_capacity(texts.len());
+        for part in texts.chunks(TEXTS_AT_ONCE) {
+            vectors.extend(self.ask::<Vec<_>>(&json!({"op": "embed", "texts": part}), &|_| ())?);
+            progress(vectors.len() as f64 / texts.len() as f64);
+        }
+        Ok(vectors)
+    }
+}
+
+fn refuse_empty<'a>(texts: impl IntoIterator<Item = &'a Vec<u32>>) -> Result<(), Error> {
+    match texts.into_iter().any(Vec::is_empty) {
+        true => Err(Error::Invalid("a text has no token".into())),
+        false => Ok(()),
+    }
+}

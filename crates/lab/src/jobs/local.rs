@@ -1,0 +1,88 @@
+//! Jobs as processes of this machine, which share out its cores and GPUs.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::process::Command;
+use std::time::Duration;
+
+use super::folder::{Folder, LOG};
+use super::{Queue, State};
+use crate::Error;
+use crate::tether::Tethered;
+
+const DEVICES: &str = "CUDA_VISIBLE_DEVICES";
+
+pub struct Local {
+    slots: Vec<Option<(String, Tethered)>>,
+    ended: HashMap<String, State>,
+    gpus: Vec<String>,
+    processes: usize,
+}
+
+impl Local {
+    pub fn new(jobs: usize, processes: usize) -> Self {
+        let gpus = match std::env::var(DEVICES) {
+            Ok(chosen) => chosen.split_terminator(',').map(String::from).collect(),
+            Err(_) => {
+                let listed =
+                    Command::new("nvidia-smi").arg("--list-gpus").output().map(|own| own.stdout);
+                let listed = String::from_utf8_lossy(&listed.unwrap_or_default()).into_owned();
+                let count = listed.lines().filter(|line| line.starts_with("GPU ")).count();
+                (0..count).map(|index| index.to_string()).collect()
+            }
+        };
+        Self { slots: (0..jobs).map(|_| None).collect(), ended: HashMap::new(), gpus, processes }
+    }
+}
+
+impl Queue for Local {
+    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<String, Error> {
+        let slot = self
+            .slots
+            .iter()
+            .position(Option::is_none)
+            .expect("no more are locked than run at once");
+        let threads = (rayon::current_num_threads() / self.slots.len()).max(1);
+        let own = self
+            .gpus
+            .iter()
+            .cycle()
+            .skip(slot * self.processes)
+            .take(self.processes.min(self.gpus.len()));
+        let own = Vec::from_iter(own.cloned()).join(",");
+        let process = Tethered::start(command, &job.path.join(LOG), |command| {
+            command.env("RAYON_NUM_THREADS", threads.to_string());
+            command.env("OMP_NUM_THREADS", (threads / self.processes).max(1).to_string());
+            command.envs((!own.is_empty()).then_some((DEVICES, &own)));
+        })?;
+        self.slots[slot] = Some((job.name.clone(), process));
+        self.ended.remove(&job.name);
+        Ok("started".into())
+    }
+
+    fn states(&mut self) -> Result<HashMap<String, State>, Error> {
+        let mut active = Vec::new();
+        for slot in &mut self.slots {
+            let Some((name, process)) = slot else { continue };
+            let state = match process.ended()? {
+                None => {
+                    active.push((name.clone(), State::Active));
+                    continue;
+                }
+                Some(status) if status.success() => State::Completed,
+                Some(status) => State::Failed(format!("ended with {status}")),
+            };
+            self.ended.insert(std::mem::take(name), state);
+            *slot = None;
+        }
+        Ok(self.ended.clone().into_iter().chain(active).collect())
+    }
+
+    fn retries(&self) -> usize {
+        0
+    }
+
+    fn pause(&self, _: Duration) -> Duration {
+        Duration::from_millis(50)
+    }
+}

@@ -1,0 +1,187 @@
+//! Trials as independent jobs, on this machine or on Slurm.
+//!
+//! A job gets an order in a folder of its own, and leaves its results there. Only the coordinator,
+//! which is this process, writes the store. A job's name comes from its trial, so a coordinator
+//! that is started again finds the jobs of the one before.
+
+mod folder;
+mod local;
+mod slurm;
+mod work;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use datapalate_engine::OnProgress;
+use datapalate_tasks::Split;
+
+use self::folder::Folder;
+use self::local::Local;
+use self::slurm::Cluster;
+pub(crate) use self::slurm::slurm;
+pub use self::work::work;
+use crate::{Bench, Error, Plan};
+
+/// A shared file system may take this long to show what another machine has written.
+const VISIBLE_WITHIN: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Want<'a> {
+    pub plan: Plan<'a>,
+    pub splits: &'a [Split],
+    pub repeats: usize,
+}
+
+impl<'a> Want<'a> {
+    pub fn all(plans: &[Plan<'a>], splits: &'a [Split], repeats: usize) -> Vec<Self> {
+        plans.iter().map(|plan| Self { plan: *plan, splits, repeats }).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum State {
+    Active,
+    Completed,
+    /// Of itself, as it would again.
+    Failed(String),
+    /// From outside, so it is worth another try.
+    Disrupted(String),
+}
+
+trait Queue {
+    /// Returns what to tell the user.
+    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<String, Error>;
+
+    /// By name, of all the jobs that it still knows of.
+    fn states(&mut self) -> Result<HashMap<String, State>, Error>;
+
+    /// Makes this job ours to cancel, whoever submitted it.
+    fn watch(&mut self, _: &Folder) {}
+
+    fn retries(&self) -> usize;
+
+    /// Between two looks, after waiting so long.
+    fn pause(&self, waited: Duration) -> Duration;
+}
+
+/// Brings what is wanted into the store, unless this process is to do it as it comes to it. If a job
+/// fails, the others still finish.
+pub(crate) fn carry_out(bench: &Bench, wants: &[Want]) -> Result<(), Error> {
+    let site = &bench.site;
+    if !site.is_slurm() && (site.jobs() == 1 || wants.len() == 1) {
+        return Ok(());
+    }
+    let (mut jobs, mut seconds) = (Vec::new(), 0.0);
+    for want in wants {
+        let folder = Folder::new(bench, *want);
+        if folder.order()?.is_some() {
+            seconds += bench.estimate(&[want.plan], want.splits)?;
+            jobs.push(Job { folder, lock: None, attempts: 0, ended: None });
+        }
+    }
+    let mut queue: Box<dyn Queue> = match jobs.len() {
+        0 => return Ok(()),
+        _ if site.is_slurm() => Box::new(Cluster::new(site.slurm.clone().unwrap_or_default())?),
+        count => Box::new(Local::new(site.jobs().min(count), site.processes())),
+    };
+    let step = format!("waiting for {} jobs", jobs.len());
+    bench
+        .lab
+        .progress
+        .step(&step, seconds, |progress| see_through(bench, jobs, queue.as_mut(), progress))
+        .0
+}
+
+fn see_through(
+    bench: &Bench,
+    mut jobs: Vec<Job>,
+    queue: &mut dyn Queue,
+    progress: OnProgress,
+) -> Result<(), Error> {
+    let (all, start, mut failure) = (jobs.len(), Instant::now(), None);
+    while !jobs.is_empty() {
+        // Locks come before states, or a job that another coordinator has just submitted would be missed.
+        let room = bench.site.jobs() - jobs.iter().filter(|job| job.lock.is_some()).count();
+        let mut taken = 0;
+        for job in jobs.iter_mut().filter(|job| job.lock.is_none()) {
+            job.lock = if taken < room { job.folder.lock()? } else { break };
+            taken += usize::from(job.lock.is_some());
+        }
+        let states = queue.states()?;
+        jobs.retain_mut(|job| {
+            let state = states.get(&job.folder.name);
+            job.lock.is_none()
+                || job.goes_on(bench, queue, state).unwrap_or_else(|error| {
+                    failure.get_or_insert(error);
+                    false
+                })
+        });
+        let begun: f64 = jobs.iter().map(|job| job.folder.share()).sum();
+        progress(((all - jobs.len()) as f64 + begun) / all as f64);
+        if !jobs.is_empty() {
+            std::thread::sleep(queue.pause(start.elapsed()));
+        }
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+struct Job<'a> {
+    folder: Folder<'a>,
+    /// Keeps other coordinators from this trial.
+    lock: Option<std::fs::File>,
+    attempts: usize,
+    /// When it was first seen to have completed.
+    ended: Option<Instant>,
+}
+
+impl Job<'_> {
+    /// Takes in what has finished, and submits what is still missing.
+    fn goes_on(
+        &mut self,
+        bench: &Bench,
+        queue: &mut dyn Queue,
+        state: Option<&State>,
+    ) -> Result<bool, Error> {
+        let (folder, progress) = (&self.folder, &bench.lab.progress);
+        let label = folder.want.plan.label();
+        if state == Some(&State::Active) {
+            if self.attempts == 0 {
+                progress.note(&format!("{label}: its job is already in the queue"));
+                queue.watch(folder);
+                self.attempts = 1;
+            }
+            return Ok(true);
+        }
+        folder.take_results()?;
+        let Some(order) = folder.order()? else {
+            folder.remove()?;
+            return Ok(false);
+        };
+        // A job that was found in the queue may have had a smaller order, and done all of it.
+        if self.attempts > 0 && !folder.is_done() {
+            let how = match (state, folder.failure()) {
+                (Some(State::Disrupted(how)), _) => how.clone(),
+                (_, Some(failure)) => return Err(failure),
+                (Some(State::Completed), None)
+                    if self.ended.get_or_insert_with(Instant::now).elapsed() < VISIBLE_WITHIN =>
+                {
+                    return Ok(true);
+                }
+                (Some(State::Failed(how)), None) => return Err(folder.ended(how)),
+                _ => "vanished without a result".into(),
+            };
+            if self.attempts > queue.retries() {
+                return Err(folder.ended(&format!("{how}, at attempt {0} of {0}", self.attempts)));
+            }
+            progress.note(&format!("{label}: its job {how}, and is tried again"));
+        }
+        let program = bench.site.program.clone().map_or_else(std::env::current_exe, Ok)?;
+        folder.place(&order)?;
+        let id =
+            queue.submit(folder, &[program.into(), "job".into(), folder.path.clone().into()])?;
+        progress.note(&format!("{label}: {id}"));
+        (self.attempts, self.ended) = (self.attempts + 1, None);
+        Ok(true)
+    }
+}

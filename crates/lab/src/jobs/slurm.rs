@@ -1,0 +1,182 @@
+//! Jobs on Slurm, through `sbatch`, `squeue` and `scancel`.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::SIGINT;
+use signal_hook::iterator::Signals;
+
+use super::folder::{Folder, LOG};
+use super::{Queue, State};
+use crate::{Error, Slurm, locked};
+
+/// A controller that restarts is no reason to give up on its jobs.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// The names of the jobs that Ctrl-C cancels. Any other end of ours leaves them to be found again.
+static WATCHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+pub struct Cluster {
+    settings: Slurm,
+    watched: Vec<String>,
+    has_answered: bool,
+}
+
+impl Cluster {
+    pub fn new(settings: Slurm) -> Result<Self, Error> {
+        static LISTENING: OnceLock<()> = OnceLock::new();
+        if LISTENING.set(()).is_ok() {
+            let mut signals = Signals::new([SIGINT])?;
+            std::thread::spawn(move || signals.forever().for_each(|_| cancel_and_exit()));
+        }
+        Ok(Self { settings, watched: Vec::new(), has_answered: false })
+    }
+}
+
+fn cancel_and_exit() {
+    // Held to the end, so that no cancelled job is submitted again.
+    let watched = locked(&WATCHED);
+    let user = format!("--user={}", rustix::process::getuid().as_raw());
+    for name in watched.iter() {
+        if let Err(error) = slurm("scancel", [user.clone(), format!("--name={name}")]) {
+            eprintln!("{name} may still be running: {error}");
+        }
+    }
+    let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+}
+
+/// What one of Slurm's commands prints.
+pub(crate) fn slurm(
+    program: &str,
+    words: impl IntoIterator<Item = impl Into<OsString>>,
+) -> Result<String, Error> {
+    let mut command = Command::new(program);
+    // These would hide jobs of ours.
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_"))
+    {
+        command.env_remove(name);
+    }
+    // In a group of its own, where Ctrl-C cannot leave a submission half made.
+    let output = command.args(words.into_iter().map(Into::into)).process_group(0).output();
+    let output = output.map_err(|cause| {
+        Error::Job(format!(
+            "cannot run `{program}`: {cause}. --executor slurm needs Slurm's commands on the PATH"
+        ))
+    })?;
+    match output.status.success() {
+        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        false => Err(Error::Job(format!(
+            "`{program}` failed: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))),
+    }
+}
+
+impl Queue for Cluster {
+    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<String, Error> {
+        let Slurm { partition, gpus, cpus, time, flags, .. } = self.settings.clone();
+        let line = command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>();
+        let line = shlex::try_join(line.iter().map(AsRef::as_ref))
+            .map_err(|cause| Error::Input(cause.to_string()))?;
+        let mut words = vec!["--nodes=1".to_owned(), "--ntasks=1".into()];
+        words.extend(partition.map(|own| format!("--partition={own}")));
+        words.extend((gpus > 0).then(|| format!("--gres=gpu:{gpus}")));
+        words.extend(cpus.map(|own| format!("--cpus-per-task={own}")));
+        words.extend(time.map(|own| format!("--time={own}")));
+        words.extend(flags);
+        // Last, since we rely on them. Requeued by Slurm, a job would have no bound on its attempts.
+        let log = job.path.join(LOG).to_string_lossy().replace('%', "%%");
+        words.extend([
+            "--parsable".into(),
+            "--no-requeue".into(),
+            format!("--job-name={}", job.name),
+        ]);
+        words.extend([format!("--output={log}"), format!("--wrap=exec {line}")]);
+
+        self.watch(job);
+        let _not_cancelling = locked(&WATCHED);
+        let id = slurm("sbatch", words)?;
+        Ok(format!("Slurm job {}", id.trim().split(';').next().unwrap_or_default()))
+    }
+
+    fn states(&mut self) -> Result<HashMap<String, State>, Error> {
+        let (start, words) =
+            (Instant::now(), ["--me", "--all", "--noheader", "--states=all", "--format=%i %T %j"]);
+        loop {
+            match slurm("squeue", words) {
+                Err(_) if self.has_answered && start.elapsed() < PATIENCE => {
+                    std::thread::sleep(Duration::from_secs(5))
+                }
+                listed => {
+                    self.has_answered = true;
+                    return Ok(states(&listed?));
+                }
+            }
+        }
+    }
+
+    fn watch(&mut self, job: &Folder) {
+        locked(&WATCHED).insert(job.name.clone());
+        self.watched.push(job.name.clone());
+    }
+
+    fn retries(&self) -> usize {
+        self.settings.retries
+    }
+
+    /// The controller is shared, so long jobs are asked after less often.
+    fn pause(&self, waited: Duration) -> Duration {
+        (waited / 30).clamp(Duration::from_millis(300), Duration::from_secs(30))
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        locked(&WATCHED).retain(|name| !self.watched.contains(name));
+    }
+}
+
+/// Of the jobs with one name, the latest counts.
+fn states(listed: &str) -> HashMap<String, State> {
+    let job = |line: &str| {
+        let [id, state, name] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let state = match state {
+            "COMPLETED" => State::Completed,
+            "FAILED" => State::Failed("failed".into()),
+            "DEADLINE" => State::Failed("missed its deadline".into()),
+            "OUT_OF_MEMORY" => State::Failed(
+                "ran out of memory; ask for more with `--mem` in the config's `flags`".into(),
+            ),
+            "CANCELLED" => State::Disrupted("was cancelled".into()),
+            "PREEMPTED" => State::Disrupted("was pre-empted".into()),
+            "TIMEOUT" => State::Disrupted("reached the config's `time`".into()),
+            "NODE_FAIL" | "BOOT_FAIL" => State::Disrupted("lost its node".into()),
+            _ => State::Active,
+        };
+        Some((id.parse::<u64>().ok()?, name.to_owned(), state))
+    };
+    let mut jobs: Vec<_> = listed.lines().filter_map(job).collect();
+    jobs.sort_by_key(|(id, _, state)| (*state == State::Active, *id));
+    jobs.into_iter().map(|(_, name, state)| (name, state)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_has_the_state_of_its_live_or_latest_job() {
+        let found = states(
+            "12 TIMEOUT a\n9 FAILED a\n3 COMPLETING b\n99 COMPLETED b\n4 NODE_FAIL c\n7_1 RUNNING their array\n",
+        );
+        assert!(matches!((&found["a"], &found["c"]), (State::Disrupted(_), State::Disrupted(_))));
+        assert_eq!((&found["b"], found.len()), (&State::Active, 3));
+    }
+}

@@ -1,0 +1,107 @@
+//! An outside program that scores a task's models, and the cases that it is given.
+
+use std::collections::HashSet;
+
+use datapalate_data::{Conversation, Message, Problem, Record, Role};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Row;
+use crate::kinds::chat::UNCATEGORISED;
+use crate::spec::is_default;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Evaluator {
+    pub harness: Option<Harness>,
+    /// The harness's version, if no other will do.
+    pub version: Option<String>,
+    /// A program of the user's, instead of a harness.
+    pub command: Option<String>,
+    /// Whether the command wants a server, and not only the model's folder. Harnesses do.
+    #[serde(skip_serializing_if = "is_default")]
+    pub serve: bool,
+    pub arguments: Vec<String>,
+    /// Added to the server's command.
+    pub server_arguments: Vec<String>,
+    /// Replaces keys of the evaluated model's `config.json`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model_config: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Harness {
+    BfclEval,
+    Harbor,
+}
+
+impl Harness {
+    pub fn package(self) -> &'static str {
+        match self {
+            Self::BfclEval => "bfcl-eval",
+            Self::Harbor => "harbor",
+        }
+    }
+}
+
+impl Evaluator {
+    pub fn needs_server(&self) -> bool {
+        self.serve || self.harness.is_some()
+    }
+}
+
+/// An item that only the evaluator can score.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Case {
+    pub id: String,
+    pub category: Option<String>,
+    /// Cases of one group count as one draw in an interval.
+    pub group: Option<String>,
+    /// What it asks, for finding leaks.
+    pub request: Option<String>,
+}
+
+impl Case {
+    pub fn into_row(self) -> Row {
+        let request = self.request.unwrap_or_else(|| self.id.clone());
+        let messages = vec![Message::new(Role::User, request), Message::new(Role::Assistant, "")];
+        Row {
+            id: Some(self.id),
+            category: self.category.unwrap_or_else(|| UNCATEGORISED.into()),
+            group: self.group,
+            body: Conversation { tools: Vec::new(), messages }.into(),
+        }
+    }
+
+    pub fn of(row: &Row) -> Self {
+        let first = row.conversation().and_then(|own| own.messages.first());
+        Self {
+            id: row.id.clone().unwrap_or_default(),
+            category: Some(row.category.clone()),
+            group: row.group.clone(),
+            request: first.map(|message| message.content.clone()),
+        }
+    }
+
+    pub fn read_all(path: &str) -> Result<Vec<Row>, Problem> {
+        let (mut rows, mut ids) = (Vec::new(), HashSet::new());
+        for record in datapalate_data::records(path)? {
+            let Record { file, line, mut fields } = record?;
+            let refuse = |fault: String| Problem::new(fault).at(&file, line);
+            for value in fields.values_mut().filter(|value| value.is_number()) {
+                *value = value.to_string().into();
+            }
+            let case: Self = serde_json::from_value(fields.into())
+                .map_err(|error| refuse(format!("not a case: {error}")))?;
+            if !ids.insert(case.id.clone()) {
+                return Err(refuse(format!(
+                    "an earlier case has the id `{}` too; remove one",
+                    case.id
+                )));
+            }
+            rows.push(case.into_row());
+        }
+        Ok(rows)
+    }
+}

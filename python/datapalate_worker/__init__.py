@@ -1,0 +1,1 @@
+"""The tensors of datapalate's torch engine. Tokens, masks, batches and rates come ready-made."""

@@ -1,0 +1,111 @@
+"""A loaded model, and its forward passes over lists of token ids."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from peft import PeftModel, get_peft_model_state_dict
+from safetensors import safe_open
+from transformers import AutoModel, AutoModelForCausalLM
+
+from .protocol import Json, Refusal
+
+ADAPTER_FILE = "adapter_model.safetensors"
+
+
+@dataclass(frozen=True)
+class Setup:
+    weights: str
+    adapter: str | None
+    # "mean" or "cls" for an encoder, and none for a decoder.
+    pooling: str | None
+    bf16: bool
+    trust_remote_code: bool
+
+
+def place() -> PartialState:
+    return PartialState(cpu=not torch.cuda.is_available())
+
+
+class Network:
+    def __init__(self, setup: Setup, trains_all: bool = False) -> None:
+        """The weights stay on the CPU, so that they can be sharded before they are moved."""
+        self.setup, self.device = setup, place().device
+        torch.manual_seed(0)
+        # Most of an update would be rounded away in bf16.
+        dtype = torch.bfloat16 if setup.bf16 and not trains_all else torch.float32
+        loader = AutoModel if setup.pooling else AutoModelForCausalLM
+        self.model, found = loader.from_pretrained(
+            setup.weights,
+            dtype=dtype,
+            trust_remote_code=setup.trust_remote_code,
+            output_loading_info=True,
+        )
+        # transformers fills these in at random. An encoder's pooler is never used.
+        if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+            raise Refusal("invalid", f"{setup.weights} lacks the tensor {missing[0]}")
+        self.vocabulary = self.model.get_input_embeddings().num_embeddings
+        self.positions = getattr(self.model.config, "max_position_embeddings", None)
+        if setup.adapter:
+            self.adapt(setup.adapter)
+        # Turns dropout off, in training too.
+        self.model.eval()
+
+    def adapt(self, folder: str) -> None:
+        self.model = PeftModel.from_pretrained(
+            self.model, folder, is_trainable=True, torch_device="cpu"
+        )
+        with safe_open(Path(folder, ADAPTER_FILE), "pt") as saved:
+            unmatched = set(saved.keys()) ^ set(get_peft_model_state_dict(self.model))
+        if unmatched:
+            raise Refusal("invalid", f"the adapter does not fit the model at {min(unmatched)}")
+
+    def padded(self, texts: Sequence[Sequence[int]], left: bool = False) -> tuple[Any, Any]:
+        """The ids, and which of them are not padding."""
+        longest, highest = max(map(len, texts)), max(map(max, texts))
+        if self.positions and longest > self.positions:
+            fault = f"a sequence has {longest} tokens, but the model takes {self.positions}"
+            raise Refusal("invalid", f"{fault}. Lower the recipe's max_tokens")
+        if highest >= self.vocabulary:
+            fault = f"token {highest} is outside the model's vocabulary of {self.vocabulary}"
+            raise Refusal("invalid", f"{fault}: its tokenizer does not match it")
+        rows = [torch.tensor(text) for text in texts]
+        ids = torch.nn.utils.rnn.pad_sequence(rows, True, -1, "left" if left else "right")
+        return ids.clamp(min=0).to(self.device), (ids >= 0).long().to(self.device)
+
+    def forward(self, **inputs: Any) -> Any:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.setup.bf16):
+            return self.model(**inputs)
+
+    @contextmanager
+    def head_only_at(self, chosen: Any) -> Iterator[None]:
+        """Logits for every position of a long sequence would not fit in memory."""
+        head = self.model.get_output_embeddings()
+        with head.register_forward_pre_hook(lambda _, inputs: (inputs[0][chosen][None],)):
+            yield
+
+    def logits(self, examples: Sequence[Json]) -> tuple[Any, Any]:
+        """The logits that predict each target of the examples, in order, and those targets."""
+        ids, _ = self.padded([example["tokens"] for example in examples])
+        places = [(row, at) for row, own in enumerate(examples) for at in own["positions"]]
+        rows, columns = torch.tensor(places, device=self.device).T
+        # A causal model never looks at padding on the right, so it needs no mask.
+        with self.head_only_at((rows, columns)):
+            logits = self.forward(input_ids=ids, use_cache=False).logits[0]
+        return logits, ids[rows, columns + 1]
+
+    def vectors(self, texts: Sequence[Sequence[int]]) -> Any:
+        ids, mask = self.padded(texts)
+        if self.setup.pooling:
+            states = self.forward(input_ids=ids, attention_mask=mask).last_hidden_state
+        else:
+            with self.head_only_at((slice(None), -1)):
+                output = self.forward(input_ids=ids, use_cache=False, output_hidden_states=True)
+            states = output.hidden_states[-1]
+        states = states.float()
+        pooled = states[:, 0] if self.setup.pooling == "cls" else (states * mask[..., None]).sum(1)
+        return torch.nn.functional.normalize(pooled, dim=-1)

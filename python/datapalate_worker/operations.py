@@ -1,0 +1,62 @@
+"""What may be asked of a worker. It outlives a trial, since starting one takes many seconds."""
+
+import gc
+from functools import partial
+
+import torch
+from transformers.utils import logging
+
+from . import inference, training
+from .network import Network, Setup
+from .protocol import Json, Report
+
+
+class Operations:
+    network: Network
+
+    def __init__(self, report: Report) -> None:
+        logging.disable_progress_bar()
+        self.report = report
+
+    def train(self, setup: Json, job: Json) -> list[float]:
+        losses = training.train(Setup(**setup), training.Job(**job), self.report)
+        release_memory()
+        return losses
+
+    def merge(self, setup: Json, out: str) -> None:
+        merged(setup).model.save_pretrained(out)
+
+    def open(self, setup: Json) -> None:
+        self.network = merged(setup)
+        self.network.model.to(self.network.device)
+
+    def close(self) -> None:
+        del self.network
+        release_memory()
+
+    def log_probs(self, examples: list[Json]) -> list[list[float]]:
+        work = partial(inference.log_probs, self.network)
+        return inference.in_batches(examples, lambda own: len(own["tokens"]), work, self.report)
+
+    def embed(self, texts: list[list[int]]) -> list[list[float]]:
+        work = partial(inference.vectors, self.network)
+        return inference.in_batches(texts, len, work, self.report)
+
+    def generate(self, requests: list[Json], decoding: Json, stops: list[int]) -> list[Json]:
+        work = partial(inference.generate, self.network, decoding=decoding, stops=stops)
+        most: int = decoding["max_new_tokens"]
+        return inference.in_batches(
+            requests, lambda own: len(own["prompt"]) + most, work, self.report
+        )
+
+
+def merged(setup: Json) -> Network:
+    network = Network(Setup(**setup))
+    if network.setup.adapter:
+        network.model = network.model.merge_and_unload()
+    return network
+
+
+def release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

@@ -1,0 +1,5 @@
+"""What datapalate starts, alone or as each rank under torchrun."""
+
+from datapalate_worker.protocol import serve
+
+serve()
