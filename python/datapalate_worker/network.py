@@ -1,8 +1,10 @@
 """A loaded model, and its forward passes over lists of token ids."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +29,17 @@ class Setup:
     trust_remote_code: bool
 
 
+@cache
 def place() -> PartialState:
-    return PartialState(cpu=not torch.cuda.is_available())
+    gpus, ranks = torch.cuda.device_count(), int(os.environ.get("WORLD_SIZE", 1))
+    is_usable = torch.cuda.is_available()
+    # A large model would crawl on the CPU until its job timed out.
+    if os.environ.get("CUDA_VISIBLE_DEVICES", "") not in ("", "-1") and not is_usable:
+        fault = "GPUs are allotted, but PyTorch cannot use them"
+        raise Refusal("gpu", f"{fault}. Check the driver, or empty CUDA_VISIBLE_DEVICES")
+    if is_usable and gpus < ranks:
+        raise Refusal("gpu", f"{ranks} processes have {gpus} GPUs. Lower --processes")
+    return PartialState(cpu=not is_usable)
 
 
 class Network:
@@ -84,9 +95,16 @@ class Network:
     @contextmanager
     def head_only_at(self, chosen: Any) -> Iterator[None]:
         """Logits for every position of a long sequence would not fit in memory."""
-        head = self.model.get_output_embeddings()
-        with head.register_forward_pre_hook(lambda _, inputs: (inputs[0][chosen][None],)):
+        head, calls = self.model.get_output_embeddings(), []
+
+        def select(_: Any, inputs: Any) -> Any:
+            calls.append(None)
+            return (inputs[0][chosen][None],)
+
+        with head.register_forward_pre_hook(select):
             yield
+        if not calls:
+            raise Refusal("invalid", "the model does not call its output layer as a module")
 
     def logits(self, examples: Sequence[Json]) -> tuple[Any, Any]:
         """The logits that predict each target of the examples, in order, and those targets."""

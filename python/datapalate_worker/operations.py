@@ -27,7 +27,8 @@ class Operations:
         merged(setup).model.save_pretrained(out)
 
     def open(self, setup: Json) -> None:
-        self.network = merged(setup)
+        # Merging saves time, but in bf16 it would round the adapter's smaller changes away.
+        self.network = Network(Setup(**setup)) if setup["bf16"] else merged(setup)
         self.network.model.to(self.network.device)
 
     def close(self) -> None:

@@ -40,7 +40,10 @@ def train(setup: Setup, job: Job, report: Report) -> list[float]:
     if job.gradient_checkpointing:
         recompute_activations(network.model)
     put_in_place(network)
-    loss, trained = loss_of(network, job), [p for p in network.model.parameters() if p.requires_grad]
+    loss, trained = (
+        loss_of(network, job),
+        [p for p in network.model.parameters() if p.requires_grad],
+    )
     groups = [
         {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings["weight_decay"]},
         {"params": [p for p in trained if p.ndim < 2], "weight_decay": 0.0},

@@ -65,8 +65,10 @@ def results(work: Path, category: str) -> Iterator[Json]:
     if counts != (len(replies), len(replies) - len(failed)):
         sys.exit(f"bfcl-eval's summary of {category} does not match its cases")
     for reply in replies:
-        # bfcl-eval would count an error of the server's as a wrong answer.
-        if not isinstance(reply["result"], list):
+        # bfcl-eval would count an error of the server's as a wrong answer. Where it fails to write
+        # the model's own malformed call back into the prompt, that is one.
+        is_models_fault = "in _format_prompt" in reply.get("traceback", "")
+        if not (isinstance(reply["result"], list) or is_models_fault):
             yield {"id": reply["id"], "error": str(reply["result"])}
         else:
             output = json.dumps(reply["result"], ensure_ascii=False)

@@ -43,6 +43,8 @@ def arguments(request: Json) -> list[str]:
     words += ["--agent", "terminus-2", "--model", f"openai/{request['name']}"]
     words += ["--agent-kwarg", f"api_base={request['url']}"]
     words += ["--agent-kwarg", f"temperature={request['decoding']['temperature']}"]
+    limit = {"max_tokens": request["decoding"]["max_new_tokens"]}
+    words += ["--agent-kwarg", f"llm_call_kwargs={json.dumps(limit)}"]
     for case in request["cases"]:
         words += ["--include-task-name", glob.escape(case["id"])]
     return [*words, *request["arguments"]]
@@ -57,8 +59,18 @@ def results(job: Path) -> Iterator[Json]:
         rewards = (trial.verifier_result and trial.verifier_result.rewards) or {}
         reward = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
         # Harbor would count a trial without a reward as zero.
-        if errors := [own for own in faults if reward is None or own.exception_type not in MODELS_OWN]:
-            yield {"id": name, "error": f"{errors[0].exception_type}: {errors[0].exception_message}"}
+        if errors := [
+            own for own in faults if reward is None or own.exception_type not in MODELS_OWN
+        ]:
+            yield {
+                "id": name,
+                "error": f"{errors[0].exception_type}: {errors[0].exception_message}",
+            }
+        elif faults and not (trial.agent_result and trial.agent_result.n_output_tokens):
+            yield {
+                "id": name,
+                "error": f"{faults[0].exception_type} before the server's first reply",
+            }
         elif reward is None:
             yield {"id": name, "error": "its tests gave no single reward"}
         else:

@@ -7,13 +7,14 @@ use std::sync::{Mutex, OnceLock};
 use datapalate_data::ColumnMap;
 
 use datapalate_tasks::{
-    EngineName, Metric, Recipe, Reference, Row, Scoring, Split, Task, jsonl, read_rows, sha256,
+    EngineName, Evaluator, Metric, Recipe, Reference, Row, Split, Task, jsonl, read_rows, sha256,
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::cost::{Cost, Size};
+use crate::examiner::external;
 use crate::model::Weights;
 use crate::search::WordIndex;
 use crate::view::Helpers;
@@ -50,6 +51,14 @@ pub struct Conditions {
     pub engine: String,
 }
 
+impl Conditions {
+    /// What an evaluation of these items is stored under. A server changes it, and no training.
+    pub(crate) fn items_key(&self, items: &str, repeat: usize) -> String {
+        let server = self.engine.find('+').map_or("", |at| &self.engine[at..]);
+        if repeat == 0 { format!("{items}{server}") } else { format!("{items}{server}/{repeat}") }
+    }
+}
+
 impl Lab {
     /// With every trial in this process.
     pub fn bench(&self, task: Task) -> Result<Bench<'_>, Error> {
@@ -84,8 +93,7 @@ impl Lab {
             recipe["documents_sha256"] = json!(sha256(jsonl(kind, &task.rows.documents)));
         }
         if let Some(evaluator) = &spec.evaluator {
-            let program = Scoring { command: evaluator.command.clone(), ..spec.scoring.clone() };
-            recipe["evaluator"] = json!([evaluator, program.fingerprint()]);
+            recipe["evaluator"] = external::identity(evaluator, &spec.scoring)?;
         }
         let recipe_fingerprint = sha256(recipe.to_string());
         self.store.put_recipe(&recipe_fingerprint, &recipe)?;
@@ -122,8 +130,7 @@ impl Lab {
                 data_seed: task.data_seed,
                 model: spec.recipe.model.clone(),
                 recipe_fingerprint,
-                engine: weights.engine_id().to_owned()
-                    + if is_served(&task, &site) { "+server" } else { "" },
+                engine: weights.engine_id().to_owned() + &server_id(&task, &site)?,
             },
             site,
             cost,
@@ -143,6 +150,17 @@ pub(crate) fn is_served(task: &Task, site: &Site) -> bool {
     site.generation == Some(Generation::Server)
         && task.spec.evaluator.is_none()
         && task.kind.generates(&task.spec.scoring)
+}
+
+/// Empty if no server is used. A server's arguments can change its answers, and its path cannot.
+fn server_id(task: &Task, site: &Site) -> Result<String, Error> {
+    let is_used =
+        is_served(task, site) || task.spec.evaluator.as_ref().is_some_and(Evaluator::needs_server);
+    Ok(if is_used {
+        format!("+server-{:.8}", sha256(site.server()?[1..].join(" ")))
+    } else {
+        String::new()
+    })
 }
 
 impl Bench<'_> {

@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
-const VLLM: &str = "vllm serve {model} --served-model-name {name} --host 127.0.0.1 --port {port}";
+/// It leaves room for a prompt's log-probabilities, which vLLM does not plan for. With a fixed seed,
+/// a harness's repeats would draw the same samples.
+const VLLM: &str = "vllm serve {model} --served-model-name {name} --host 127.0.0.1 --port {port} \
+    --gpu-memory-utilization 0.8 --seed {port}";
 /// Enough to fill a cluster, and under most clusters' limit on one user's jobs.
 const SLURM_JOBS: usize = 50;
 const MOST_AT_ONCE: usize = 512;
@@ -127,7 +130,8 @@ impl Site {
     }
 
     pub(crate) fn server(&self) -> Result<Vec<String>, Error> {
-        words("server", self.server.as_deref().unwrap_or(VLLM))
+        let trust = if self.trust_remote_code == Some(true) { " --trust-remote-code" } else { "" };
+        words("server", &self.server.clone().unwrap_or(format!("{VLLM}{trust}")))
     }
 }
 

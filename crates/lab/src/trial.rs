@@ -62,7 +62,7 @@ impl Bench<'_> {
             recipe: &self.conditions.recipe_fingerprint,
             dataset: plan.dataset.map_or("", |dataset| &dataset.sha256),
             seed: plan.seed,
-            engine: &self.conditions.engine,
+            engine: self.weights.engine_id(),
             keep_order: plan.keep_order,
         }
     }
@@ -83,8 +83,7 @@ impl Bench<'_> {
 
     /// What an evaluation is stored under, if the task has that split.
     pub(crate) fn items_key(&self, split: Split, repeat: usize) -> Option<String> {
-        let (hash, _) = self.splits.get(&split)?;
-        Some(if repeat == 0 { hash.clone() } else { format!("{hash}/{repeat}") })
+        self.splits.get(&split).map(|(hash, _)| self.conditions.items_key(hash, repeat))
     }
 
     /// A trial whose item scores are the means of `repeats` evaluations, each sampled afresh.
@@ -217,7 +216,10 @@ impl Bench<'_> {
             for (split, (hash, size)) in
                 self.splits.iter().filter(|(split, _)| splits.contains(split))
             {
-                let items = stored.as_ref().map(|trial| store.items(trial.id, hash)).transpose()?;
+                let items = stored
+                    .as_ref()
+                    .map(|trial| store.items(trial.id, &self.conditions.items_key(hash, 0)))
+                    .transpose()?;
                 if items.flatten().is_none() {
                     seconds +=
                         self.cost.evaluation(*size, plan.dataset.is_some(), warm.insert(*split));

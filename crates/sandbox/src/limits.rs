@@ -26,7 +26,7 @@ impl Default for Limits {
         Self {
             memory_bytes: 4 << 30,
             processes: 1024,
-            file_bytes: 2 << 30,
+            file_bytes: 8 << 30,
             tmp_bytes: 1 << 30,
             disk_bytes: None,
             output_bytes: 256 << 20,

@@ -78,7 +78,7 @@ impl Store {
 
     /// How long the trial took to train, and to evaluate on the items whose hash is `split`.
     pub fn seconds(&self, trial: TrialId, split: &str) -> Result<(f64, f64), Error> {
-        let query = "SELECT seconds, (SELECT total(seconds) FROM evaluations WHERE trial = ?1 AND items LIKE ?2 || '%')
+        let query = "SELECT seconds, (SELECT total(seconds) FROM evaluations WHERE trial = ?1 AND (items = ?2 OR items LIKE ?2 || '/%'))
              FROM trials WHERE id = ?1";
         Ok(self
             .database()

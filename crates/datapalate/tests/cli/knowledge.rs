@@ -60,7 +60,7 @@ fn with_built_in() -> Place {
     let is_pin = |line: &&str| line.starts_with("revision") || line.starts_with("weights_sha256");
     let settings = settings.filter(|line| !is_pin(line)).collect::<Vec<_>>().join("\n");
     place.write("task/task.toml", settings.replace(name, "../model"));
-    place.edit("task/task.toml", "epochs = 12", "epochs = 1");
+    place.edit("task/task.toml", "epochs = 10", "epochs = 1");
     place.edit("task/task.toml", "max_tokens = 160", "max_tokens = 512");
     place.edit("task/task.toml", "random_references = 3", "random_references = 1");
     place
@@ -70,10 +70,10 @@ fn with_built_in() -> Place {
 fn the_built_in_task_exports_checks_calibrates_and_runs() {
     let place = with_built_in();
     place.json("tasks export task --out out");
-    assert_eq!(place.read_rows("out/sources.jsonl").len(), 12);
+    assert_eq!(place.read_rows("out/sources.jsonl").len(), 24);
     assert!(!place.path("out/oracle.jsonl").exists());
     for reference in ["random", "expert"] {
-        assert_eq!(place.json(&format!("check task out/{reference}.jsonl"))["rows"], 48);
+        assert_eq!(place.json(&format!("check task out/{reference}.jsonl"))["rows"], 72);
     }
     place.refuses("check task out/pool.jsonl", "write rows about the pool's passages");
 
@@ -85,7 +85,7 @@ fn the_built_in_task_exports_checks_calibrates_and_runs() {
     );
 
     let run = &place.json("run task --agent fill-the-gap")["runs"][0];
-    assert_eq!(run["trials"][0]["rows"], 48);
+    assert_eq!(run["trials"][0]["rows"], 72);
     number(&run["references"]["expert"]["hidden"]["score"]);
     // With as many rows as facts, it must tell the sentences with facts from the filler.
     place.text(&format!("runs get {} --dataset --out gaps.jsonl", run["id"]));
@@ -180,10 +180,8 @@ fn init_tells_agents_which_passages_are_probed_and_keeps_their_probes_together()
     let init = "init other --kind knowledge --model model --pool passages.jsonl --eval";
     place.refuses(&format!("{init} probes.jsonl --corrupt"), "no rows to spoil");
     place.refuses(&format!("{init} passages.jsonl"), "--map distractors=COLUMN");
-    place.refuses(
-        &init.replace("--eval", "passages.jsonl --eval probes.jsonl"),
-        "has the id `Q0` too",
-    );
+    place.write_rows("more.jsonl", [json!({"qid": "Q0", "summary_extract": "Another text."})]);
+    place.refuses(&init.replace("--eval", "more.jsonl --eval probes.jsonl"), "has the id `Q0` too");
 }
 
 #[test]

@@ -241,10 +241,16 @@ fn tblite() {
         "python",
         &format!(r#"exec {harbor} {} "$@""#, beside("paper/without_containers.py")),
     );
-    let server =
-        format!("python3 {} {{name}} {{port}} none", beside("evaluator/scripted_server.py"));
+    let server = format!(
+        "{} {} {{name}} {{port}} none",
+        variable("DATAPALATE_TEST_BFCL_PYTHON"),
+        beside("evaluator/scripted_server.py")
+    );
     let flags = format!("--harness-python {harbor} --server '{server}'");
     assert_eq!(each(&finished(&place, &flags)["groups"], "score"), Value::from([50.0; 5]));
+    place.json("runs get run-1 --assignment --out groups.csv");
+    let both = place.json(&format!("run task --agent random --assignment groups.csv {flags}"));
+    assert_eq!(both["pairs"][0]["difference"], 0.0);
 
     // One sample a trajectory, with the reasoning of every turn.
     place.write_rows("one.jsonl", [row(0)]);
@@ -254,9 +260,9 @@ fn tblite() {
         "{shown}"
     );
 
-    ["EnvironmentStartTimeoutError", "InternalServerError-0", "fine"]
+    ["EnvironmentStartTimeoutError", "InternalServerError-0", "AgentTimeoutError-0.0", "fine"]
         .into_iter()
         .for_each(add_task);
     let said = place.run(&format!("calibrate task --rungs base {flags}")).ending_with(1).stderr;
-    assert!(said.contains("no score for 3 of 6 cases"), "{said}");
+    assert!(said.contains("no score for 4 of 7 cases"), "{said}");
 }

@@ -164,7 +164,7 @@ fn miners_never_take_a_labelled_answer_and_the_margin_changes_what_is_taken() {
     assert!(count(&mined[0], "y z") > 60 && count(&mined[3], "y z") < 10);
     assert_eq!(each(&json!(mined[1]), "query"), each(&json!(mined[2]), "query"));
     assert_ne!(mined[1], mined[2]);
-    place.refuses("run task --agent rules", "retrieval");
+    place.refuses("run task --agent rules", "are random, bm25, dense, dense-margin");
 }
 
 #[test]
@@ -175,10 +175,10 @@ fn the_built_in_task_exports_checks_and_calibrates() {
     let lines: Vec<&str> = built_in.unwrap().1.lines().filter(|line| !is_pin(line)).collect();
     place.write("task/task.toml", lines.join("\n"));
     place.edit("task/task.toml", "sentence-transformers/all-MiniLM-L6-v2", "../bert");
-    place.edit("task/task.toml", "rows_per_dataset = 256", "rows_per_dataset = 16");
+    place.edit("task/task.toml", "rows_per_dataset = 512", "rows_per_dataset = 16");
 
     place.json("tasks export task --out out");
-    assert_eq!(place.read_rows("out/corpus.jsonl").len(), 6300);
+    assert_eq!(place.read_rows("out/corpus.jsonl").len(), 5600);
     for name in ["random", "expert"] {
         let check = place.json(&format!("check task out/{name}.jsonl"));
         assert_eq!((&check["rows"], &check["examples"]), (&json!(16), &json!(48)));

@@ -128,6 +128,7 @@ impl Worker {
             "invalid" => return Error::Invalid(detail),
             "diverged" => return Error::Diverged(detail.parse().unwrap_or_default()),
             "not-finite" => return Error::NotFinite,
+            "gpu" => detail,
             "package" => format!(
                 "{0} lacks the package `{detail}`. The torch engine needs `{0} -m pip install {1}`, \
                  or another --python",

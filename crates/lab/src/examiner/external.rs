@@ -5,10 +5,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use datapalate_engine::python_packages;
-use datapalate_tasks::{Case, Evaluator, Harness, ItemScore, Row};
+use datapalate_tasks::{Case, Evaluator, Harness, ItemScore, Row, Scoring, sha256};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::server::{Export, Server};
 use crate::site::words;
@@ -32,6 +33,23 @@ struct Verdict {
     #[serde(default)]
     output: String,
     error: Option<String>,
+}
+
+/// All that its scores depend on, but the cases: its settings, its script, and Harbor's tasks.
+pub fn identity(evaluator: &Evaluator, scoring: &Scoring) -> Result<Value, Error> {
+    let (script, mut files) =
+        (Scoring { command: evaluator.command.clone(), ..scoring.clone() }, String::new());
+    if evaluator.harness == Some(Harness::Harbor) {
+        for entry in WalkDir::new(scoring.folder.join("tasks")).sort_by_file_name() {
+            let entry = entry.map_err(|cause| {
+                Error::Input(format!("Harbor's tasks belong in the task's folder: {cause}"))
+            })?;
+            let content =
+                if entry.path().is_file() { fs_err::read(entry.path())? } else { Vec::new() };
+            files += &format!("{} {:?} {}\n", entry.depth(), entry.file_name(), sha256(content));
+        }
+    }
+    Ok(json!([evaluator, script.fingerprint(), sha256(files)]))
 }
 
 /// The start of the command line of a harness's adapter.
@@ -99,7 +117,7 @@ impl<'a> External<'a> {
             "cases": Vec::from_iter(items.iter().map(Case::of)),
             "seed": seed,
             // Through text, where an f32 keeps its short form.
-        "decoding": serde_json::to_string(&spec.recipe.decoding)?.parse::<serde_json::Value>()?,
+        "decoding": serde_json::to_string(&spec.recipe.decoding)?.parse::<Value>()?,
             "arguments": evaluator.arguments,
             "work": work.to_string_lossy(),
             "out": out.to_string_lossy(),
@@ -120,14 +138,16 @@ impl<'a> External<'a> {
                 command.env(name, format!("127.0.0.1,{}", std::env::var(name).unwrap_or_default()));
             }
         })?;
-        match process.wait()? {
-            status if status.success() => {
-                matched(items, &fs_err::read_to_string(out)?).map_err(Error::Job)
-            }
-            status => {
-                Err(Error::Job(format!("the evaluator failed ({status}){}", process.last_lines())))
-            }
+        let status = process.wait()?;
+        if !status.success() {
+            return Err(Error::Job(format!(
+                "the evaluator failed ({status}){}",
+                process.last_lines()
+            )));
         }
+        // A harness takes a server that hangs for a model that is slow.
+        self.server.iter().try_for_each(|server| server.still_answers(&self.export.name))?;
+        matched(items, &fs_err::read_to_string(out)?).map_err(Error::Job)
     }
 }
 

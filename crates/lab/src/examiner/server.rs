@@ -4,8 +4,8 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use reqwest::blocking::Client;
-use serde_json::{Map, Value};
+use reqwest::blocking::{Client, Response};
+use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::model::torch_settings;
@@ -93,6 +93,15 @@ impl Server {
             }
             std::thread::sleep(Duration::from_millis(200));
         }
+    }
+
+    pub fn still_answers(&self, name: &str) -> Result<(), Error> {
+        let request = client(Duration::from_secs(600))?.post(format!("{}/completions", self.url));
+        let reply = request.json(&json!({"model": name, "prompt": "One", "max_tokens": 1})).send();
+        reply
+            .and_then(Response::error_for_status)
+            .map(drop)
+            .map_err(|cause| self.failure(&format!("has stopped answering: {cause}")))
     }
 
     pub fn failure(&self, fault: &str) -> Error {

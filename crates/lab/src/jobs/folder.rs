@@ -1,6 +1,7 @@
 //! The files through which a job and its coordinator talk. Each appears whole, or not at all.
 
 use std::fs::{File, TryLockError};
+use std::io::ErrorKind::{DirectoryNotEmpty, NotFound, ResourceBusy};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -170,11 +171,24 @@ impl<'a> Folder<'a> {
     pub fn place(&self, order: &Order) -> Result<(), Error> {
         self.remove()?;
         fs_err::create_dir_all(&self.path)?;
+        // The clearing may have stopped early, and no old result may pass for the new order's.
+        for entry in fs_err::read_dir(&self.path)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|own| own == "json") {
+                fs_err::remove_file(path)?;
+            }
+        }
         write(&self.path, ORDER, order)
     }
 
     pub fn remove(&self) -> Result<(), Error> {
-        Ok(self.path.exists().then(|| fs_err::remove_dir_all(&self.path)).unwrap_or(Ok(()))?)
+        match fs_err::remove_dir_all(&self.path) {
+            // NFS keeps a stand-in for a log that someone is still reading.
+            Err(cause) if [NotFound, DirectoryNotEmpty, ResourceBusy].contains(&cause.kind()) => {
+                Ok(())
+            }
+            removed => Ok(removed?),
+        }
     }
 
     /// Moves into the store whatever the job has finished, even if it did not finish everything.

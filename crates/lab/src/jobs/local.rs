@@ -36,7 +36,7 @@ impl Local {
 }
 
 impl Queue for Local {
-    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<String, Error> {
+    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<Option<String>, Error> {
         let slot = self
             .slots
             .iter()
@@ -57,7 +57,7 @@ impl Queue for Local {
         })?;
         self.slots[slot] = Some((job.name.clone(), process));
         self.ended.remove(&job.name);
-        Ok("started".into())
+        Ok(Some("started".into()))
     }
 
     fn states(&mut self) -> Result<HashMap<String, State>, Error> {

@@ -50,8 +50,8 @@ enum State {
 }
 
 trait Queue {
-    /// Returns what to tell the user.
-    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<String, Error>;
+    /// Returns what to tell the user, or nothing if it cannot take the job just now.
+    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<Option<String>, Error>;
 
     /// By name, of all the jobs that it still knows of.
     fn states(&mut self) -> Result<HashMap<String, State>, Error>;
@@ -77,7 +77,7 @@ pub(crate) fn carry_out(bench: &Bench, wants: &[Want]) -> Result<(), Error> {
         let folder = Folder::new(bench, *want);
         if folder.order()?.is_some() {
             seconds += bench.estimate(&[want.plan], want.splits)?;
-            jobs.push(Job { folder, lock: None, attempts: 0, ended: None });
+            jobs.push(Job { folder, lock: None, attempts: 0, was_found: false, ended: None });
         }
     }
     let mut queue: Box<dyn Queue> = match jobs.len() {
@@ -131,6 +131,8 @@ struct Job<'a> {
     /// Keeps other coordinators from this trial.
     lock: Option<std::fs::File>,
     attempts: usize,
+    /// In the queue, perhaps with a smaller order than ours.
+    was_found: bool,
     /// When it was first seen to have completed.
     ended: Option<Instant>,
 }
@@ -149,7 +151,7 @@ impl Job<'_> {
             if self.attempts == 0 {
                 progress.note(&format!("{label}: its job is already in the queue"));
                 queue.watch(folder);
-                self.attempts = 1;
+                (self.attempts, self.was_found) = (1, true);
             }
             return Ok(true);
         }
@@ -158,8 +160,7 @@ impl Job<'_> {
             folder.remove()?;
             return Ok(false);
         };
-        // A job that was found in the queue may have had a smaller order, and done all of it.
-        if self.attempts > 0 && !folder.is_done() {
+        if self.attempts > 0 && !(self.was_found && folder.is_done()) {
             let how = match (state, folder.failure()) {
                 (Some(State::Disrupted(how)), _) => how.clone(),
                 (_, Some(failure)) => return Err(failure),
@@ -178,10 +179,12 @@ impl Job<'_> {
         }
         let program = bench.site.program.clone().map_or_else(std::env::current_exe, Ok)?;
         folder.place(&order)?;
-        let id =
-            queue.submit(folder, &[program.into(), "job".into(), folder.path.clone().into()])?;
-        progress.note(&format!("{label}: {id}"));
-        (self.attempts, self.ended) = (self.attempts + 1, None);
+        if let Some(id) =
+            queue.submit(folder, &[program.into(), "job".into(), folder.path.clone().into()])?
+        {
+            progress.note(&format!("{label}: {id}"));
+            (self.attempts, self.was_found, self.ended) = (self.attempts + 1, false, None);
+        }
         Ok(true)
     }
 }

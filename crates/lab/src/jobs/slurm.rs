@@ -17,6 +17,8 @@ use crate::{Error, Slurm, locked};
 /// A controller that restarts is no reason to give up on its jobs.
 const PATIENCE: Duration = Duration::from_secs(600);
 
+const BUSY: [&str; 4] = ["timed out", "Unable to contact", "temporarily", "MaxSubmit"];
+
 /// The names of the jobs that Ctrl-C cancels. Any other end of ours leaves them to be found again.
 static WATCHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
@@ -24,6 +26,8 @@ pub struct Cluster {
     settings: Slurm,
     watched: Vec<String>,
     has_answered: bool,
+    /// Since when it has been too busy to take a job.
+    refused: Option<Instant>,
 }
 
 impl Cluster {
@@ -33,7 +37,7 @@ impl Cluster {
             let mut signals = Signals::new([SIGINT])?;
             std::thread::spawn(move || signals.forever().for_each(|_| cancel_and_exit()));
         }
-        Ok(Self { settings, watched: Vec::new(), has_answered: false })
+        Ok(Self { settings, watched: Vec::new(), has_answered: false, refused: None })
     }
 }
 
@@ -78,7 +82,7 @@ pub(crate) fn slurm(
 }
 
 impl Queue for Cluster {
-    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<String, Error> {
+    fn submit(&mut self, job: &Folder, command: &[OsString]) -> Result<Option<String>, Error> {
         let Slurm { partition, gpus, cpus, time, flags, .. } = self.settings.clone();
         let line = command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>();
         let line = shlex::try_join(line.iter().map(AsRef::as_ref))
@@ -100,8 +104,19 @@ impl Queue for Cluster {
 
         self.watch(job);
         let _not_cancelling = locked(&WATCHED);
-        let id = slurm("sbatch", words)?;
-        Ok(format!("Slurm job {}", id.trim().split(';').next().unwrap_or_default()))
+        match slurm("sbatch", words) {
+            // It may have gone through even so. The next look at the queue tells.
+            Err(error)
+                if BUSY.iter().any(|sign| error.to_string().contains(sign))
+                    && self.refused.get_or_insert_with(Instant::now).elapsed() < PATIENCE =>
+            {
+                Ok(None)
+            }
+            id => {
+                self.refused = None;
+                Ok(Some(format!("Slurm job {}", id?.trim().split(';').next().unwrap_or_default())))
+            }
+        }
     }
 
     fn states(&mut self) -> Result<HashMap<String, State>, Error> {
@@ -113,8 +128,11 @@ impl Queue for Cluster {
                     std::thread::sleep(Duration::from_secs(5))
                 }
                 listed => {
+                    let states = states(&listed?);
                     self.has_answered = true;
-                    return Ok(states(&listed?));
+                    // The user's limit on jobs frees up as they end, however long that takes.
+                    self.refused.take_if(|_| states.values().any(|state| *state == State::Active));
+                    return Ok(states);
                 }
             }
         }

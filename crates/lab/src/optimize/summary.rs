@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use datapalate_data::ColumnMap;
+use datapalate_data::{Problem, Record};
 use datapalate_stats::{Difference, Overall, RankingSummary, Summary, overall, summary};
 use datapalate_store::{Run, Status, Store};
-use datapalate_tasks::{Role, Split, kind_named, read_rows_as};
+use datapalate_tasks::{Case, Row, Split};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::RunReport;
 use crate::scores::Scale;
@@ -238,13 +239,20 @@ impl AgentPair {
             return Ok(Vec::new());
         };
         let path = store.file(target)?.display().to_string();
-        let rows =
-            read_rows_as(kind_named(&conditions.kind)?, Role::Item, &path, &ColumnMap::default())?;
+        // Only what an interval needs, since an evaluator's cases are no rows of their kind.
+        let placed = |record: Result<Record, Problem>| {
+            let fields = Value::from(record?.fields);
+            let [category, group] = ["/category", "/meta/group"]
+                .map(|at| fields.pointer(at)?.as_str().map(String::from));
+            Ok(Case { id: String::new(), category, group, request: None }.into_row())
+        };
+        let rows: Vec<Row> =
+            datapalate_data::records(&path)?.map(placed).collect::<Result<_, Problem>>()?;
         let scale =
             Scale::of_rows(&[Split::Target], rows.iter().enumerate().collect(), conditions.metric)?;
         let trials: Vec<_> = entrants
             .iter()
-            .map(|entrant| entrant.trials(store, target))
+            .map(|entrant| entrant.trials(store, &conditions.items_key(target, 0)))
             .collect::<Result<_, _>>()?;
         let places = crate::scores::pairs(entrants.len());
         let pair = |(a, b): &(usize, usize)| {

@@ -232,8 +232,8 @@ impl Yardstick<'_> {
                 coverage: variety.coverage(&assignment.groups[place]),
             });
             for trial in own {
-                let (training, evaluation) =
-                    store.seconds(trial.id, &bench.splits[&Split::Target].0)?;
+                let (training, evaluation) = store
+                    .seconds(trial.id, &bench.items_key(Split::Target, 0).unwrap_or_default())?;
                 rest.cost.training_seconds += training;
                 rest.cost.evaluation_seconds += evaluation;
             }

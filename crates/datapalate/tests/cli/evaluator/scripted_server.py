@@ -1,4 +1,4 @@
-"""A model that makes BFCL's own calls in even-numbered base cases, and none in any other."""
+"""A model that makes BFCL's own calls in even-numbered base cases, a malformed one in the fifth."""
 
 import ast
 import json
@@ -18,7 +18,9 @@ def read(folder: str) -> list[dict[str, Any]]:
 def as_tag(source: str) -> str:
     call: Any = ast.parse(source, mode="eval").body
     arguments = {own.arg: ast.literal_eval(own.value) for own in call.keywords}
-    return f"<tool_call>\n{json.dumps({'name': call.func.id, 'arguments': arguments})}\n</tool_call>"
+    return (
+        f"<tool_call>\n{json.dumps({'name': call.func.id, 'arguments': arguments})}\n</tool_call>"
+    )
 
 
 def answer(prompt: str) -> str | None:
@@ -28,6 +30,8 @@ def answer(prompt: str) -> str | None:
             continue
         if case["id"] == failing:
             return None
+        if case["id"].endswith("_5"):
+            return '<tool_call>\n{"name": "ls"}\n</tool_call>'
         for turn, calls in zip(case["question"], truth["ground_truth"], strict=True):
             if turn[0]["content"] in last and int(case["id"][-1]) % 2 == 0:
                 return "\n".join(map(as_tag, calls))

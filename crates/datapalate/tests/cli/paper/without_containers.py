@@ -10,6 +10,7 @@ from typing import Any
 
 def execute(config: Any, **_: Any) -> None:
     from harbor.agents.terminus_2.terminus_2 import Terminus2Options
+    from harbor.models.agent.context import AgentContext
     from harbor.models.trial.config import TaskConfig, TrialConfig
     from harbor.models.trial.result import AgentInfo, ExceptionInfo, TrialResult
     from harbor.models.verifier.result import VerifierResult
@@ -19,6 +20,7 @@ def execute(config: Any, **_: Any) -> None:
     assert (agent.name, config.environment.type.value) == ("terminus-2", "daytona")
     assert agent.model_name.startswith("openai/model-") and options.api_base.endswith("/v1")
     assert (options.temperature, options.interleaved_thinking) == (0.6, True)
+    assert options.llm_call_kwargs == {"max_tokens": 8}
     assert options.model_info["max_output_tokens"] == 7168
     for name in dataset.task_names:
         task = TaskConfig(path=dataset.path / name)
@@ -32,6 +34,7 @@ def execute(config: Any, **_: Any) -> None:
             task_checksum="0",
             config=TrialConfig(task=task),
             agent_info=AgentInfo(name=agent.name, version="2"),
+            agent_result=AgentContext(n_output_tokens=int(reward != "0.0")),
             verifier_result=VerifierResult(rewards={"reward": float(reward)}) if reward else None,
         )
         if error != "fine":
