@@ -95,7 +95,8 @@ class Network:
     @contextmanager
     def head_only_at(self, chosen: Any) -> Iterator[None]:
         """Logits for every position of a long sequence would not fit in memory."""
-        head, calls = self.model.get_output_embeddings(), []
+        head = self.model.get_output_embeddings()
+        calls: list[None] = []
 
         def select(_: Any, inputs: Any) -> Any:
             calls.append(None)

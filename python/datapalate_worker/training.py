@@ -49,7 +49,8 @@ def train(setup: Setup, job: Job, report: Report) -> list[float]:
         {"params": [p for p in trained if p.ndim < 2], "weight_decay": 0.0},
     ]
     betas = (settings["beta1"], settings["beta2"])
-    adamw, log = torch.optim.AdamW(groups, betas=betas, eps=settings["epsilon"]), []
+    adamw = torch.optim.AdamW(groups, betas=betas, eps=settings["epsilon"])
+    log: list[float] = []
     rates = json.loads(Path(job.rates).read_text())
     for step, rate in zip(steps(job), rates, strict=True):
         total = torch.zeros((), device=network.device)

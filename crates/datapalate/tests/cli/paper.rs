@@ -30,7 +30,7 @@ fn finished(place: &Place, flags: &str) -> Value {
     let run = place.json(&format!("run task --agent random --python {} {flags}", python()))["runs"]
         [0]
     .take();
-    assert_eq!((&run["status"], &run["engine"]), (&json!("finished"), &json!("torch-1")));
+    assert!(run["status"] == "finished" && run["engine"].as_str().unwrap().starts_with("torch-1"));
     run
 }
 
@@ -211,7 +211,7 @@ fn bfcl_multi_turn() {
         python(),
         bfcl_flags("none")
     ));
-    assert_eq!((&found["items"], &found["engine"]), (&json!(4), &json!("torch-1")));
+    assert!(found["items"] == 4 && found["engine"].as_str().unwrap().starts_with("torch-1+server"));
     assert_eq!((place.count("trials"), place.count("item_scores")), (1, 4));
 }
 

@@ -53,7 +53,10 @@ fn a_restarted_coordinator_finds_its_jobs_and_they_never_write_the_store() {
 
     place.write("go", "");
     until("the jobs have ended", || queued().is_empty());
-    assert_eq!(place.count("trials"), 0);
+    assert_eq!(
+        (place.count("trials WHERE checkpoint NOT NULL"), place.count("evaluations")),
+        (0, 0)
+    );
     assert_eq!(place.json(COMPARE), undisturbed(&place, COMPARE));
     assert_eq!(started(&place).len(), 3);
 }

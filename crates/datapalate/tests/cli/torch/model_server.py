@@ -9,10 +9,9 @@ import torch
 from transformers import AutoModelForCausalLM
 
 folder, name, port = sys.argv[1:]
-model = AutoModelForCausalLM.from_pretrained(folder)
+model = AutoModelForCausalLM.from_pretrained(folder).requires_grad_(False)
 
 
-@torch.no_grad()
 def complete(asked: dict[str, Any]) -> dict[str, Any]:
     assert asked["model"] == name
     prompt, stops = torch.tensor([asked["prompt"]]), asked.get("stop_token_ids", [])
