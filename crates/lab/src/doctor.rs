@@ -133,7 +133,7 @@ pub(crate) fn slurm(site: &Site) -> Finding {
     let listed =
         jobs::slurm("sinfo", ["--noheader", "--summarize", "--format=%R"]).map_err(|error| {
             (
-                parted(error).0,
+                parted(error).0.lines().last().unwrap_or_default().into(),
                 "for --executor slurm, run datapalate where `sinfo` works, such as on a login node"
                     .into(),
             )

@@ -87,11 +87,15 @@ impl Case {
     pub fn read_all(path: &str) -> Result<Vec<Row>, Problem> {
         let (mut rows, mut ids) = (Vec::new(), HashSet::new());
         for record in datapalate_data::records(path)? {
-            let Record { file, line, mut fields } = record?;
+            let Record { file, line, fields } = record?;
             let refuse = |fault: String| Problem::new(fault).at(&file, line);
-            for value in fields.values_mut().filter(|value| value.is_number()) {
-                *value = value.to_string().into();
-            }
+            let as_text = |(key, value): (String, Value)| {
+                let text =
+                    value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
+                (!value.is_null() && !text.is_empty())
+                    .then(|| (key.trim().to_lowercase(), text.into()))
+            };
+            let fields: Map<_, _> = fields.into_iter().filter_map(as_text).collect();
             let case: Self = serde_json::from_value(fields.into())
                 .map_err(|error| refuse(format!("not a case: {error}")))?;
             if !ids.insert(case.id.clone()) {

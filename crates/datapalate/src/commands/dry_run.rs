@@ -20,7 +20,7 @@ pub fn output(outlines: &[Outline]) -> Result<Output, Error> {
             EngineName::Torch if *processes > 1 => format!(", each on {processes} processes"),
             _ => String::new(),
         };
-        text.line(format!("Plan      {runs} runs: up to {trainings} trainings with the references, {jobs} at a time {place}{sharing}"));
+        text.line(format!("Plan      {runs} × the task: up to {trainings} trainings with the references, {jobs} at a time {place}{sharing}"));
         if let Some(evaluator) = &spec.evaluator {
             let name = evaluator.harness.map(Harness::package).or(evaluator.command.as_deref());
             text.line(format!("Scored by {}", name.unwrap_or_default()));

@@ -203,7 +203,7 @@ fn bfcl_multi_turn() {
         &place,
         "bfcl-multi-turn",
         "model",
-        Source { eval_rows: Some(4), ..source("pool.json", &categories, &[]) },
+        Source { eval_rows: Some(8), ..source("pool.json", &categories, &[]) },
     );
     // Each evaluation starts bfcl-eval twice, so this trains one group, and not five.
     let found = place.json(&format!(
@@ -211,8 +211,8 @@ fn bfcl_multi_turn() {
         python(),
         bfcl_flags("none")
     ));
-    assert!(found["items"] == 4 && found["engine"].as_str().unwrap().starts_with("torch-1+server"));
-    assert_eq!((place.count("trials"), place.count("item_scores")), (1, 4));
+    assert!(found["items"] == 8 && found["engine"].as_str().unwrap().starts_with("torch-1+server"));
+    assert_eq!((place.count("trials"), place.count("item_scores")), (1, 8));
 }
 
 #[test]

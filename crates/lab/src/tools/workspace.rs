@@ -102,9 +102,10 @@ impl<'a> Workspace<'a> {
     /// Removes a file at the top of the workspace, if it is there.
     pub fn remove(&self, name: &str) -> Result<(), Error> {
         let path = self.root.join(name);
-        Ok(if path.is_file() {
-            fs_err::remove_file(path)?
-        })
+        if path.is_file() {
+            fs_err::remove_file(path)?;
+        }
+        Ok(())
     }
 
     /// The folder and name at which a path ends, with links followed as long as they stay inside.
