@@ -106,6 +106,9 @@ impl Case {
             }
             rows.push(case.into_row());
         }
+        if rows.is_empty() {
+            return Err(Problem::in_file(path, "it holds no case; add some, each with an `id`"));
+        }
         Ok(rows)
     }
 }

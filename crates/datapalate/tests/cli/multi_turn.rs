@@ -170,7 +170,8 @@ fn tau_bench_and_glaive_supervise_each_assistant_message_and_nothing_else() {
         let file = shlex::try_quote(&file).unwrap();
         place.write_rows("eval.jsonl", (0..20).map(scenario));
         place.json(&format!(
-            "init task --kind multi-turn --pool {file} --eval eval.jsonl --max-tokens 16384"
+            "init task --kind multi-turn --pool {file} --eval eval.jsonl --max-tokens 16384 \
+             --protocol optimize --rows-per-dataset 300"
         ));
         let examples = shown(&place.json("check task task/pool.jsonl --show 300"));
         assert_eq!(examples.len(), list(&rows).len());

@@ -43,6 +43,7 @@ fn outcome(engine: &dyn Engine, job: &Job) -> (Vec<f32>, BTreeMap<OsString, Vec<
     let log = engine.train(job, out.path(), &|share| shares.borrow_mut().push(share)).unwrap();
     assert!(shares.borrow().is_sorted() && shares.borrow().last() == Some(&1.0));
     let files = std::fs::read_dir(out.path()).unwrap().map(Result::unwrap);
+    let files = files.filter(|file| file.path().is_file());
     (
         log.losses,
         files.map(|file| (file.file_name(), std::fs::read(file.path()).unwrap())).collect(),
