@@ -2,7 +2,8 @@
 //!
 //! A request's prompt and draft go through in one pass, sharing any prefix with their neighbours.
 //! If the model leaves the draft, the sequence joins those that are decoded a token at a time, and
-//! others take their places as they end.
+//! others take their places as they end. Equal requests, such as several attempts at one task, are
+//! one sequence for as long as they sample the same tokens.
 
 use std::collections::HashMap;
 
@@ -32,12 +33,20 @@ pub struct Generator<'a> {
     pub stops: &'a Stops,
 }
 
+/// One run of tokens, with every request whose reply it is so far.
 struct Sequence<'a> {
-    index: usize,
+    /// Any of them: all have this prompt and draft.
     request: &'a Request,
     memory: Memory,
     /// How many of the prompt's tokens `memory` held at the start.
     remembered: usize,
+    /// Never empty.
+    replies: Vec<Reply>,
+}
+
+struct Reply {
+    /// Of its request.
+    index: usize,
     rng: ChaCha8Rng,
     completion: Completion,
     ended: bool,
@@ -50,8 +59,9 @@ impl Generator<'_> {
         dialogues: &mut Dialogues,
         progress: OnProgress,
     ) -> Result<Vec<Completion>, Error> {
-        let mut earlier = std::mem::take(dialogues);
-        let mut waiting = admissions(requests, &earlier).into_iter().peekable();
+        let (mut earlier, equals) = (std::mem::take(dialogues), equal_requests(requests));
+        let distinct: Vec<&Request> = equals.iter().map(|equal| &requests[equal[0]]).collect();
+        let mut waiting = admissions(&distinct, &earlier).into_iter().peekable();
         let mut completions = vec![Completion::default(); requests.len()];
         let (mut active, mut done) = (Vec::<Sequence>::new(), 0);
 
@@ -59,19 +69,23 @@ impl Generator<'_> {
             let bytes: usize = active.iter().flat_map(|s| &s.memory).map(Past::bytes).sum();
             match waiting.next_if(|_| active.len() < SEQUENCES_PER_STEP && bytes < MEMORY_BYTES) {
                 Some(admitted) => {
-                    let start = |index: &usize| self.start(*index, &requests[*index], &mut earlier);
+                    let start = |at: &usize| self.start(requests, &equals[*at], &mut earlier);
                     let mut fresh: Vec<Sequence> = admitted.iter().map(start).collect();
                     self.read_prompts(&mut fresh)?;
                     active.append(&mut fresh);
                 }
                 None => self.step(&mut active)?,
             }
-            for sequence in active.extract_if(.., |sequence| sequence.ended) {
-                if let Some(name) = sequence.request.dialogue {
-                    dialogues.insert(name, (sequence.seen(), sequence.memory));
+            active = active.into_iter().flat_map(Sequence::parted).collect();
+            for sequence in active.extract_if(.., |sequence| sequence.replies[0].ended) {
+                let seen = sequence.seen();
+                for Reply { index, completion, .. } in sequence.replies {
+                    if let Some(name) = requests[index].dialogue {
+                        dialogues.insert(name, (seen.clone(), sequence.memory.clone()));
+                    }
+                    completions[index] = completion;
+                    done += 1;
                 }
-                completions[sequence.index] = sequence.completion;
-                done += 1;
                 progress(done as f64 / requests.len() as f64);
             }
         }
@@ -80,23 +94,24 @@ impl Generator<'_> {
 
     fn start<'r>(
         &self,
-        index: usize,
-        request: &'r Request,
+        requests: &'r [Request],
+        equal: &[usize],
         earlier: &mut Dialogues,
     ) -> Sequence<'r> {
-        let kept = request.dialogue.and_then(|name| earlier.remove(&name));
+        let request = &requests[equal[0]];
+        let kept = equal.iter().map(|index| earlier.remove(&requests[*index].dialogue?));
+        let kept = Vec::from_iter(kept).swap_remove(0);
         let (seen, memory) = kept.unwrap_or_else(|| (Vec::new(), self.model.empty_memory()));
         // The prompt's last token is always run, since its logits give the first new token.
         let reusable = &request.prompt[..request.prompt.len() - 1];
-        Sequence {
-            index,
-            request,
-            memory,
-            remembered: common_prefix(&seen, reusable),
-            rng: ChaCha8Rng::seed_from_u64(request.seed),
+        let reply = |index: &usize| Reply {
+            index: *index,
+            rng: ChaCha8Rng::seed_from_u64(requests[*index].seed),
             completion: Completion::default(),
             ended: false,
-        }
+        };
+        let replies = equal.iter().map(reply).collect();
+        Sequence { request, memory, remembered: common_prefix(&seen, reusable), replies }
     }
 
     /// Runs prompts and drafts, scores the drafts, and takes tokens for as long as they agree.
@@ -133,9 +148,11 @@ impl Generator<'_> {
                 for (row, (_, offset)) in own {
                     let draft = &sequence.request.draft;
                     let scored = draft.get(*offset).map(|token| log_prob(logits.row(row), *token));
-                    sequence.completion.draft_log_probs.extend(scored);
-                    if !sequence.ended && sequence.completion.tokens == draft[..*offset] {
-                        self.take_token(sequence, logits.row(row))?;
+                    for reply in &mut sequence.replies {
+                        reply.completion.draft_log_probs.extend(scored);
+                        if !reply.ended && reply.completion.tokens == draft[..*offset] {
+                            self.take_token(reply, logits.row(row))?;
+                        }
                     }
                 }
                 Ok(())
@@ -145,22 +162,23 @@ impl Generator<'_> {
 
     /// Decodes one token for every sequence.
     fn step(&self, sequences: &mut [Sequence]) -> Result<(), Error> {
-        let lengths = sequences.iter().map(|s| s.request.prompt.len() + s.completion.tokens.len());
+        let lengths = sequences.iter().map(|s| s.request.prompt.len() + s.written().len());
         let batch = Batch::new(&self.model.shape, lengths.map(|length| length - 1..length));
-        let last: Vec<u32> =
-            sequences.iter().filter_map(|s| s.completion.tokens.last()).copied().collect();
+        let last: Vec<u32> = sequences.iter().filter_map(|s| s.written().last()).copied().collect();
         let memories = Some(sequences.iter_mut().map(|s| &mut s.memory).collect());
         let (layers, x) = (0..self.model.layers.len(), self.model.embedding.look_up(&last));
         let output = self.model.forward(layers, x, Pass { memories, ..Pass::over(&batch) });
         self.model.for_logits(&output, |rows, logits: &mut Matrix| {
             let readers = sequences[rows].par_iter_mut().enumerate();
-            readers.try_for_each(|(row, sequence)| self.take_token(sequence, logits.row(row)))
+            readers.try_for_each(|(row, Sequence { replies, .. })| {
+                replies.iter_mut().try_for_each(|reply| self.take_token(reply, logits.row(row)))
+            })
         })
     }
 
-    fn take_token(&self, sequence: &mut Sequence, logits: &[f32]) -> Result<(), Error> {
-        let token = choose(logits, self.decoding, &mut sequence.rng)?;
-        let completion = &mut sequence.completion;
+    fn take_token(&self, reply: &mut Reply, logits: &[f32]) -> Result<(), Error> {
+        let token = choose(logits, self.decoding, &mut reply.rng)?;
+        let completion = &mut reply.completion;
         completion.stopped = self.stops.tokens.contains(&token);
         if !completion.stopped {
             completion.tokens.push(token);
@@ -168,24 +186,34 @@ impl Generator<'_> {
         let (length, first) = (completion.tokens.len(), completion.tokens.first());
         let is_hopeless = length >= Stops::GLIMPSE
             && first.is_some_and(|first| self.stops.false_starts.contains(first));
-        sequence.ended =
-            completion.stopped || is_hopeless || length >= self.decoding.max_new_tokens;
+        reply.ended = completion.stopped || is_hopeless || length >= self.decoding.max_new_tokens;
         Ok(())
     }
 }
 
+/// The indices of the requests, grouped by prompt and draft.
+fn equal_requests(requests: &[Request]) -> Vec<Vec<usize>> {
+    let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), HashMap::new());
+    for (index, Request { prompt, draft, .. }) in requests.iter().enumerate() {
+        let place = *places.entry((prompt, draft)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(index);
+    }
+    groups
+}
+
 /// The indices of the requests that are read together: first dialogues that go on, whose memory
 /// is already taken, and then the others by their openings.
-fn admissions(requests: &[Request], earlier: &Dialogues) -> Vec<Vec<usize>> {
+fn admissions(requests: &[&Request], earlier: &Dialogues) -> Vec<Vec<usize>> {
     let seen = |index: usize| Some(&earlier.get(&requests[index].dialogue?)?.0);
     let (going_on, fresh): (Vec<usize>, Vec<usize>) =
         (0..requests.len()).partition(|index| seen(*index).is_some());
     let unseen = |index: &usize| {
-        let Request { prompt, draft, .. } = &requests[*index];
+        let Request { prompt, draft, .. } = requests[*index];
         let known = seen(*index).map_or(0, |seen| common_prefix(seen, prompt));
         (prompt.len() - known).max(1) + draft.len()
     };
-    let inputs: Vec<Vec<u32>> = fresh.iter().map(|index| first_input(&requests[*index])).collect();
+    let inputs: Vec<Vec<u32>> = fresh.iter().map(|index| first_input(requests[*index])).collect();
     let shared = by_prefix(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>());
     let shared = shared.iter().map(|batch| batch.iter().map(|place| fresh[*place]).collect());
     by_tokens(&going_on, unseen).map(<[_]>::to_vec).chain(shared).collect()
@@ -197,9 +225,28 @@ fn first_input(Request { prompt, draft, .. }: &Request) -> Vec<u32> {
 }
 
 impl Sequence<'_> {
+    fn written(&self) -> &[u32] {
+        &self.replies[0].completion.tokens
+    }
+
+    /// One sequence for each way that the replies have gone.
+    fn parted(mut self) -> Vec<Self> {
+        let mut parts = Vec::new();
+        let way = |reply: &Reply| (reply.completion.tokens.clone(), reply.ended);
+        loop {
+            let first = way(&self.replies[0]);
+            let replies = Vec::from_iter(self.replies.extract_if(.., |own| way(own) == first));
+            if self.replies.is_empty() {
+                parts.push(Self { replies, ..self });
+                return parts;
+            }
+            parts.push(Self { replies, memory: self.memory.clone(), ..self });
+        }
+    }
+
     /// The tokens whose keys and values are in memory. The one chosen last was never run.
     fn seen(&self) -> Vec<u32> {
-        let Completion { tokens, stopped, .. } = &self.completion;
+        let Completion { tokens, stopped, .. } = &self.replies[0].completion;
         [&self.request.prompt, &tokens[..tokens.len() - usize::from(!stopped)]].concat()
     }
 }

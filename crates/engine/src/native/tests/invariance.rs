@@ -131,6 +131,30 @@ fn a_dialogue_goes_on_as_if_read_from_its_start() {
 }
 
 #[test]
+fn equal_requests_share_their_work_and_keep_their_own_samples() {
+    let (engine, job) = set_up("llama", "lora");
+    let decoding = Decoding { max_new_tokens: 6, temperature: 0.03, ..Decoding::default() };
+    let attempt = |seed: u64| Request {
+        seed,
+        dialogue: Some(seed),
+        draft: vec![3, 1, 4],
+        ..requests()[seed as usize % 12].clone()
+    };
+    let mut turn: Vec<Request> = (0..48).map(attempt).collect();
+    let mut model = engine.open(job.start.as_deref()).unwrap();
+    for number in 0..3 {
+        let together = model.generate(&turn, &decoding, &stops(), &|_| ()).unwrap();
+        let agreeing = (12..48).filter(|at| together[*at] == together[at % 12]).count();
+        assert!(number > 0 || (1..36).contains(&agreeing), "{agreeing} agree");
+        for (request, completion) in turn.iter_mut().zip(together) {
+            let alone = generate(&engine, &job, std::slice::from_ref(request), &decoding);
+            assert_eq!(alone[0], completion);
+            request.prompt.extend(completion.tokens.iter().chain(&[7, 5]));
+        }
+    }
+}
+
+#[test]
 fn the_seed_decides_a_trial_and_the_threads_do_not() {
     let (engine, job) = set_up("qwen2", "lora");
     let on = |threads, seed| {
