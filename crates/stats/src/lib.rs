@@ -53,4 +53,4 @@ pub use items::Items;
 pub use power::Needed;
 pub use ranking::{Ranking, RankingSummary};
 pub use sample::{Sample, SeedNoise};
-pub use summary::{Overall, Summary, overall, separation, summary};
+pub use summary::{Overall, Summary, across_runs, across_tasks, overall, separation, summary};

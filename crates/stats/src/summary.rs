@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::basics::{ALPHA, mean, square, t, variance};
 use crate::error::check_usable;
+use crate::{Error, Estimate};
 
 /// The mean of several runs, with its 95% t interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,36 @@ pub fn overall(tasks: &[Summary]) -> Result<Overall, Error> {
     let mean = mean(&means);
     let (low, high) = interval(mean, squares.map(|squares| squares.sqrt() / tasks.len() as f64));
     Ok(Overall { mean, low, high, tasks: tasks.len() })
+}
+
+/// The mean of runs on the same items, with an interval that covers both fresh runs and fresh items.
+///
+/// The runs' t margin and their own mean margins are added in squares. What is in both counts
+/// twice, which errs on the wide side.
+pub fn across_runs(runs: &[Estimate]) -> Result<Estimate, Error> {
+    let of = |value: fn(&Estimate) -> f64| Vec::from_iter(runs.iter().map(value));
+    let Summary { mean: score, low, .. } = summary(&of(|run| run.score))?;
+    let between = low.map_or(0.0, |low| score - low);
+    Ok(Estimate {
+        score,
+        low: (score - between.hypot(mean(&of(|run| run.score - run.low)))).max(0.0),
+        high: (score + between.hypot(mean(&of(|run| run.high - run.score)))).min(100.0),
+        covers_seeds: low.is_some() || runs.iter().all(|run| run.covers_seeds),
+    })
+}
+
+/// The unweighted mean of independent estimates, one for each task.
+pub fn across_tasks(tasks: &[Estimate]) -> Result<Estimate, Error> {
+    let score = summary(&Vec::from_iter(tasks.iter().map(|task| task.score)))?.mean;
+    let arm = |of: fn(&Estimate) -> f64| {
+        tasks.iter().map(of).map(square).sum::<f64>().sqrt() / tasks.len() as f64
+    };
+    Ok(Estimate {
+        score,
+        low: score - arm(|task| task.score - task.low),
+        high: score + arm(|task| task.high - task.score),
+        covers_seeds: tasks.iter().all(|task| task.covers_seeds),
+    })
 }
 
 /// How many seed deviations lie between the expert and the random reference, from one score per

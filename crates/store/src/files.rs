@@ -53,6 +53,27 @@ impl Store {
     }
 }
 
+/// Removes what killed processes left half written, if no other has the store open. Returns the
+/// lock that keeps later ones from doing the same to this one.
+pub(crate) fn sweep_and_stay(store: &Path) -> std::io::Result<std::fs::File> {
+    let lock = std::fs::File::options()
+        .create(true)
+        .read(true)
+        .append(true)
+        .open(store.join("tmp.lock"))?;
+    if lock.try_lock().is_ok() {
+        let entries = fs_err::read_dir(store.join("tmp")).into_iter().flatten().flatten();
+        // The files of an evaluator that failed have other names, and are kept for the user.
+        for entry in entries.filter(|own| own.file_name().as_encoded_bytes().starts_with(b".tmp")) {
+            let _ =
+                fs_err::remove_dir_all(entry.path()).or_else(|_| fs_err::remove_file(entry.path()));
+        }
+        lock.unlock()?;
+    }
+    lock.lock_shared()?;
+    Ok(lock)
+}
+
 fn sync_folder(folder: &Path) -> Result<(), Error> {
     for entry in fs_err::read_dir(folder)? {
         let path = entry?.path();

@@ -5,6 +5,7 @@
 
 mod activity;
 mod files;
+mod findings;
 mod passes;
 mod runs;
 mod trials;
@@ -14,14 +15,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use activity::{Charge, Reservation};
+pub use findings::Sort;
 pub use runs::{Claim, Run, RunId, Status, StudyId, Submission};
 use rusqlite::{Connection, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use trials::{Item, Trial, TrialId, TrialKey};
 
 /// One entry for each format version. Released ones never change.
-const MIGRATIONS: [M; 2] =
-    [M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
+const MIGRATIONS: [M; 3] = [
+    M::up(include_str!("migrations/1.sql")),
+    M::up(include_str!("migrations/2.sql")),
+    M::up(include_str!("migrations/3.sql")),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -56,6 +61,8 @@ impl Error {
 pub struct Store {
     folder: PathBuf,
     database: Mutex<Connection>,
+    /// Tells other processes that `tmp` is in use.
+    _presence: Option<std::fs::File>,
 }
 
 impl Store {
@@ -78,7 +85,9 @@ impl Store {
             one_at_a_time.lock()?;
             Migrations::from_slice(&MIGRATIONS).to_latest(&mut database)?;
         }
-        Ok(Self { folder, database: Mutex::new(database) })
+        // A store that cannot be written to can still be read.
+        let _presence = files::sweep_and_stay(&folder).ok();
+        Ok(Self { folder, database: Mutex::new(database), _presence })
     }
 
     pub fn folder(&self) -> &Path {

@@ -106,6 +106,25 @@ impl Store {
         self.runs_where("runs.id = ?", id.0)?.pop().ok_or_else(|| Error::Unknown(id.to_string()))
     }
 
+    /// A study's runs, or the one run.
+    pub fn named(&self, id: &str) -> Result<Vec<Run>, Error> {
+        match id.parse() {
+            Ok(study) => self.study(study),
+            Err(_) => Ok(vec![self.run(id.parse()?)?]),
+        }
+    }
+
+    /// The runs of all the ids, each once.
+    pub fn all_named(&self, ids: &[impl AsRef<str>]) -> Result<Vec<Run>, Error> {
+        let mut runs: Vec<Run> = Vec::new();
+        for id in ids {
+            let mut more = self.named(id.as_ref())?;
+            more.retain(|run| runs.iter().all(|known| known.id != run.id));
+            runs.append(&mut more);
+        }
+        Ok(runs)
+    }
+
     pub fn study(&self, id: StudyId) -> Result<Vec<Run>, Error> {
         let runs = self.runs_where("study = ?", id.0)?;
         if runs.is_empty() { Err(Error::Unknown(id.to_string())) } else { Ok(runs) }

@@ -40,6 +40,25 @@ impl Store {
         Ok(())
     }
 
+    pub fn recipe(&self, fingerprint: &str) -> Result<Value, Error> {
+        let query = "SELECT recipe FROM recipes WHERE fingerprint = ?";
+        Ok(self.database().query_row(query, [fingerprint], |row| row.get(0))?)
+    }
+
+    /// Of the training that gave this checkpoint.
+    pub fn log(&self, checkpoint: &str) -> Result<Option<Value>, Error> {
+        let query = "SELECT log FROM trials WHERE checkpoint = ?";
+        Ok(self.database().query_row(query, [checkpoint], |row| row.get(0)).optional()?)
+    }
+
+    /// The hash of each file of items that the trial was evaluated on.
+    pub fn evaluated(&self, trial: TrialId) -> Result<Vec<String>, Error> {
+        let database = self.database();
+        let mut query = database
+            .prepare("SELECT DISTINCT substr(items, 1, 64) FROM evaluations WHERE trial = ?")?;
+        Ok(query.query_map([trial], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     pub fn trial(&self, key: TrialKey) -> Result<Option<Trial>, Error> {
         let found = self.database().query_row(
             "SELECT id, checkpoint, log FROM trials
@@ -59,7 +78,10 @@ impl Store {
         seconds: f64,
     ) -> Result<Trial, Error> {
         let TrialKey { recipe, dataset, seed, engine, keep_order } = key;
-        Ok(self.database().query_row(
+        // Without a transaction of its own, a commit that fails on a full disk would go unseen.
+        let database = self.database();
+        let transaction = database.unchecked_transaction()?;
+        let stored = transaction.query_row(
             "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET id = id RETURNING id, checkpoint, log",
             params![
@@ -73,7 +95,9 @@ impl Store {
                 seconds
             ],
             read_trial,
-        )?)
+        )?;
+        transaction.commit()?;
+        Ok(stored)
     }
 
     /// How long the trial took to train, and to evaluate on the items whose hash is `split`.
