@@ -111,6 +111,11 @@ impl Agent for Recorded {
         if tools.launch().isolation == Isolation::BuiltIn {
             return agent_named(&tools.settings().agent)?.play(tools);
         }
+        if tools.launch().definition.is_null() {
+            return Err(Error::Input(
+                "a program played this run through the library; start that program again".into(),
+            ));
+        }
         match Definition::deserialize(&tools.launch().definition)? {
             Definition::Program(program) => program.play(tools),
             Definition::Api(api) => api.play(tools),

@@ -5,17 +5,14 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use datapalate_engine::CacheSettings;
 use datapalate_lab::init::prepared;
-use datapalate_lab::{Error, Lab, Observer, Progress, Site, duration};
+use datapalate_lab::{Error, Lab, Observer, Progress, Site, duration, places};
 use datapalate_store::Store;
 use datapalate_tasks::Task;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::text::harmless;
 
-/// Room for the built-in task's splits at a few data seeds.
-const DEFAULT_CACHE_GB: f64 = 6.0;
 const SECONDS_BETWEEN_LOG_LINES: u64 = 15;
 const BAR_STEPS: u64 = 1000;
 
@@ -25,10 +22,7 @@ pub struct Context {
 
 impl Context {
     pub fn store_folder(&self) -> Result<PathBuf, Error> {
-        let folder = self.store.clone().or_else(|| Some(dirs::data_dir()?.join("datapalate")));
-        folder.ok_or_else(|| {
-            Error::Input("you have no data folder; name a store with --store".into())
-        })
+        self.store.clone().map_or_else(places::store, Ok)
     }
 
     pub fn store(&self) -> Result<Store, Error> {
@@ -42,26 +36,12 @@ impl Context {
     }
 
     pub fn lab(&self) -> Result<Lab, Error> {
-        Ok(Lab { cache: cache()?, store: self.store()?, progress: Progress::new(Terminal::new()) })
+        Ok(Lab {
+            cache: places::cache()?,
+            store: self.store()?,
+            progress: Progress::new(Terminal::new()),
+        })
     }
-}
-
-fn cache() -> Result<Option<CacheSettings>, Error> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let gigabytes = match variable("DATAPALATE_CACHE_GB") {
-        None => DEFAULT_CACHE_GB,
-        Some(given) => (given.to_string_lossy().parse().ok().filter(|size| *size >= 0.0))
-            .ok_or_else(|| {
-                Error::Input("DATAPALATE_CACHE_GB must be a number; 0 turns the cache off".into())
-            })?,
-    };
-    let folder = variable("DATAPALATE_CACHE")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::cache_dir()?.join("datapalate")));
-    Ok(folder.map(|folder| CacheSettings {
-        folder: folder.join("activations"),
-        max_bytes: (gigabytes * 1e9) as u64,
-    }))
 }
 
 /// Writes a line to stderr. Having lost its reader is no reason to lose hours of training.

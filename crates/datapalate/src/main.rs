@@ -10,7 +10,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    Output, calibrate, check, client, compare, doctor, init, job, run, runs, score, tasks,
+    Output, cache, calibrate, check, client, compare, completions, doctor, export, init, job, mix,
+    report, run, runs, score, tasks,
 };
 use context::Context;
 use datapalate_lab::Error;
@@ -53,21 +54,33 @@ enum Command {
     /// Make a task from your own files
     Init(Box<init::Init>),
     /// List, describe and export tasks
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  datapalate tasks list")]
     Tasks(tasks::Tasks),
     /// Look at runs, and take out their datasets and adapters
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  datapalate runs list")]
     Runs(runs::Runs),
+    /// The leaderboard, and one self-contained page of results
+    Report(report::Show),
+    /// Write runs' trajectories as training data
+    Export(export::Export),
+    /// Build two corpora of one size, with and without trajectories
+    Mix(mix::Mix),
     /// Ranking metrics from a DataSense-style scores.csv
     Score(score::Score),
     /// What this machine has, and how to get what it lacks
     Doctor(doctor::Doctor),
+    /// Look at the cache that makes later trials faster, or empty it
+    #[command(subcommand, after_help = "Example:\n  datapalate cache list")]
+    Cache(cache::Cache),
+    /// Print a script that completes commands and flags in your shell
+    Completions(completions::Completions),
     /// Carry out one trial for a coordinator
     #[command(hide = true)]
     Job(job::Job),
     /// Call one of a run's tools, as its agent
     Tool(client::Tool),
     /// Serve a run's tools over MCP, on standard input and output
+    #[command(after_help = "Example:\n  datapalate mcp --run run-1")]
     Mcp(client::Mcp),
 }
 
@@ -86,6 +99,11 @@ fn main() -> ExitCode {
         Command::Job(command) => command.execute(),
         Command::Runs(command) => command.execute(&context),
         Command::Score(command) => command.execute(),
+        Command::Report(command) => command.execute(&context),
+        Command::Export(command) => command.execute(&context),
+        Command::Mix(command) => command.execute(),
+        Command::Cache(command) => command.execute(),
+        Command::Completions(command) => Ok(command.execute()),
         // These own their standard output.
         Command::Tool(command) => match command.execute(&context, json) {
             Ok(status) => return status,
@@ -96,18 +114,18 @@ fn main() -> ExitCode {
             Err(error) => Err(error),
         },
     };
-    let output = output.unwrap_or_else(|error| report(&error));
+    let output = output.unwrap_or_else(|error| failure(&error));
     let printed = if json { format!("{:#}\n", output.json) } else { text::harmless(&output.text) };
     match std::io::stdout().write_all(printed.as_bytes()) {
         // A reader such as `head` may leave early; a full disk may not pass unnoticed.
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            ExitCode::from(report(&error.into()).status)
+            ExitCode::from(failure(&error.into()).status)
         }
         _ => ExitCode::from(output.status),
     }
 }
 
-fn report(error: &Error) -> Output {
+fn failure(error: &Error) -> Output {
     context::log(&format!("error: {error}"));
     let mut json = json!({"error": error.to_string()});
     if let Error::Tasks(datapalate_tasks::Error::Rows(problems)) = error {

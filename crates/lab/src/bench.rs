@@ -31,6 +31,8 @@ pub struct Bench<'a> {
     pub(crate) splits: BTreeMap<Split, (String, Size)>,
     /// The splits that this process has evaluated, and so has cached the trunk for.
     pub(crate) warm: Mutex<BTreeSet<Split>>,
+    /// The second stage's rows.
+    pub(crate) fine_tuning: Option<Dataset>,
     pub(crate) weights: Weights,
     pub(crate) helpers: Helpers,
     /// Of the corpus, built by the first search.
@@ -53,9 +55,14 @@ pub struct Conditions {
 
 impl Conditions {
     /// What an evaluation of these items is stored under. A server changes it, and no training.
-    pub(crate) fn items_key(&self, items: &str, repeat: usize) -> String {
-        let server = self.engine.find('+').map_or("", |at| &self.engine[at..]);
+    pub fn items_key(&self, items: &str, repeat: usize) -> String {
+        let server = &self.engine[self.trainer().len()..];
         if repeat == 0 { format!("{items}{server}") } else { format!("{items}{server}/{repeat}") }
+    }
+
+    /// The engine that trained, without the server that may have generated.
+    pub fn trainer(&self) -> &str {
+        self.engine.split('+').next().unwrap_or_default()
     }
 }
 
@@ -91,6 +98,12 @@ impl Lab {
         if !task.rows.documents.is_empty() {
             recipe["pooling_sha256"] = json!(weights.pooling_sha256());
             recipe["documents_sha256"] = json!(sha256(jsonl(kind, &task.rows.documents)));
+        }
+        let fine_tuning = (!task.rows.fine_tuning.is_empty())
+            .then(|| checker.dataset(task.rows.fine_tuning.clone()))
+            .transpose()?;
+        if let Some(fixed) = &fine_tuning {
+            recipe["fine_tuning_sha256"] = json!(fixed.sha256);
         }
         if let Some(evaluator) = &spec.evaluator {
             recipe["evaluator"] = external::identity(evaluator, &spec.scoring)?;
@@ -138,6 +151,7 @@ impl Lab {
             checker,
             splits,
             warm: Mutex::default(),
+            fine_tuning,
             weights,
             helpers: Helpers::default(),
             word_index: OnceLock::new(),

@@ -83,6 +83,8 @@ pub struct Rung {
     pub soft: Estimate,
     /// For a simple baseline: from 0 at the lower rung to 1 at the upper.
     pub gap_closed: Option<f64>,
+    /// Of each seed.
+    pub checkpoints: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -234,6 +236,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
             high,
             soft: score.soft,
             gap_closed: None,
+            checkpoints: Trial::checkpoints(&own),
         });
         trials.push(own);
     }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use datapalate_data::{Body, ColumnMap, Problem};
 use datapalate_render::{Example, Rendered, Renderer};
-use datapalate_tasks::{Kind, Loss, Problems, Reading, Row, Spec, TaskFiles, kind_named};
+use datapalate_tasks::{Kind, Loss, Problems, Reading, Row, Spec, TaskFiles};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
@@ -98,7 +98,7 @@ struct Examined {
 impl Checker {
     /// Needs the model's tokenizer, and not its weights.
     pub fn new(spec: &Spec) -> Result<Self, Error> {
-        let (kind, renderer) = (kind_named(&spec.kind)?, model::renderer(spec)?);
+        let (kind, renderer) = (spec.kind()?, model::renderer(spec)?);
         let (max_tokens, most_negatives) = (spec.recipe.max_tokens, spec.budget.negatives_per_row);
         let has_teacher = spec.recipe.loss.unwrap_or(kind.losses()[0]) == Loss::Distillation;
         Ok(Self { kind, renderer, max_tokens, most_negatives, has_teacher })

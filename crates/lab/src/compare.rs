@@ -3,7 +3,7 @@
 use datapalate_stats::{Difference, Needed};
 use datapalate_tasks::{Kind, Reference, Split, rng};
 use rand::seq::SliceRandom;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::dataset::supervised_tokens;
 use crate::scores::{Scale, pairs};
@@ -16,7 +16,7 @@ const MARGIN: f64 = 5.0;
 /// The share of outputs cut off from which the length limit may decide a verdict.
 const OFTEN_CUT_OFF: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Options {
     pub seed: u64,
     pub seeds: usize,
@@ -25,7 +25,7 @@ pub struct Options {
     pub keep_order: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
     #[serde(flatten)]
     pub conditions: Conditions,
@@ -38,13 +38,13 @@ pub struct Comparison {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct References {
     pub base: Entry,
     pub random: Option<Entry>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub name: String,
     /// Of the whole file. Absent for base, and for random, which is drawn anew for each seed.
@@ -63,9 +63,11 @@ pub struct Entry {
     pub over_base: Option<Difference>,
     pub over_random: Option<Difference>,
     pub leakage: Option<Leakage>,
+    /// Of each seed.
+    pub checkpoints: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pair {
     pub a: String,
     pub b: String,
@@ -80,7 +82,7 @@ pub struct Pair {
     pub flipped: Vec<Flip>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     #[serde(rename = "better")]
     Better,
@@ -91,7 +93,7 @@ pub enum Verdict {
 }
 
 /// An item that scores above 50 over one dataset's seeds, and below 50 over the other's.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Flip {
     pub id: Option<String>,
     pub category: String,
@@ -234,6 +236,7 @@ impl Entry {
             over_base: None,
             over_random: None,
             leakage: None,
+            checkpoints: Trial::checkpoints(trials),
         })
     }
 }

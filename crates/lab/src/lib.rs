@@ -6,6 +6,7 @@
 
 mod bench;
 pub mod calibrate;
+pub mod changes;
 mod check;
 pub mod compare;
 mod cost;
@@ -18,13 +19,16 @@ pub mod init;
 pub mod jobs;
 mod leakage;
 mod meter;
+pub mod mix;
 mod model;
 pub mod optimize;
+pub mod places;
 mod progress;
 pub mod rank;
 pub mod rankings;
 mod scores;
 mod search;
+pub mod signals;
 mod site;
 mod steps;
 mod terms;
@@ -49,7 +53,7 @@ pub use scores::{Score, SplitScores};
 pub use search::Hit;
 pub use site::{Executor, Generation, Site, Slurm};
 pub use terms::{Entrant, Isolation, Launch, Limits, Terms};
-pub use trial::{Plan, Trial};
+pub use trial::{Log, Plan, Trial};
 pub use view::{Continuation, Generated, RowLoss, Sampling, View};
 
 /// The training seed where none is given.

@@ -15,7 +15,17 @@ pub struct Rankings {
     pub agents: Vec<Ranked>,
     /// All agents' runs on each task together: can anyone rank on it?
     pub tasks: Vec<Ranked>,
+    /// For each task that the baselines have.
+    pub references: BTreeMap<String, Baselines>,
     pub notes: Vec<String>,
+}
+
+/// From 0 to 100.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Baselines {
+    pub base: Option<f64>,
+    pub random: Option<f64>,
+    pub random_deviation: Option<f64>,
 }
 
 /// Means over runs, each with its sample deviation and 95% interval. Scores run from 0 to 100.
@@ -40,6 +50,8 @@ pub struct Ranked {
 #[derive(Clone, Debug, Serialize)]
 pub struct RankedRun {
     pub run: String,
+    /// The groups', in the predicted order. A failed run has none.
+    pub scores: Vec<f64>,
     #[serde(flatten)]
     pub ranking: Ranking,
 }
@@ -56,7 +68,12 @@ type Table = BTreeMap<String, BTreeMap<String, BTreeMap<String, BTreeMap<usize, 
 
 pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error> {
     let baselines = baselines.map(read_baselines).transpose()?;
-    let mut all = Rankings { agents: Vec::new(), tasks: Vec::new(), notes: Vec::new() };
+    let mut all = Rankings {
+        agents: Vec::new(),
+        tasks: Vec::new(),
+        references: BTreeMap::new(),
+        notes: Vec::new(),
+    };
     for (task, agents) in read_table(scores)? {
         let groups = || agents.values().flat_map(BTreeMap::values);
         let written = || groups().flat_map(BTreeMap::values).flatten();
@@ -72,10 +89,12 @@ pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error
             ));
         }
         let count = groups().filter_map(|run| run.keys().max()).copied().max().unwrap_or(0);
-        let (base, random) = match &baselines {
-            Some(baselines) => references(baselines, &task, are_fractions, &mut all.notes)?,
-            None => (None, None),
-        };
+        let known = baselines
+            .as_ref()
+            .map(|own| references(own, &task, are_fractions, &mut all.notes))
+            .transpose()?;
+        all.references.extend(known.map(|known| (task.clone(), known)));
+        let Baselines { base, random, .. } = known.unwrap_or_default();
 
         let mut pooled = Vec::new();
         for (agent, runs) in &agents {
@@ -93,7 +112,7 @@ pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error
                         )));
                     }
                 };
-                own.push(RankedRun { run: run.clone(), ranking });
+                own.push(RankedRun { run: run.clone(), scores: found, ranking });
             }
             pooled.extend(
                 own.iter()
@@ -223,13 +242,12 @@ fn read_baselines(source: &str) -> Result<Map<String, Value>, Error> {
     Ok(records.into_iter().flat_map(|record| record.fields).collect())
 }
 
-/// A task's base and random scores, from 0 to 100.
 fn references(
     baselines: &Map<String, Value>,
     task: &str,
     table_has_fractions: bool,
     notes: &mut Vec<String>,
-) -> Result<(Option<f64>, Option<f64>), Error> {
+) -> Result<Baselines, Error> {
     let own = baselines
         .iter()
         .find(|(name, _)| name.eq_ignore_ascii_case(task))
@@ -254,5 +272,7 @@ fn references(
             "{task}: the baselines have no `{task}.random.mean`, so there is no gain"
         ));
     }
-    Ok((base.map(|score| scale * score), random.map(|score| scale * score)))
+    let found = [base, random, own["random"]["std"].as_f64()];
+    let [base, random, random_deviation] = found.map(|score| Some(scale * score?));
+    Ok(Baselines { base, random, random_deviation })
 }

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use datapalate_engine::{Example, Lesson, Objective, Triplet};
-use datapalate_tasks::{Loss, Order, Recipe, rng};
+use datapalate_engine::{Example, Lesson, Objective, Optimizer, Triplet};
+use datapalate_tasks::{Loss, Order, Pretraining, Recipe, rng};
 use rand::seq::SliceRandom;
 
 use crate::dataset::example;
@@ -12,7 +12,65 @@ use crate::{Bench, Dataset, Error, Plan};
 /// As in transformers' `group_by_length`.
 const STEPS_SORTED_TOGETHER: usize = 50;
 
-pub fn objective(bench: &Bench, dataset: &Dataset, plan: Plan) -> Result<Objective, Error> {
+/// One training, from where the one before it ended.
+pub struct Stage<'a> {
+    pub name: &'static str,
+    pub dataset: &'a Dataset,
+    pub objective: Objective,
+    pub optimizer: Optimizer,
+}
+
+pub fn stages<'a>(
+    bench: &'a Bench,
+    dataset: &'a Dataset,
+    plan: Plan,
+) -> Result<Vec<Stage<'a>>, Error> {
+    let recipe = &bench.task.spec.recipe;
+    let tuning = |name, dataset, plan| {
+        let (objective, optimizer) = (objective(bench, dataset, plan)?, recipe.optimizer.clone());
+        Ok(Stage { name, dataset, objective, optimizer })
+    };
+    let Some(first) = &recipe.pretraining else {
+        return Ok(vec![tuning("training", dataset, plan)?]);
+    };
+    let objective = Objective::CrossEntropy(packed(dataset.examples.concat(), first, recipe, plan));
+    let first =
+        Stage { name: "pre-training", dataset, objective, optimizer: first.optimizer.clone() };
+    let fixed = Plan { keep_order: false, ..plan };
+    let second = bench.fine_tuning.iter().map(|rows| tuning("fine-tuning", rows, fixed));
+    [Ok(first)].into_iter().chain(second).collect()
+}
+
+/// Documents end to end, so that corpora of one size take the same number of steps. Each sequence
+/// opens with the last token of the one before, and so every token but the first is predicted.
+fn packed(
+    mut documents: Vec<Example>,
+    stage: &Pretraining,
+    recipe: &Recipe,
+    plan: Plan,
+) -> Vec<Vec<Example>> {
+    let (mut rng, mut steps) = (rng("packing", &[plan.seed]), Vec::new());
+    let shuffles = !plan.keep_order && recipe.order != Order::Given;
+    for _ in 0..stage.epochs {
+        if shuffles {
+            documents.shuffle(&mut rng);
+        }
+        let all: Vec<u32> = documents.iter().flat_map(|own| &own.tokens).copied().collect();
+        let sequence = |first: usize| {
+            let tokens = all[first..all.len().min(first + recipe.max_tokens)].to_vec();
+            Example { supervised: (0..tokens.len()).map(|place| place > 0).collect(), tokens }
+        };
+        let mut sequences =
+            Vec::from_iter((0..all.len() - 1).step_by(recipe.max_tokens - 1).map(sequence));
+        if shuffles {
+            sequences.shuffle(&mut rng);
+        }
+        steps.extend(sequences.chunks(stage.batch).map(<[_]>::to_vec));
+    }
+    steps
+}
+
+fn objective(bench: &Bench, dataset: &Dataset, plan: Plan) -> Result<Objective, Error> {
     let (task, rows) = (&bench.task, dataset.rows.iter().zip(&dataset.examples));
     let recipe = &task.spec.recipe;
     Ok(match task.loss() {
@@ -74,6 +132,24 @@ mod tests {
     use datapalate_tasks::Task;
 
     use super::*;
+
+    #[test]
+    fn packing_predicts_every_token_but_the_first_once() {
+        let recipe = Recipe {
+            max_tokens: 8,
+            order: Order::Given,
+            ..Task::spec("tool-repair").unwrap().0.recipe
+        };
+        let stage = Pretraining { epochs: 1, batch: 2, optimizer: Optimizer::default() };
+        for total in 4..40 {
+            let documents = [0..2, 2..total]
+                .map(|ids| Example { supervised: Vec::new(), tokens: ids.collect() });
+            let sequences = packed(documents.to_vec(), &stage, &recipe, Plan::BASE).concat();
+            assert!(sequences.iter().all(|own| (2..=8).contains(&own.tokens.len())));
+            let targets = sequences.iter().flat_map(Example::targets).map(|(_, token)| token);
+            assert_eq!(Vec::from_iter(targets), Vec::from_iter(1..total));
+        }
+    }
 
     #[test]
     fn every_order_has_each_example_once_an_epoch() {

@@ -3,15 +3,18 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use datapalate_engine::{Job, TrainingLog};
+use datapalate_engine::Job;
 use datapalate_store::{Item, TrialId, TrialKey};
 use datapalate_tasks::{ItemScore, Split, rng};
 use rand::RngExt;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::cost::Size;
 use crate::examiner::Examiner;
 use crate::jobs::Want;
+use crate::steps::Stage;
 use crate::{Bench, Dataset, Error, jobs, locked, steps};
 
 /// A trial that is wanted.
@@ -40,6 +43,16 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// What the store keeps of a training.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Log {
+    /// Of each step, before its update.
+    pub losses: Vec<f32>,
+    /// The first step of each stage but the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stage_starts: Vec<usize>,
+}
+
 /// A trial's item scores on each split that was asked for.
 pub struct Trial {
     pub id: TrialId,
@@ -49,6 +62,10 @@ pub struct Trial {
 }
 
 impl Trial {
+    pub(crate) fn checkpoints(trials: &[Self]) -> Vec<String> {
+        trials.iter().filter_map(|trial| trial.checkpoint.clone()).collect()
+    }
+
     /// The items of these splits, one split after the other.
     pub fn items<'a>(&'a self, splits: &'a [Split]) -> impl Iterator<Item = &'a Item> {
         let of = |wanted: &'a Split| self.splits.iter().filter(move |(split, _)| split == wanted);
@@ -74,7 +91,7 @@ impl Bench<'_> {
     /// Says what is to come, and lets the executor do it all at once.
     pub(crate) fn begin(&self, plans: &[Plan], splits: &[Split]) -> Result<(), Error> {
         self.lab.progress.announce(
-            &format!("{} trials", plans.len()),
+            &format!("{} trial{}", plans.len(), if plans.len() == 1 { "" } else { "s" }),
             self.estimate(plans, splits)?,
             self.is_timed(),
         );
@@ -145,7 +162,7 @@ impl Bench<'_> {
             return Ok(stored);
         }
         let Some(dataset) = plan.dataset else {
-            return Ok(store.put_trial(key, None, &json!(TrainingLog::default()), 0.0)?);
+            return Ok(store.put_trial(key, None, &json!(Log::default()), 0.0)?);
         };
         store.put_file(dataset.content.as_bytes())?;
         let out = store.scratch()?;
@@ -165,18 +182,26 @@ impl Bench<'_> {
             let (label, cut, limit) = (plan.label(), dataset.cut_rows, recipe.max_tokens);
             self.lab.progress.note(&format!("{label}: {cut} rows are cut at {limit} tokens"));
         }
-        let job = Job {
-            objective: steps::objective(self, dataset, plan)?,
-            optimizer: recipe.optimizer.clone(),
-            seed: plan.seed,
-            start: None,
-        };
-        let (engine, step) = (self.weights.engine()?, format!("{}: training", plan.label()));
-        let (log, took) =
-            self.lab.progress.step(&step, self.cost.training(size(dataset)), |progress| {
-                engine.train(&job, out, progress)
-            });
-        Ok((serde_json::to_value(log?)?, took))
+        let (engine, mut stages) =
+            (self.weights.engine()?, steps::stages(self, dataset, plan)?.into_iter());
+        let (mut losses, mut stage_starts, mut seconds) = (Vec::new(), Vec::new(), 0.0);
+        let mut earlier: Option<TempDir> = None;
+        while let Some(Stage { name, dataset, objective, optimizer }) = stages.next() {
+            let start = earlier.as_ref().map(|folder| folder.path().to_owned());
+            let job = Job { objective, optimizer, seed: plan.seed, start };
+            let between = (stages.len() > 0)
+                .then(|| TempDir::new_in(out.parent().unwrap_or(out)))
+                .transpose()?;
+            let step = format!("{}: {name}", plan.label());
+            let (log, took) =
+                self.lab.progress.step(&step, self.cost.training(size(dataset)), |progress| {
+                    engine.train(&job, between.as_ref().map_or(out, TempDir::path), progress)
+                });
+            stage_starts.extend(earlier.is_some().then_some(losses.len()));
+            losses.extend(log?.losses);
+            (earlier, seconds) = (between, seconds + took);
+        }
+        Ok((serde_json::to_value(Log { losses, stage_starts })?, seconds))
     }
 
     /// A split's item scores and their seconds. It does not touch the store.
@@ -211,7 +236,8 @@ impl Bench<'_> {
             }
             let stored = store.trial(key)?;
             if let (None, Some(dataset)) = (&stored, plan.dataset) {
-                seconds += self.cost.training(size(dataset));
+                let stages = [dataset].into_iter().chain(&self.fine_tuning);
+                seconds += stages.map(|rows| self.cost.training(size(rows))).sum::<f64>();
             }
             for (split, (hash, size)) in
                 self.splits.iter().filter(|(split, _)| splits.contains(split))

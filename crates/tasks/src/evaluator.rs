@@ -18,7 +18,7 @@ pub struct Evaluator {
     pub version: Option<String>,
     /// A program of the user's, instead of a harness.
     pub command: Option<String>,
-    /// Whether the command wants a server, and not only the model's folder. Harnesses do.
+    /// Whether the command wants a server, and not only the model's folder. Most harnesses do.
     #[serde(skip_serializing_if = "is_default")]
     pub serve: bool,
     pub arguments: Vec<String>,
@@ -34,6 +34,7 @@ pub struct Evaluator {
 pub enum Harness {
     BfclEval,
     Harbor,
+    LmEval,
 }
 
 impl Harness {
@@ -41,13 +42,14 @@ impl Harness {
         match self {
             Self::BfclEval => "bfcl-eval",
             Self::Harbor => "harbor",
+            Self::LmEval => "lm-eval",
         }
     }
 }
 
 impl Evaluator {
     pub fn needs_server(&self) -> bool {
-        self.serve || self.harness.is_some()
+        self.serve || self.harness.is_some_and(|harness| harness != Harness::LmEval)
     }
 }
 

@@ -22,13 +22,14 @@ pub use corruption::{Label, Operator, corrupt};
 pub use error::{Error, Problems};
 pub use evaluator::{Case, Evaluator, Harness};
 pub use kind::{Evaluation, Guide, ItemScore, KINDS, Kind, Role, Rules, kind_named};
+pub use kinds::staged::{document, staged_if};
 pub use reading::{Reading, read_rows, read_rows_as};
 pub use reference::{GROUPS, Reference};
 pub use row::{Row, jsonl, sha256};
 pub use sampling::{Rng, balanced, rng, subset};
 pub use source::Source;
 pub use spec::{
-    Budget, Calibrated, Data, EngineName, FORMAT, Helper, Loss, Metric, Order, Protocol, Recipe,
-    Scoring, Spec,
+    Budget, Calibrated, Data, EngineName, FORMAT, Helper, Loss, Metric, Order, Pretraining,
+    Protocol, Recipe, Scoring, Spec,
 };
 pub use task::{BUILT_IN, PAPER, Split, Task, TaskFiles};

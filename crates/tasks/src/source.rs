@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct Source {
     pub pool: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fine_tuning: Vec<String>,
     /// With an evaluator, whatever its harness takes for a list of cases.
     pub eval: Vec<String>,
     pub hidden: Vec<String>,
@@ -21,11 +23,12 @@ pub struct Source {
 
 impl Source {
     pub fn addresses(&self) -> impl Iterator<Item = &String> {
-        self.pool.iter().chain(&self.eval).chain(&self.hidden).chain(&self.year_probes)
+        let lists = [&self.pool, &self.fine_tuning, &self.eval, &self.hidden];
+        lists.into_iter().flatten().chain(&self.year_probes)
     }
 
     pub(crate) fn addresses_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let lists = self.pool.iter_mut().chain(&mut self.eval).chain(&mut self.hidden);
-        lists.chain(&mut self.year_probes)
+        let lists = [&mut self.pool, &mut self.fine_tuning, &mut self.eval, &mut self.hidden];
+        lists.into_iter().flatten().chain(&mut self.year_probes)
     }
 }

@@ -67,6 +67,8 @@ pub struct TaskFiles {
     pub documents: Vec<Row>,
     /// Rows made with knowledge that agents lack, from which the expert is drawn.
     pub oracle: Vec<Row>,
+    /// The second stage's rows, if the recipe has stages.
+    pub fine_tuning: Vec<Row>,
 }
 
 pub struct Task {
@@ -94,7 +96,7 @@ impl Task {
                 "`{name_or_folder}` has yet to be made from its `source`, which `prepared` in datapalate-lab does"
             )));
         }
-        let (kind, folder) = (kind_named(&spec.kind)?, PathBuf::from(&source));
+        let (kind, folder) = (spec.kind()?, PathBuf::from(&source));
         let data_seed = data_seed.unwrap_or(spec.data.seed);
         let rows = match &spec.data.generator {
             Some(generator) => generators::generate(generator, kind, data_seed)?,
@@ -238,6 +240,15 @@ impl TaskFiles {
             sources: read(Role::Sources, &spec.data.sources)?,
             documents: read(Role::Documents, &spec.data.documents)?,
             oracle: read(Role::Dataset, &spec.data.oracle)?,
+            fine_tuning: match &spec.data.fine_tuning {
+                Some(file) => read_rows_as(
+                    kind_named(&spec.kind)?,
+                    Role::Dataset,
+                    &path(file),
+                    &ColumnMap::default(),
+                )?,
+                None => Vec::new(),
+            },
         })
     }
 }

@@ -4,6 +4,7 @@ use clap::Args;
 use datapalate_agents::BASELINES;
 use datapalate_lab::Error;
 use datapalate_lab::calibrate::{Calibration, Options, Rung, calibrate};
+use datapalate_store::Sort;
 
 use super::{Mapping, Output, Training, from_one_to};
 use crate::context::Context;
@@ -45,13 +46,14 @@ impl Calibrate {
             data: data.as_ref().map(|(dataset, _)| dataset.rows.as_slice()),
         };
         let calibration = calibrate(&bench, &options)?;
-        Output::new(&calibration, &describe(&calibration))
+        Ok(Output::new(&calibration, &describe(&calibration))?
+            .kept_as(Sort::Calibration, &lab.store))
     }
 }
 
 fn describe(calibration: &Calibration) -> Text {
     let (Calibration { upper, lower, items, seeds, .. }, mut text) = (calibration, Text::default());
-    let row = |Rung { name, scores, mean, low, high, soft: own, gap_closed }: &Rung| {
+    let row = |Rung { name, scores, mean, low, high, soft: own, gap_closed, .. }: &Rung| {
         let scores: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
         let closed = or_absent(*gap_closed, |share| format!("{:.0}%", 100.0 * share));
         vec![

@@ -6,6 +6,7 @@ use clap::Args;
 use datapalate_lab::Error;
 use datapalate_lab::compare::{Comparison, Entry, Options, Pair, Verdict, compare};
 use datapalate_stats::Needed;
+use datapalate_store::Sort;
 
 use super::{Mapping, Output, Training, from_one_to};
 use crate::context::Context;
@@ -60,7 +61,7 @@ impl Compare {
         };
         let mut comparison = compare(&bench, &datasets, options)?;
         comparison.warnings.extend(warnings);
-        Output::new(&comparison, &describe(&comparison))
+        Ok(Output::new(&comparison, &describe(&comparison))?.kept_as(Sort::Comparison, &lab.store))
     }
 }
 

@@ -3,25 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Precision, Tuning};
 use datapalate_lab::init::{Made, Request, SetOptions, init_with};
 use datapalate_lab::{DEFAULT_SEED, Error, duration};
-use datapalate_render::{PastReasoning, ToolStyle};
-use datapalate_tasks::{
-    Budget, Data, EngineName, FORMAT, Helper, Loss, Metric, Order, Protocol, Recipe, Scoring, Spec,
-};
+use datapalate_tasks::{Budget, Data, EngineName, FORMAT, Helper, Metric, Protocol, Scoring, Spec};
 
+use super::recipe_flags::RecipeFlags;
 use super::{Mapping, Output, from_one_to, word};
 use crate::text::{Text, counts, quoted};
 
 const DEFAULT_ROWS_PER_DATASET: usize = 200;
 /// As in DataSense-Bench.
 const TRAJECTORIES_PER_GROUP: usize = 50;
-const TERMINAL_TEMPERATURE: f32 = 0.6;
 /// An agent may train as many rows as this many full datasets have.
 const FULL_TRIALS: usize = 10;
-/// A small model does not learn a fact from seeing it once.
-const KNOWLEDGE_EPOCHS: usize = 4;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  datapalate init my-task --kind chat --eval test.jsonl\n  \
@@ -36,6 +30,9 @@ pub struct Init {
     /// The rows that an agent may choose from; `compare` needs none
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pool: Vec<String>,
+    /// Gives the recipe two stages: continued pre-training on each dataset's text, then fine-tuning on these rows
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pool", "protocol", "rows_per_dataset"])]
+    fine_tuning: Vec<String>,
     /// Evaluation rows, split into feedback and target; may be the pool's own file. For terminal, folders of Harbor tasks
     #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
     eval: Vec<String>,
@@ -81,62 +78,6 @@ pub struct Init {
     recipe: RecipeFlags,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Recipe")]
-struct RecipeFlags {
-    /// A Hugging Face id or a folder [default: SmolLM2-135M-Instruct, or all-MiniLM-L6-v2 for retrieval]
-    #[arg(long)]
-    model: Option<String>,
-    /// For knowledge: distillation, or cross-entropy for plain fine-tuning
-    #[arg(long, value_parser = word::<Loss>)]
-    loss: Option<Loss>,
-    /// The model's branch, tag or commit
-    #[arg(long)]
-    revision: Option<String>,
-    /// The layers to adapt: all, top-N, or a list such as 0,5,11
-    #[arg(long, default_value = "top-12")]
-    layers: Layers,
-    /// LoRA's rank; its alpha is twice that
-    #[arg(long, default_value_t = 16, value_parser = from_one_to(1024))]
-    rank: usize,
-    /// Train all weights instead of LoRA
-    #[arg(long, conflicts_with_all = ["layers", "rank"])]
-    full: bool,
-    /// [default: 0.001, or 0.00005 with --full]
-    #[arg(long, alias = "lr", value_name = "RATE")]
-    learning_rate: Option<f64>,
-    /// [default: 1, or 4 for knowledge]
-    #[arg(long)]
-    epochs: Option<usize>,
-    /// [default: 4, or 32 for retrieval]
-    #[arg(long)]
-    batch: Option<usize>,
-    /// Batches for each optimiser step
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    accumulation: usize,
-    /// native or torch, which takes any model that transformers does
-    #[arg(long, default_value = "native", value_parser = word::<EngineName>)]
-    engine: EngineName,
-    /// For torch: compute in bf16
-    #[arg(long)]
-    bf16: bool,
-    /// For torch: recompute activations, to save memory
-    #[arg(long)]
-    gradient_checkpointing: bool,
-    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, 256 for retrieval, or 8192 for multi-turn and terminal]
-    #[arg(long, value_name = "N")]
-    max_tokens: Option<usize>,
-    /// [default: a little more than the longest gold answer]
-    #[arg(long, value_name = "N")]
-    max_new_tokens: Option<usize>,
-    /// How tools and calls are written: compact, json or template
-    #[arg(long, value_name = "STYLE", default_value = "compact", value_parser = word::<ToolStyle>)]
-    tools: ToolStyle,
-    /// Whether a turn sees earlier turns' reasoning: keep or drop [default: keep, or drop for multi-turn]
-    #[arg(long, value_name = "POLICY", value_parser = word::<PastReasoning>)]
-    past_reasoning: Option<PastReasoning>,
-}
-
 fn share(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
@@ -148,61 +89,6 @@ fn share(text: &str) -> Result<f64, &'static str> {
 pub fn anchored(word: &str) -> String {
     let absolute = std::path::absolute(word).ok().filter(|path| path.exists());
     absolute.map_or_else(|| word.to_owned(), |path| path.display().to_string())
-}
-
-impl RecipeFlags {
-    fn recipe(&self, kind: &str) -> Recipe {
-        let (is_encoder, helper) = (kind == "retrieval", Helper::default());
-        let lora = Lora {
-            rank: self.rank,
-            alpha: 2.0 * self.rank as f32,
-            layers: self.layers.clone(),
-            modules: Module::all(),
-        };
-        let (tuning, rate) = if self.full || is_encoder {
-            (Tuning::Full {}, 5e-5)
-        } else {
-            (Tuning::Lora(lora), 1e-3)
-        };
-        Recipe {
-            model: self
-                .model
-                .as_deref()
-                .map_or(if is_encoder { helper.embedder } else { helper.model }, anchored),
-            loss: self.loss,
-            revision: self.revision.clone(),
-            weights_sha256: None,
-            tools: self.tools,
-            past_reasoning: self.past_reasoning.unwrap_or(if kind == "multi-turn" {
-                PastReasoning::Drop
-            } else {
-                PastReasoning::Keep
-            }),
-            max_tokens: self.max_tokens.unwrap_or(match kind {
-                "retrieval" => 256,
-                "multi-turn" | "terminal" => 8192,
-                _ => 1024,
-            }),
-            epochs: self.epochs.unwrap_or(if kind == "knowledge" { KNOWLEDGE_EPOCHS } else { 1 }),
-            batch: self.batch.unwrap_or(if is_encoder { 32 } else { 4 }),
-            accumulation: self.accumulation,
-            order: Order::default(),
-            precision: if self.bf16 { Precision::Bf16 } else { Precision::F32 },
-            gradient_checkpointing: self.gradient_checkpointing,
-            engine: self.engine,
-            chat_template: None,
-            tuning,
-            optimizer: Optimizer {
-                learning_rate: self.learning_rate.unwrap_or(rate),
-                warmup: 0.1,
-                ..Optimizer::default()
-            },
-            decoding: Decoding {
-                temperature: if kind == "terminal" { TERMINAL_TEMPERATURE } else { 0.0 },
-                ..Decoding::default()
-            },
-        }
-    }
 }
 
 impl Init {
@@ -218,6 +104,7 @@ impl Init {
             .map(|name| name.to_string_lossy().into_owned());
         let has_trajectories =
             !self.pool.is_empty() && ["multi-turn", "terminal"].contains(&self.kind.as_str());
+        let has_stages = !self.fine_tuning.is_empty();
         let spec = Spec {
             format: FORMAT,
             name: name.unwrap_or_else(|| "task".into()),
@@ -229,7 +116,7 @@ impl Init {
                 Protocol::Optimize
             }),
             data: Data { seed: self.data_seed, ..Data::default() },
-            recipe: self.recipe.recipe(&self.kind),
+            recipe: self.recipe.recipe(&self.kind, has_stages),
             scoring: Scoring {
                 metric: self.metric.or(self.score_command.as_ref().map(|_| Metric::Command)),
                 command: self.score_command.as_deref().map(anchored_command).transpose()?,
@@ -248,7 +135,8 @@ impl Init {
         };
         let plays_rules = spec.protocol == Protocol::Optimize
             && ["chat", "tool-calls"].contains(&spec.kind.as_str());
-        let is_timed = spec.recipe.engine == EngineName::Native;
+        // The time of a first stage depends on a corpus that is not known yet.
+        let is_timed = spec.recipe.engine == EngineName::Native && !has_stages;
         let sets = SetOptions {
             documents: self.documents,
             ignore_identical_ids: self.ignore_identical_ids,
@@ -258,7 +146,7 @@ impl Init {
             folder: self.folder,
             spec,
             max_new_tokens: self.recipe.max_new_tokens,
-            pool: self.pool,
+            pool: [self.pool, self.fine_tuning].concat(),
             eval: self.eval,
             hidden: self.hidden,
             group: self.group,
@@ -267,7 +155,7 @@ impl Init {
             hidden_rows: self.hidden_rows,
         };
         let made = init_with(request, &sets)?;
-        let mut output = Output::new(&made, &describe(&made, plays_rules, is_timed))?;
+        let mut output = Output::new(&made, &describe(&made, has_stages, plays_rules, is_timed))?;
         if !is_timed {
             output.json["trial_seconds"].take();
         }
@@ -286,7 +174,7 @@ fn anchored_command(command: &str) -> Result<String, Error> {
     Ok(words.iter().map(anchor).collect::<Vec<_>>().join(" "))
 }
 
-fn describe(made: &Made, plays_rules: bool, is_timed: bool) -> Text {
+fn describe(made: &Made, has_stages: bool, plays_rules: bool, is_timed: bool) -> Text {
     let (folder, mut text) = (made.folder.display().to_string(), Text::default());
     text.line(format!("Made the {} task {folder}, for {}", made.kind, made.model));
     let sources = made
@@ -295,7 +183,12 @@ fn describe(made: &Made, plays_rules: bool, is_timed: bool) -> Text {
         .map(|source| vec![source.role.into(), counts(&source.layouts), source.source.clone()]);
     text.table(["", "recognised", "in"], sources);
 
-    if made.pool > 0 {
+    if has_stages {
+        text.line(format!(
+            "Stages    pre-training on a dataset's text, then fine-tuning on {} rows",
+            made.pool
+        ));
+    } else if made.pool > 0 {
         text.line(format!(
             "Pool      {} rows, {} of them corrupted on purpose",
             made.pool, made.corrupted
@@ -338,7 +231,7 @@ fn describe(made: &Made, plays_rules: bool, is_timed: bool) -> Text {
     text.gap()
         .line("Next:")
         .line(format!("  datapalate compare {} a.jsonl b.jsonl", quoted(&folder)));
-    if made.pool > 0 {
+    if made.pool > 0 && !has_stages {
         let agent = if plays_rules { "rules" } else { "random" };
         text.line(format!("  datapalate run {} --agent {agent}", quoted(&folder)));
     }

@@ -1,15 +1,21 @@
 //! One module for each command: its flags, what it calls, and how its result reads.
 
 mod agent_flags;
+pub mod cache;
 pub mod calibrate;
 pub mod check;
 pub mod client;
 pub mod compare;
+pub mod completions;
 pub mod doctor;
 mod dry_run;
+pub mod export;
 pub mod init;
 pub mod job;
+pub mod mix;
 mod rank_text;
+mod recipe_flags;
+pub mod report;
 pub mod run;
 pub mod runs;
 pub mod score;

@@ -15,7 +15,7 @@ use datapalate_tasks::{Protocol, Spec, Task};
 use super::agent_flags::AgentFlags;
 use super::site_flags::SiteFlags;
 use super::term_flags::TermFlags;
-use super::{Output, Training, dry_run, from_one_to, runs, study_text};
+use super::{Output, Training, dry_run, from_one_to, study_text};
 use crate::FAILED;
 use crate::context::Context;
 
@@ -117,8 +117,8 @@ impl Resume {
 }
 
 fn finish(lab: &Lab, id: &str, site: &Site) -> Result<Output, Error> {
-    lab.carry_out_at(&runs::named(&lab.store, id)?, &|_| Ok(Box::new(Recorded)), site)?;
-    let report = StudyReport::new(&lab.store, &runs::named(&lab.store, id)?)?;
+    lab.carry_out_at(&lab.store.named(id)?, &|_| Ok(Box::new(Recorded)), site)?;
+    let report = StudyReport::new(&lab.store, &lab.store.named(id)?)?;
     let all_finished = report.runs.iter().all(|run| run.status == Status::Finished);
     let mut output = Output::new(&report, &study_text::describe(&report))?;
     if report.runs.iter().any(|run| run.outcome.rank.is_some()) {
@@ -128,5 +128,8 @@ fn finish(lab: &Lab, id: &str, site: &Site) -> Result<Output, Error> {
         output.text += &format!("The groups' scores are in {}\n", path.display());
         output.json["scores_csv"] = path.display().to_string().into();
     }
-    Ok(Output { status: if all_finished { 0 } else { FAILED }, ..output })
+    Ok(Output {
+        status: if all_finished { 0 } else { FAILED },
+        ..output.with_report(&lab.store, id)
+    })
 }

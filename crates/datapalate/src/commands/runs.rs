@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args, Subcommand};
 use datapalate_lab::optimize::{RunReport, StudyReport};
 use datapalate_lab::{Error, rank, trajectory};
-use datapalate_store::{Run, Store};
+use datapalate_store::Store;
 use serde_json::json;
 
 use super::{Output, study_text, trajectory_text};
@@ -15,6 +15,7 @@ use crate::text::{Text, estimate, or_absent};
 #[derive(Subcommand)]
 pub enum Runs {
     /// Every run in the store
+    #[command(after_help = "Example:\n  datapalate runs list --json")]
     List,
     /// One run in full, or a summary of several
     #[command(after_help = "Example:\n  datapalate runs show run-1")]
@@ -56,14 +57,6 @@ pub struct Get {
     /// A file or folder that does not exist yet
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
-}
-
-/// A study's runs, or the one run.
-pub fn named(store: &Store, id: &str) -> Result<Vec<Run>, Error> {
-    Ok(match id.parse() {
-        Ok(study) => store.study(study)?,
-        Err(_) => vec![store.run(id.parse()?)?],
-    })
 }
 
 impl Runs {
@@ -109,12 +102,7 @@ fn list(store: &Store) -> Result<Output, Error> {
 }
 
 fn show(store: &Store, ids: &[String], with_trajectory: bool) -> Result<Output, Error> {
-    let mut runs: Vec<Run> = Vec::new();
-    for id in ids {
-        let more =
-            named(store, id)?.into_iter().filter(|run| runs.iter().all(|known| known.id != run.id));
-        runs.extend(more.collect::<Vec<_>>());
-    }
+    let runs = store.all_named(ids)?;
     let report = StudyReport::new(store, &runs)?;
     let (mut result, mut text) = (json!(report), study_text::describe(&report));
     for (place, run) in runs.iter().enumerate().filter(|_| with_trajectory) {
@@ -147,7 +135,7 @@ impl Get {
         } else if self.workspace {
             ("workspace", None, copies(&store.workspace(store.run(id.parse()?)?.id)?, out)?)
         } else if self.scores {
-            let runs = StudyReport::new(store, &named(store, id)?)?.runs;
+            let runs = StudyReport::new(store, &store.named(id)?)?.runs;
             runs.iter().find(|run| run.outcome.rank.is_some()).ok_or_else(|| lacking("ranking"))?;
             ("scores", None, one(rank::scores_csv(&runs)?))
         } else if self.assignment {

@@ -3,18 +3,24 @@
 use clap::Args;
 use datapalate_lab::Error;
 use datapalate_lab::rankings::{Ranked, rankings};
+use datapalate_report::Report;
 
 use super::Output;
+use super::report::Out;
 use crate::text::{self, Text, or_absent};
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  datapalate score scores.csv --baselines baselines.json")]
+#[command(
+    after_help = "Example:\n  datapalate score scores.csv --baselines baselines.json --out scores.html"
+)]
 pub struct Score {
     /// A table of task, agent, run, group and score; group 1 is the one predicted best
     file: String,
     /// Each task's base and random scores, as JSON; needed for the gain
     #[arg(long, value_name = "FILE")]
     baselines: Option<String>,
+    #[command(flatten)]
+    out: Out,
 }
 
 impl Score {
@@ -51,7 +57,7 @@ impl Score {
         for note in &rankings.notes {
             text.line(note);
         }
-        Output::new(&rankings, &text)
+        self.out.add(&Report::of_rankings(&rankings), Output::new(&rankings, &text)?)
     }
 }
 

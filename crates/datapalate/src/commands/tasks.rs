@@ -20,6 +20,7 @@ use crate::text::{Text, or_absent};
 #[derive(Subcommand)]
 pub enum Tasks {
     /// The built-in tasks
+    #[command(after_help = "Example:\n  datapalate tasks list --json")]
     List,
     /// A task's rows, recipe and budget
     #[command(after_help = "Example:\n  datapalate tasks show tool-repair")]
@@ -149,6 +150,12 @@ pub fn settings(spec: &Spec, text: &mut Text) -> Result<(), Error> {
     if spec.recipe.engine == EngineName::Torch {
         let precision = if spec.recipe.precision == Precision::Bf16 { "bf16" } else { "f32" };
         text.line(format!("Engine    torch, in {precision}"));
+    }
+    if let Some(first) = &spec.recipe.pretraining {
+        text.line(format!(
+            "First     pre-training on the dataset's text, rate {}, batch {}, epochs {}",
+            first.optimizer.learning_rate, first.batch, first.epochs
+        ));
     }
     text.line(format!(
         "Training  {tuning}, rate {}, batch {}, epochs {epochs}, up to {max_tokens} tokens a row",

@@ -17,6 +17,39 @@ pub struct CacheSettings {
     pub max_bytes: u64,
 }
 
+impl CacheSettings {
+    /// The entries, and those that a crash left half written. Nothing else there is ours.
+    fn files(&self) -> std::io::Result<Vec<PathBuf>> {
+        let is_ours = |name: &[u8]| {
+            name.starts_with(b".tmp")
+                || (name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit))
+        };
+        let entries = self.folder.exists().then(|| fs_err::read_dir(&self.folder)).transpose()?;
+        let ours = entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|own| is_ours(own.file_name().as_encoded_bytes()));
+        Ok(ours.map(|own| own.path()).collect())
+    }
+
+    /// The bytes of each entry.
+    pub fn sizes(&self) -> std::io::Result<Vec<u64>> {
+        Ok(self.files()?.iter().filter_map(|path| Some(size_and_use(path)?.0)).collect())
+    }
+
+    /// Removes every entry, and returns what [`Self::sizes`] did before.
+    pub fn clear(&self) -> std::io::Result<Vec<u64>> {
+        let sizes = self.sizes()?;
+        for path in self.files()? {
+            // A run that is going on may have evicted it.
+            fs_err::remove_file(&path)
+                .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
+        }
+        Ok(sizes)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Key<'a> {
     /// The frozen layers' outputs, and perhaps their keys and values.
@@ -42,8 +75,7 @@ struct Space {
 impl Cache {
     pub fn open(settings: CacheSettings, identity: &str) -> std::io::Result<Self> {
         fs_err::create_dir_all(&settings.folder)?;
-        let mut entries: Vec<_> = fs_err::read_dir(&settings.folder)?
-            .filter_map(|entry| entry.ok().map(|entry| entry.path()))
+        let mut entries: Vec<_> = (settings.files()?.into_iter())
             .filter_map(|path| Some((size_and_use(&path)?, path)))
             .collect();
         entries.sort_by_key(|((_, used), _)| std::cmp::Reverse(*used));

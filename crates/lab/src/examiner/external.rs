@@ -35,12 +35,15 @@ struct Verdict {
     error: Option<String>,
 }
 
-/// All that its scores depend on, but the cases: its settings, its script, and Harbor's tasks.
+/// All that its scores depend on, but the cases: its settings, its script, and a harness's task files.
 pub fn identity(evaluator: &Evaluator, scoring: &Scoring) -> Result<Value, Error> {
     let (script, mut files) =
         (Scoring { command: evaluator.command.clone(), ..scoring.clone() }, String::new());
-    if evaluator.harness == Some(Harness::Harbor) {
-        for entry in WalkDir::new(scoring.folder.join("tasks")).sort_by_file_name() {
+    let tasks = scoring.folder.join("tasks");
+    if evaluator.harness.is_some_and(|harness| {
+        harness == Harness::Harbor || (harness == Harness::LmEval && tasks.is_dir())
+    }) {
+        for entry in WalkDir::new(tasks).sort_by_file_name() {
             let entry = entry.map_err(|cause| {
                 Error::Input(format!("Harbor's tasks belong in the task's folder: {cause}"))
             })?;
@@ -57,6 +60,7 @@ pub fn adapter(harness: Harness, site: &Site) -> Vec<OsString> {
     let script = match harness {
         Harness::BfclEval => include_str!("../../harnesses/bfcl_adapter.py"),
         Harness::Harbor => include_str!("../../harnesses/harbor_adapter.py"),
+        Harness::LmEval => include_str!("../../harnesses/lm_eval_adapter.py"),
     };
     vec![site.harness_python().into(), "-c".into(), script.into()]
 }

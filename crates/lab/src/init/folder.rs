@@ -9,7 +9,7 @@ use super::intake::LeftOut;
 use crate::Error;
 
 /// Each table of `task.toml` in order, with its comment.
-const SECTIONS: [(&str, &str); 9] = [
+const SECTIONS: [(&str, &str); 11] = [
     (
         "data",
         "Rows, as JSON Lines. An agent sees the pool and its feedback score, and nothing else.",
@@ -23,6 +23,11 @@ const SECTIONS: [(&str, &str); 9] = [
         "`method` is \"lora\" or \"full\"; `layers` is \"all\", \"top-8\" or \"0,5,11\".",
     ),
     ("recipe.optimizer", "AdamW. `schedule` is \"constant\", \"linear\" or \"cosine\"."),
+    (
+        "recipe.pretraining",
+        "The first stage, on the submitted text. The settings above are the second's.",
+    ),
+    ("recipe.pretraining.optimizer", "Its own AdamW."),
     ("recipe.decoding", "A temperature of 0 is greedy."),
     ("scoring", "`metric` is \"exact\", \"f1\", \"choice\", \"likelihood\" or \"command\"."),
     ("budget", "What an agent may spend in one run. `compare` is not bound by it."),
@@ -65,11 +70,15 @@ pub fn write(
     let parent = folder.parent().unwrap_or(&folder);
     fs_err::create_dir_all(parent)?;
     let draft = tempfile::tempdir_in(parent)?;
-    fs_err::write(draft.path().join("task.toml"), commented(spec)?)?;
+    // With stages, the rows that were read as a pool are the fixed fine-tuning.
+    let (mut spec, mut contents) = (spec.clone(), rows.contents(kind));
+    if spec.recipe.pretraining.is_some() {
+        contents[0].0 = "fine-tuning";
+        spec.data.fine_tuning = spec.data.pool.take().map(|_| file_name(contents[0].0));
+    }
+    fs_err::write(draft.path().join("task.toml"), commented(&spec)?)?;
     let further = rows.further().map(|(key, rows)| (key, jsonl(kind, rows)));
-    for (key, content) in
-        rows.contents(kind).into_iter().chain(further).chain([("left-out", left_out)])
-    {
+    for (key, content) in contents.into_iter().chain(further).chain([("left-out", left_out)]) {
         if !content.is_empty() {
             fs_err::write(draft.path().join(file_name(key)), content)?;
         }

@@ -14,6 +14,7 @@ mod terminal;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
+pub(crate) use self::folder::refuse_occupied;
 use self::intake::{Candidate, Intake};
 pub use self::prepared::{prepared, prepared_folder};
 use datapalate_data::{Body, ColumnMap};
@@ -41,6 +42,7 @@ pub struct Request {
     /// The task's settings. Its data files, metric and answer length are filled in here.
     pub spec: Spec,
     pub max_new_tokens: Option<usize>,
+    /// If the recipe has stages: the rows of the fixed fine-tuning.
     pub pool: Vec<String>,
     pub eval: Vec<String>,
     pub hidden: Vec<String>,
@@ -127,7 +129,7 @@ pub fn init(request: Request) -> Result<Made, Error> {
 }
 
 pub fn init_with(request: Request, sets: &SetOptions) -> Result<Made, Error> {
-    folder::refuse_occupied(&request.folder)?;
+    refuse_occupied(&request.folder)?;
     match kind_named(&request.spec.kind)?.name() {
         "retrieval" => retrieval::init(request, sets),
         _ if *sets != SetOptions::default() => Err(Error::Input(

@@ -55,7 +55,7 @@ fn make(spec: Spec, source: Source, folder: &Path, site: &Site) -> Result<Vec<St
         folder: folder.to_owned(),
         max_new_tokens: Some(spec.recipe.decoding.max_new_tokens),
         spec,
-        pool: source.pool,
+        pool: [source.pool, source.fine_tuning].concat(),
         eval: source.eval,
         hidden: source.hidden,
         map: ColumnMap::parse(&source.map)?,

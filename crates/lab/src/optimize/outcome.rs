@@ -7,6 +7,7 @@ use datapalate_store::{Run, Status, Store, Submission, TrialId};
 use serde::{Deserialize, Serialize};
 
 use super::{Diagnosis, Forecast};
+use crate::signals::Signals;
 use crate::trajectory::{Ending, Spent};
 use crate::{Conditions, Error, Launch, Leakage, Score, SplitScores, Terms, rank};
 
@@ -111,6 +112,8 @@ pub struct Outcome {
     pub benchmaxxing: Vec<String>,
     pub diagnosis: Option<Diagnosis>,
     pub leakage: Option<Leakage>,
+    /// What set the selection apart from random rows.
+    pub signals: Option<Signals>,
     /// How the agent ended.
     #[serde(flatten)]
     pub ending: Option<Ending>,

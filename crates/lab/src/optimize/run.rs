@@ -7,6 +7,7 @@ use datapalate_tasks::{Protocol, Split, Task};
 use super::{Agent, Contrasts, Diagnosis, Flag, Outcome, Reference, References, Settings};
 use crate::jobs::{self, Want};
 use crate::scores::Scale;
+use crate::signals::Signals;
 use crate::trajectory::{self, Ending};
 use crate::{Bench, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, rank, seeds, tools};
 
@@ -161,6 +162,7 @@ fn judge(
         feedback_gap,
         diagnosis: Diagnosis::new(task, flags.as_deref(), &dataset.rows),
         leakage: Some(Leakage::find(task, &dataset.rows)),
+        signals: Some(Signals::new(bench, &[dataset], &datasets.random[0])),
         ..Outcome::default()
     })
 }

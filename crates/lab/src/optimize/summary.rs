@@ -27,6 +27,10 @@ pub struct AgentSummary {
     #[serde(flatten)]
     pub conditions: Conditions,
     pub agent: String,
+    /// Its name in `pairs`.
+    pub label: String,
+    /// The runs that count.
+    pub run_ids: Vec<String>,
     /// Runs with forecasts, or with another isolation, are summed up apart.
     pub forecast: bool,
     pub isolation: Isolation,
@@ -77,7 +81,7 @@ impl StudyReport {
                 .filter_map(|agent| Entrant::among(&runs, conditions, *agent))
                 .collect();
             for entrant in &entrants {
-                summaries.push(entrant.summary(conditions)?);
+                summaries.push(entrant.summary(conditions, &agents)?);
             }
             pairs.extend(AgentPair::all(store, conditions, &entrants, &agents)?);
         }
@@ -187,7 +191,7 @@ impl<'a> Entrant<'a> {
         .collect()
     }
 
-    fn summary(&self, conditions: &Conditions) -> Result<AgentSummary, Error> {
+    fn summary(&self, conditions: &Conditions, all: &[Identity]) -> Result<AgentSummary, Error> {
         let finished = &self.finished;
         let over = |value: fn(&RunReport) -> Option<f64>| {
             let values: Option<Vec<f64>> = finished.iter().map(|run| value(run)).collect();
@@ -205,6 +209,8 @@ impl<'a> Entrant<'a> {
         Ok(AgentSummary {
             conditions: conditions.clone(),
             agent: self.agent.name.to_owned(),
+            label: self.agent.label(all),
+            run_ids: finished.iter().map(|run| run.id.clone()).collect(),
             forecast: self.agent.forecast,
             isolation: self.agent.isolation,
             forecast_error: over(|run| Some(run.forecasts.as_ref()?.mean_absolute_error))?,

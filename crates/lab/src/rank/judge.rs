@@ -11,6 +11,7 @@ use super::{Answer, Coverage, Frozen, NoiseSource, group};
 use crate::jobs::{self, Want};
 use crate::optimize::{self, Contrasts, ReferenceDatasets, References, Settings, reference};
 use crate::scores::{Scale, pairs};
+use crate::signals::Signals;
 use crate::{Bench, Dataset, Error, Leakage, Plan, Quota, SplitScores, Trial, seeds};
 
 /// No agent sees feedback under this protocol, so that split is not scored.
@@ -137,11 +138,11 @@ pub(super) fn judge(
         &Vec::from_iter(own.chain(Want::all(&datasets.plans().concat(), &SCORED, repeats))),
     )?;
 
-    let mut trained: Vec<(Dataset, Vec<Trial>)> = Vec::new();
+    let mut trained: Vec<(&Dataset, Vec<Trial>)> = Vec::new();
     for (name, dataset, splits) in &groups {
         let own = trials(bench, &plans(name, dataset), splits, repeats)?;
         bench.lab.progress.note(&format!("{id}, {name}: {:.1}", scale.score(&own)?.estimate.score));
-        trained.push((dataset.clone(), own));
+        trained.push((dataset, own));
     }
     let [base, random, expert] =
         datasets.plans().map(|plans| trials(bench, &plans, &SCORED, repeats));
@@ -178,7 +179,8 @@ pub(super) fn judge(
     };
 
     let over_expert = (!expert.is_empty()).then(|| scale.difference(top, expert, 1)).transpose()?;
-    let dataset = trained.first().map(|(dataset, _)| dataset);
+    let selections: Vec<&Dataset> = trained.iter().map(|(dataset, _)| *dataset).collect();
+    let dataset = selections.first();
     Ok(optimize::Outcome {
         dataset_sha256: dataset.map(|dataset| dataset.sha256.clone()),
         rows: dataset.map(|dataset| dataset.rows.len()),
@@ -200,6 +202,8 @@ pub(super) fn judge(
             .then(|| scale.difference(expert, random, 1))
             .transpose()?,
         leakage: dataset.map(|dataset| Leakage::find(task, &dataset.rows)),
+        signals: (!selections.is_empty())
+            .then(|| Signals::new(bench, &selections, &datasets.random[0])),
         rank: Some(rank),
         ..optimize::Outcome::default()
     })
@@ -210,7 +214,7 @@ impl Yardstick<'_> {
     fn ranked(
         &self,
         answer: Answer,
-        trained: &[(Dataset, Vec<Trial>)],
+        trained: &[(&Dataset, Vec<Trial>)],
         mut rest: Outcome,
     ) -> Result<Outcome, Error> {
         let (Self { bench, scale, random, .. }, Answer { assignment, method }) = (self, answer);

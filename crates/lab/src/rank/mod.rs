@@ -16,7 +16,7 @@ pub use noise::NoiseSource;
 pub(crate) use noise::remember_noise;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-pub use table::scores_csv;
+pub use table::{as_text, scores_csv};
 
 use crate::optimize::{self, Agent, Settings};
 use crate::tools::{Served, Workspace, serve};

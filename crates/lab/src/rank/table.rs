@@ -38,7 +38,7 @@ pub fn scores_csv(runs: &[RunReport]) -> Result<Vec<u8>, Error> {
 }
 
 /// A spreadsheet would run a cell that starts like a formula.
-fn as_text(name: &str) -> String {
+pub fn as_text(name: &str) -> String {
     if name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
         format!("'{name}")
     } else {

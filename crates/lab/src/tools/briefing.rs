@@ -125,8 +125,11 @@ impl Tools<'_> {
         let metric = task.spec.scoring.metric.map(|metric| {
             format!("\n- Metric: {metric:?}.").to_lowercase().replace("metric", "Metric")
         });
+        let first = task.spec.recipe.pretraining.as_ref().map_or_else(String::new, |first| {
+            format!("- First, pre-training on your text, packed end to end: a rate of {}, batches of {}, epochs: {}. The rest is the fixed fine-tuning.\n", first.optimizer.learning_rate, first.batch, first.epochs)
+        });
         format!(
-            "- Model: {model}, training {tuning}.\n\
+            "- Model: {model}, training {tuning}.\n{first}\
              - Loss: {loss}.\n\
              - AdamW at a rate of {}, batches of {}, epochs: {epochs}. Rows are shuffled.\n\
              - A sequence is cut at {max_tokens} tokens.{}",

@@ -119,6 +119,20 @@ pub fn call(tools: &Tools, name: &str, arguments: &Value) -> Result<Value, Error
     (tool.call)(tools, arguments)
 }
 
+impl Definition {
+    /// Of every tool that any run can have.
+    pub fn all() -> Vec<Self> {
+        TOOLS
+            .iter()
+            .map(|tool| Self {
+                name: tool.name,
+                description: tool.description,
+                parameters: (tool.schema)(),
+            })
+            .collect()
+    }
+}
+
 impl Tool {
     pub fn definition(&self, tools: &Tools) -> Definition {
         let mut parameters = (self.schema)();

@@ -216,6 +216,6 @@ impl<'a> View<'a> {
     }
 }
 
-fn tokens(examples: &[Example]) -> usize {
+pub(crate) fn tokens(examples: &[Example]) -> usize {
     examples.iter().map(|example| example.tokens.len()).sum()
 }

@@ -5,6 +5,7 @@ pub mod knowledge;
 pub mod multi_turn;
 mod planted;
 pub mod retrieval;
+pub(crate) mod staged;
 pub mod terminal;
 pub mod tool_calls;
 

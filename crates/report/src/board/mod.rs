@@ -1,0 +1,232 @@
+//! The leaderboard: who stands where on each task, and who cannot be told apart.
+
+mod published;
+mod study;
+mod tables;
+
+use datapalate_lab::Conditions;
+use datapalate_stats::Estimate;
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Leaderboard {
+    /// The version of this layout.
+    pub datapalate_leaderboard: u32,
+    pub tasks: Vec<Board>,
+    /// The mean over two tasks or more, for the agents that played them all.
+    pub overall: Option<Board>,
+    /// How to read it.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Board {
+    pub task: String,
+    /// Absent for scores that were measured elsewhere.
+    pub conditions: Option<Conditions>,
+    /// The best first.
+    pub agents: Vec<Standing>,
+    pub references: Vec<Standing>,
+    /// Between random groups, where it is all that was published of them.
+    pub random_deviation: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Standing {
+    pub name: String,
+    pub place: Option<Place>,
+    pub tied_with: Vec<String>,
+    /// Under `rank`, the top group's.
+    pub target: Option<Interval>,
+    pub hidden: Option<Interval>,
+    pub spearman: Option<Interval>,
+    /// Under `rank`: each run's group scores, in its predicted order.
+    pub groups: Vec<Vec<f64>>,
+    pub runs: usize,
+    pub run_ids: Vec<String>,
+    pub cost: Cost,
+    pub marks: Vec<Mark>,
+}
+
+/// The places that an agent could have, given whom it can be told apart from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Place {
+    pub best: usize,
+    pub worst: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Interval {
+    pub score: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+/// Of a run, on average. Each is absent unless it is known of every run.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Cost {
+    pub seconds: Option<f64>,
+    pub agent_tokens: Option<f64>,
+    pub dollars: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    NotIsolated,
+    Leakage,
+    Benchmaxxing,
+    Failed,
+    Unfinished,
+    OneSeed,
+}
+
+impl Mark {
+    pub fn name(self) -> &'static str {
+        self.described().0
+    }
+
+    fn described(self) -> (&'static str, &'static str) {
+        match self {
+            Self::NotIsolated => {
+                ("not isolated", "it ran outside the sandbox, and could have read the items")
+            }
+            Self::Leakage => {
+                ("leakage", "a dataset of its has copies or near copies of evaluation items")
+            }
+            Self::Benchmaxxing => (
+                "benchmaxxing",
+                "a run's feedback is above its target, or its hidden score fell while its target rose",
+            ),
+            Self::Failed => (
+                "failed",
+                "a run handed in no valid ranking, and counts with the untrained model's score",
+            ),
+            Self::Unfinished => ("unfinished", "it has runs without a score, which are left out"),
+            Self::OneSeed => (
+                "one seed",
+                "its interval and its place leave out the noise of training; --repeats adds it",
+            ),
+        }
+    }
+}
+
+impl Interval {
+    pub(crate) fn point(score: f64) -> Self {
+        Self { score, low: None, high: None }
+    }
+
+    pub(crate) fn new(score: f64, low: f64, high: f64) -> Self {
+        Self { score, low: Some(low), high: Some(high) }
+    }
+
+    pub(crate) fn ends(&self) -> [f64; 2] {
+        [self.low, self.high].map(|end| end.unwrap_or(self.score))
+    }
+
+    fn is_above(&self, other: &Self) -> bool {
+        self.low.zip(other.high).is_some_and(|(low, high)| low > high)
+    }
+}
+
+impl From<&Estimate> for Interval {
+    fn from(own: &Estimate) -> Self {
+        Self::new(own.score, own.low, own.high)
+    }
+}
+
+impl std::fmt::Display for Interval {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let digits = f.precision().unwrap_or(1);
+        write!(f, "{:.digits$}", self.score)?;
+        let ends = self.low.zip(self.high);
+        ends.map_or(Ok(()), |(low, high)| write!(f, " [{low:.digits$}, {high:.digits$}]"))
+    }
+}
+
+impl Standing {
+    /// By their intervals alone, which is the more cautious test.
+    fn is_clear_of(&self, other: &Self) -> bool {
+        self.target.zip(other.target).is_some_and(|(own, other)| own.is_above(&other))
+    }
+}
+
+impl Board {
+    /// Sorts the agents, and gives each its places. `beats` says whether one is above another by
+    /// more than noise.
+    fn placed(mut self, beats: impl Fn(&Standing, &Standing) -> bool) -> Self {
+        let score = |own: &Standing| own.target.map_or(f64::NEG_INFINITY, |target| target.score);
+        self.agents.sort_by(|a, b| score(b).total_cmp(&score(a)));
+        let scored = Vec::from_iter(self.agents.iter().filter(|own| own.target.is_some()).cloned());
+        for own in self.agents.iter_mut().take(scored.len()) {
+            let others = || scored.iter().filter(|other| other.name != own.name);
+            let above = others().filter(|other| beats(other, own)).count();
+            let tied = others().filter(|other| !beats(other, own) && !beats(own, other));
+            let tied = Vec::from_iter(tied.map(|other| other.name.clone()));
+            own.place = Some(Place { best: above + 1, worst: above + 1 + tied.len() });
+            own.tied_with = tied;
+        }
+        self
+    }
+
+    pub fn standings(&self) -> impl Iterator<Item = &Standing> {
+        self.agents.iter().chain(&self.references)
+    }
+
+    pub(crate) fn reference(&self, name: &str) -> Option<&Standing> {
+        self.references.iter().find(|own| own.name == name)
+    }
+}
+
+impl Leaderboard {
+    /// `notes` come first, and then what each mark in use means.
+    fn new(tasks: Vec<Board>, overall: Option<Board>, mut notes: Vec<String>) -> Self {
+        let agents = || tasks.iter().flat_map(|board| &board.agents);
+        if agents().any(|own| !own.tied_with.is_empty()) {
+            notes.push(
+                "A place such as 1–3 is a tie: the agent cannot be told apart from two others."
+                    .into(),
+            );
+        }
+        let marks = std::collections::BTreeSet::from_iter(agents().flat_map(|own| &own.marks));
+        notes.extend(marks.iter().map(|mark| {
+            let (name, meaning) = mark.described();
+            format!("“{name}”: {meaning}.")
+        }));
+        Self { datapalate_leaderboard: 1, tasks, overall, notes }
+    }
+
+    /// The overall one first.
+    pub fn boards(&self) -> impl Iterator<Item = &Board> {
+        self.overall.iter().chain(&self.tasks)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tie_is_not_passed_along_a_chain() {
+        let agent = |(name, score): (&str, Option<f64>)| Standing {
+            name: name.into(),
+            target: score.map(|score| Interval::new(score, score - 3.0, score + 3.0)),
+            ..Standing::default()
+        };
+        let scores = [
+            ("c", Some(50.0)),
+            ("none", None),
+            ("a", Some(60.0)),
+            ("d", Some(9.0)),
+            ("b", Some(55.0)),
+        ];
+        let board = Board { agents: scores.map(agent).into(), ..Board::default() };
+        let agents = board.placed(Standing::is_clear_of).agents;
+        let places = agents.iter().map(|own| own.place.map(|place| (place.best, place.worst)));
+        assert_eq!(
+            Vec::from_iter(places),
+            [Some((1, 2)), Some((1, 3)), Some((2, 3)), Some((4, 4)), None]
+        );
+        assert_eq!(agents[1].tied_with, ["a", "c"]);
+    }
+}

@@ -1,0 +1,288 @@
+//! What must not leave in an export: evaluation items, secrets and this machine's paths.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use aho_corasick::AhoCorasick;
+use datapalate_lab::Error;
+use datapalate_lab::optimize::RunReport;
+use datapalate_store::Store;
+use regex::{Captures, Regex};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::evidence::{Asked, Evidence};
+
+const ITEM: &str = "[removed: it holds an evaluation item]";
+const SECRET: &str = "[redacted]";
+const PATH: &str = "[local path]";
+/// A shorter line or answer is too common to give an item away.
+const TELLING: usize = 40;
+const SHORTEST_SECRET: usize = 8;
+
+/// Keys of well-known shapes, and values that what comes before them calls secret.
+const SECRETS: &str = r#"(?x)
+      (?-u:\b|\\[nt]) (?: sk-[A-Za-z0-9_-]{20,} | (?:hf|gh[pousr]|github_pat|gsk)_[A-Za-z0-9_]{20,}
+         | (?:xox[abprs]|glpat|xai)-[A-Za-z0-9_-]{20,} | A[KS]IA[A-Z0-9]{16} | AIza[A-Za-z0-9_-]{30,}
+         | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
+    | -----BEGIN[A-Z\x20]+PRIVATE\x20KEY----- (?s:.*?) (?: -----END[A-Z\x20]+----- | \z )
+    | (?<named> (?i: bearer\x20 | (?:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|password|[_-]token) [\\"']* \x20* [=:] \x20* [\\"']* ) )
+      [A-Za-z0-9_./+=~!@\#%^*-]{8,}
+    | (?<scheme> ://) [^/\s:@]+ : [^/\s@]+ (?<at> @)
+"#;
+/// Of two parts or more, and what comes before it, which keeps a URL's path from being one.
+const PATHS: &str = r"(?<before>^|\\[nt]|file://|[^\w./~-])(?<path>(?:/[\w.+@~-]+){2,})";
+/// These are the same on every machine, or are the sandbox's own.
+const SHARED: [&str; 10] =
+    ["bin", "dev", "etc", "lib", "lib64", "proc", "sbin", "sys", "usr", "workspace"];
+const HOMES: [&str; 3] = ["home", "Users", "root"];
+
+/// How many texts had each taken out.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Removed {
+    pub items: usize,
+    pub secrets: usize,
+    pub paths: usize,
+}
+
+pub struct Guard {
+    items: AhoCorasick,
+    escapes: Regex,
+    secrets: Regex,
+    /// The values of this process's variables that are named like secrets.
+    known_secrets: Vec<String>,
+    paths: Regex,
+    /// The longest first. They may hold spaces, or be gone from the disk.
+    known_paths: Vec<String>,
+    runs: PathBuf,
+    workspace: String,
+    pub removed: Removed,
+}
+
+impl Guard {
+    /// Knows the items of every split that any of the runs was scored on.
+    pub fn new(store: &Store, runs: &[RunReport]) -> Result<Self, Error> {
+        let mut splits = BTreeMap::new();
+        let mut paths = Vec::from_iter(
+            [store.folder().to_owned()]
+                .into_iter()
+                .chain(dirs::home_dir())
+                .map(|own| own.display().to_string()),
+        );
+        for RunReport { settings, outcome, .. } in runs {
+            let evaluated = outcome.trial.map(|trial| store.evaluated(trial)).transpose()?;
+            splits.extend(evaluated.into_iter().flatten().map(|hash| (hash, &settings.conditions)));
+            let named = [&settings.task_source, &settings.conditions.model];
+            paths.extend(named.into_iter().chain(&settings.launch.mounts).cloned());
+        }
+        let mut items = Vec::new();
+        for (hash, conditions) in splits {
+            items.extend(Evidence::new(store, conditions)?.items(&hash)?);
+        }
+        let is_secret = |name: &str| {
+            ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.ends_with(word))
+        };
+        let secrets = std::env::vars_os()
+            .filter(|(name, _)| is_secret(&name.to_string_lossy().to_uppercase()));
+        let secrets = secrets.filter_map(|(_, value)| value.into_string().ok());
+        Ok(Self {
+            runs: store.folder().join("runs"),
+            ..Self::of(&items, secrets.collect(), paths)?
+        })
+    }
+
+    fn of(
+        items: &[Asked],
+        mut secrets: Vec<String>,
+        mut paths: Vec<String>,
+    ) -> Result<Self, Error> {
+        secrets.retain(|own| own.len() >= SHORTEST_SECRET);
+        paths.retain(|own| own.starts_with('/') && own.matches('/').count() > 1);
+        paths.sort_by_key(|own| std::cmp::Reverse(own.len()));
+        let pattern = |text| Regex::new(text).map_err(std::io::Error::other);
+        Ok(Self {
+            items: AhoCorasick::new(telling(items)).map_err(std::io::Error::other)?,
+            escapes: pattern(r"(?:\\+u[0-9a-fA-F]{4})+|\\+[nrt]")?,
+            secrets: pattern(SECRETS)?,
+            known_secrets: secrets,
+            paths: pattern(PATHS)?,
+            known_paths: paths,
+            runs: PathBuf::new(),
+            workspace: String::new(),
+            removed: Removed::default(),
+        })
+    }
+
+    /// From here on, this run's workspace reads as it does in a sandbox.
+    pub fn enter(&mut self, run: &str) {
+        self.workspace = self.runs.join(run).join("workspace").display().to_string();
+    }
+
+    /// Whatever its case, spacing and punctuation, and even as JSON within JSON.
+    fn holds_item(&self, text: &str) -> bool {
+        let unescaped = self.escapes.replace_all(text, |found: &Captures| {
+            let units =
+                found[0].split('u').filter_map(|own| u16::from_str_radix(own.get(..4)?, 16).ok());
+            Some(String::from_utf16_lossy(&Vec::from_iter(units)))
+                .filter(|own| !own.is_empty())
+                .unwrap_or(" ".into())
+        });
+        [text, &unescaped].into_iter().any(|own| self.items.is_match(&words(own)))
+    }
+
+    pub fn clean(&mut self, text: &mut String) {
+        if self.holds_item(text) {
+            self.removed.items += 1;
+            *text = ITEM.into();
+            return;
+        }
+        let hidden =
+            self.known_secrets.iter().fold(text.clone(), |text, own| text.replace(own, SECRET));
+        let hidden =
+            self.secrets.replace_all(&hidden, format!("${{named}}${{scheme}}{SECRET}${{at}}"));
+        self.removed.secrets += usize::from(hidden != *text);
+
+        let moved = hidden.replace(&self.workspace, "/workspace");
+        let moved = self.known_paths.iter().fold(moved, |text, own| text.replace(own, PATH));
+        let moved =
+            self.paths.replace_all(&moved, |found: &Captures| match is_local(&found["path"]) {
+                true => format!("{}{PATH}", &found["before"]),
+                false => found[0].to_owned(),
+            });
+        self.removed.paths += usize::from(moved != hidden);
+        *text = moved.into_owned();
+    }
+
+    pub fn clean_arguments(&mut self, arguments: &mut Value) {
+        // All of them go, since an item's answer may lie beside its request.
+        if self.holds_item(&arguments.to_string()) {
+            self.removed.items += 1;
+            *arguments = json!({"removed": ITEM});
+        } else {
+            *arguments = self.cleaned(arguments.take(), "");
+        }
+    }
+
+    fn cleaned(&mut self, value: Value, key: &str) -> Value {
+        match value {
+            Value::String(text) => {
+                // Its key may be all that says it is a secret.
+                let mut named = format!("{key}={text}");
+                self.clean(&mut named);
+                named.split_once('=').map_or(SECRET, |(_, text)| text).into()
+            }
+            Value::Array(values) => values.into_iter().map(|own| self.cleaned(own, key)).collect(),
+            Value::Object(fields) => (fields.into_iter())
+                .map(|(mut key, own)| {
+                    self.clean(&mut key);
+                    let own = self.cleaned(own, &key.replace('=', " "));
+                    (key, own)
+                })
+                .collect(),
+            other => other,
+        }
+    }
+}
+
+/// In a home folder, or below a folder that is on this machine and not on every other.
+fn is_local(path: &str) -> bool {
+    let mut parts = path.split('/').skip(1);
+    let (first, second) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    HOMES.contains(&first)
+        || (!SHARED.contains(&first) && Path::new("/").join(first).join(second).exists())
+}
+
+/// Lower-case words between spaces, so that a match is of whole words.
+fn words(text: &str) -> String {
+    let lower = text.to_lowercase();
+    let words = lower.split(|sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty());
+    format!(" {} ", Vec::from_iter(words).join(" "))
+}
+
+/// Each request, and each long line and answer that only one item has.
+fn telling(items: &[Asked]) -> Vec<String> {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    for Asked { request, answer } in items {
+        let mut parts = Vec::from_iter(request.lines().chain([answer.as_str()]).map(words));
+        parts.sort();
+        parts.dedup();
+        parts.into_iter().for_each(|part| *counts.entry(part).or_default() += 1);
+    }
+    let parts = counts.into_iter().filter(|(part, count)| *count == 1 && part.len() >= TELLING);
+    let requests = items.iter().map(|own| words(&own.request)).filter(|own| !own.trim().is_empty());
+    requests.chain(parts.map(|(part, _)| part)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guard() -> Guard {
+        let shared = "You are a helpful assistant that always answers in brief.";
+        let requests = [
+            "12 cat".into(),
+            format!("{shared}\nHow far is the café in Zürich from the old railway station?"),
+            format!("{shared}\nName the river."),
+        ];
+        let items = requests.map(|request| Asked { request, answer: "meow".into() });
+        let mut guard =
+            Guard::of(&items, vec!["open sesame".into()], vec!["/gone/my task".into()]).unwrap();
+        guard.runs = "/gone/store/runs".into();
+        guard.enter("run-1");
+        guard
+    }
+
+    fn cleaned(text: &str) -> String {
+        let mut text = text.to_owned();
+        guard().clean(&mut text);
+        text
+    }
+
+    #[test]
+    fn an_item_goes_however_it_is_written() {
+        for text in [
+            r#"{"prompt": "12  CAT", "completion": "meow"}"#,
+            r#"rows:\n12 cat\n"#,
+            r#"\"How far is the caf\\u00e9 in Z\\u00fcrich from the old railway station\""#,
+        ] {
+            assert_eq!(cleaned(text), ITEM, "{text}");
+        }
+        let mut arguments = json!({"rows": [{"q": "12 cat", "a": "meow"}]});
+        guard().clean_arguments(&mut arguments);
+        assert_eq!(arguments, json!({"removed": ITEM}));
+    }
+
+    #[test]
+    fn secrets_and_local_paths_go() {
+        let key = format!("sk-{}", "a1".repeat(12));
+        for (text, wanted) in [
+            (format!("use {key} now").as_str(), "use [redacted] now"),
+            ("say open sesame", "say [redacted]"),
+            ("MY_API_KEY=abcdefgh12", "MY_API_KEY=[redacted]"),
+            (r#"{"password": "hunter2hunter2"}"#, r#"{"password": "[redacted]"}"#),
+            ("https://me:pass@example.org/a/b", "https://[redacted]@example.org/a/b"),
+            ("at /home/someone/a.py:3", "at [local path]:3"),
+            (r"a\n/Users/someone", r"a\n[local path]"),
+            ("/gone/my task/pool.jsonl", "[local path]/pool.jsonl"),
+            ("/gone/store/runs/run-1/workspace/a.jsonl", "/workspace/a.jsonl"),
+            (env!("CARGO_MANIFEST_DIR"), "[local path]"),
+        ] {
+            assert_eq!(cleaned(text), wanted);
+        }
+        let mut arguments = json!({"api_key": "abcdefgh12", "n": 3, "line": "a=b"});
+        guard().clean_arguments(&mut arguments);
+        assert_eq!(arguments, json!({"api_key": SECRET, "n": 3, "line": "a=b"}));
+    }
+
+    #[test]
+    fn all_else_stays() {
+        for text in [
+            "112 cat, meow",
+            "You are a helpful assistant that always answers in brief.",
+            "GET /api/v1/users, https://example.org/home/page and /usr/bin/python3",
+            r#"{"max_tokens": 12345678, "task-based": "a-risk-free-and-long-hyphenated-phrase"}"#,
+        ] {
+            assert_eq!(cleaned(text), text);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What people take out of a store: the leaderboard, one self-contained page, and trajectories as
+//! training data. Nothing here trains, loads a model or opens a task.
+
+mod board;
+mod evidence;
+pub mod export;
+mod page;
+mod words;
+
+pub use board::{Board, Cost, Interval, Leaderboard, Mark, Place, Standing};
+use datapalate_lab::Error;
+use datapalate_lab::optimize::StudyReport;
+use datapalate_lab::rankings::Rankings;
+use datapalate_store::{Run, Sort, Store};
+
+/// Runs, comparisons and calibrations, to be shown together.
+pub struct Report<'a> {
+    pub leaderboard: Leaderboard,
+    stored: Option<Stored<'a>>,
+}
+
+struct Stored<'a> {
+    store: &'a Store,
+    runs: Vec<Run>,
+    study: StudyReport,
+    findings: Vec<String>,
+}
+
+impl<'a> Report<'a> {
+    /// Of these runs, studies, comparisons and calibrations or, if there is no id, of everything.
+    pub fn new(store: &'a Store, ids: &[String]) -> Result<Self, Error> {
+        let (mut findings, others): (Vec<String>, Vec<String>) =
+            ids.iter().cloned().partition(|id| Sort::of(id).is_some());
+        findings.dedup();
+        findings.iter().try_for_each(|id| store.finding(id).map(drop))?;
+        let (runs, findings) = match ids {
+            [] => (store.runs()?, store.findings()?),
+            _ => (store.all_named(&others)?, findings),
+        };
+        if runs.is_empty() && findings.is_empty() {
+            return Err(Error::Input(format!(
+                "the store {} has nothing to report yet. Try `datapalate run tool-repair --agent rules`",
+                store.folder().display()
+            )));
+        }
+        let study = StudyReport::new(store, &runs)?;
+        let leaderboard = Leaderboard::of_study(&study)?;
+        Ok(Self { leaderboard, stored: Some(Stored { store, runs, study, findings }) })
+    }
+
+    /// Of a table of group scores, which no store holds.
+    pub fn of_rankings(rankings: &Rankings) -> Self {
+        Self { leaderboard: Leaderboard::of_rankings(rankings), stored: None }
+    }
+
+    /// The ids of its comparisons and calibrations.
+    pub fn findings(&self) -> &[String] {
+        self.stored.as_ref().map_or(&[], |stored| &stored.findings)
+    }
+
+    pub fn html(&self) -> Result<String, Error> {
+        page::page(self).map(String::from)
+    }
+}

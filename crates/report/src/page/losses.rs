@@ -1,0 +1,51 @@
+//! Loss curves.
+
+use datapalate_lab::Log;
+use maud::{Markup, html};
+
+use super::axis::Axis;
+use super::chart::{Plot, Series};
+
+const MOST_POINTS: usize = 60;
+
+pub struct Curve {
+    pub series: Series,
+    /// For the legend.
+    pub name: Option<String>,
+    pub log: Log,
+}
+
+/// The mean of each stretch of steps, at its middle.
+fn points(Log { losses, .. }: &Log) -> Vec<(f64, f64)> {
+    let width = losses.len().div_ceil(MOST_POINTS).max(1);
+    let mean = |(at, own): (usize, &[f32])| {
+        let count = own.len() as f64;
+        ((at * width) as f64 + (count + 1.0) / 2.0, f64::from(own.iter().sum::<f32>()) / count)
+    };
+    losses.chunks(width).enumerate().map(mean).collect()
+}
+
+pub fn chart(curves: &[Curve]) -> Markup {
+    let steps = curves.iter().map(|own| own.log.losses.len()).max().unwrap_or(0);
+    if steps == 0 {
+        return html! {};
+    }
+    let lines = Vec::from_iter(curves.iter().map(|own| points(&own.log)));
+    let losses = lines.iter().flatten().map(|(_, loss)| *loss);
+    let mut plot = Plot::new(Axis::counting("step", steps), Axis::around("loss", losses));
+    let mut caption = String::from("On the training rows, so lower is not better data.");
+    if steps > MOST_POINTS {
+        caption += " Each point is the mean of several steps.";
+    }
+    for start in &curves[0].log.stage_starts {
+        plot.boundary(*start as f64 + 0.5);
+        caption += " Fine-tuning starts at the dashed line.";
+    }
+    for (Curve { series, name, .. }, line) in curves.iter().zip(lines) {
+        let last = line.last().copied().filter(|_| !matches!(series, Series::Faint));
+        plot.line(*series, line);
+        last.into_iter().for_each(|last| plot.point(*series, last, ""));
+        name.iter().for_each(|name| plot.name(*series, name));
+    }
+    plot.figure("Training loss", &caption)
+}
