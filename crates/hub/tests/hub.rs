@@ -27,6 +27,8 @@ struct State {
     requests: Vec<String>,
     /// A file whose download, though not its description, ends in an error page.
     failing: Option<&'static str>,
+    /// A file whose connection closes half way through.
+    cut: Option<&'static str>,
 }
 
 struct Mock {
@@ -84,7 +86,12 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) {
     state.requests.push(request.clone());
     let (status, headers, body) = answer(&state, request);
     let length = body.len();
-    let body = if request.starts_with("HEAD") { "" } else { &body };
+    let is_cut = state.cut.is_some_and(|name| request.contains(name));
+    let body = if request.starts_with("HEAD") {
+        ""
+    } else {
+        &body[..if is_cut { length / 2 } else { length }]
+    };
     let _ = write!(
         stream,
         "HTTP/1.1 {status} -\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n{body}"
@@ -141,6 +148,16 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, is_input: bool, wo
     let error = result.unwrap_err();
     assert!(error.to_string().contains(words), "{error}");
     assert_eq!(error.is_input(), is_input, "{error}");
+}
+
+#[test]
+fn a_cut_download_is_never_used_and_the_next_try_completes_it() {
+    let mock = Mock::new(&MODEL);
+    mock.state.lock().unwrap().cut = Some("model.safetensors");
+    assert_fails(mock.model("us/it"), false, "us/it");
+    mock.state.lock().unwrap().cut = None;
+    let weights = mock.model("us/it").unwrap().join("model.safetensors");
+    assert_eq!(fs_err::read_to_string(weights).unwrap(), "weights");
 }
 
 #[test]

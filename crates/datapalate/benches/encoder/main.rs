@@ -3,11 +3,13 @@
 //!
 //! `cargo bench --bench encoder -- ROUNDS [MOST_ROWS]`
 
+#[path = "../shared/table.rs"]
+mod table;
 mod workload;
 
 use datapalate_data::Body;
 use datapalate_tasks::{Reference, Row, Task};
-use workload::{Outcome, Workload};
+use workload::Workload;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -39,12 +41,6 @@ fn built_in(most: usize) -> Workload {
     }
 }
 
-fn median(outcomes: &[Outcome], seconds: fn(&Outcome) -> f64) -> f64 {
-    let mut all: Vec<f64> = outcomes.iter().map(seconds).collect();
-    all.sort_by(f64::total_cmp);
-    (all[(all.len() - 1) / 2] + all[all.len() / 2]) / 2.0
-}
-
 fn main() {
     let mut numbers = std::env::args().filter_map(|argument| argument.parse().ok());
     let (rounds, most) = (numbers.next().unwrap_or(3), numbers.next().unwrap_or(usize::MAX));
@@ -64,18 +60,10 @@ fn main() {
         theirs.push(peer);
     }
 
-    println!(
-        "{} threads, median of {rounds}\n{:<12}{:>12}{:>24}{:>8}",
-        workload.threads, "", "datapalate", "sentence-transformers", "ratio"
-    );
-    let row = |name: &str, seconds| {
-        let (ours, theirs) = (median(&ours, seconds), median(&theirs, seconds));
-        println!("{name:<12}{ours:>10.1} s{theirs:>22.1} s{:>8.2}", theirs / ours);
-    };
-    row("training", |outcome| outcome.training_seconds);
-    row("embedding", |outcome| outcome.embedding_seconds);
-    row("trial", |outcome| outcome.training_seconds + outcome.embedding_seconds);
-    if let (Some(ours), Some(theirs)) = (ours[0].peak_mebibytes(), theirs[0].peak_mebibytes()) {
-        println!("{:<12}{ours:>8} MiB{theirs:>20} MiB", "peak memory");
-    }
+    let sides = [ours.as_slice(), &theirs];
+    table::header("sentence-transformers", rounds);
+    table::row("training, s", sides, |own| own.training_seconds);
+    table::row("embedding, s", sides, |own| own.embedding_seconds);
+    table::row("trial, s", sides, |own| own.training_seconds + own.embedding_seconds);
+    table::row("peak memory, MiB", sides, |own| own.peak_mebibytes().unwrap_or(f64::NAN));
 }

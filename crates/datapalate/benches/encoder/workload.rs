@@ -1,7 +1,9 @@
 //! One retrieval trial on the real model, done by the native engine and by sentence-transformers.
 
+#[path = "../shared/peer.rs"]
+mod peer;
+
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Instant;
 
 use datapalate_engine::{Job, Objective, Optimizer, Triplet, Tuning};
@@ -54,20 +56,11 @@ impl Workload {
         let texts: Vec<Vec<u32>> = self.texts.iter().map(tokens).collect();
         let vectors = engine.open(Some(checkpoint)).unwrap().embed(&texts, &|_| ()).unwrap();
         let embedding_seconds = clock.elapsed().as_secs_f64() - training_seconds;
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        Outcome { losses, vectors, training_seconds, embedding_seconds, status }
+        Outcome { losses, vectors, training_seconds, embedding_seconds, status: peer::status() }
     }
 
     pub fn peer(&self) -> Outcome {
-        let python = std::env::var("DATAPALATE_TEST_PYTHON").expect(
-            "set DATAPALATE_TEST_PYTHON to a Python with the packages in .ci/requirements.txt",
-        );
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, serde_json::to_vec(self).unwrap()).unwrap();
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/encoder/encoder_peer.py");
-        let printed = Command::new(python).arg(script).arg(file.path()).output().unwrap();
-        assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
-        serde_json::from_slice(&printed.stdout).unwrap()
+        peer::run("encoder/encoder_peer.py", self)
     }
 }
 
@@ -90,9 +83,8 @@ impl Outcome {
         )
     }
 
-    pub fn peak_mebibytes(&self) -> Option<u64> {
-        let line = self.status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-        Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? / 1024)
+    pub fn peak_mebibytes(&self) -> Option<f64> {
+        peer::peak_mebibytes(&self.status)
     }
 }
 

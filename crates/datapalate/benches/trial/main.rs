@@ -2,24 +2,21 @@
 //!
 //! `cargo bench --bench trial -- ROUNDS`
 
+#[path = "../shared/table.rs"]
+mod table;
 mod workload;
 
-use workload::{Outcome, Workload};
+use workload::Workload;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-fn median(outcomes: &[Outcome], seconds: fn(&Outcome) -> f64) -> f64 {
-    let mut all: Vec<f64> = outcomes.iter().map(seconds).collect();
-    all.sort_by(f64::total_cmp);
-    (all[(all.len() - 1) / 2] + all[all.len() / 2]) / 2.0
-}
 
 fn main() {
     let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(3);
     let scratch = tempfile::tempdir().unwrap();
     let workload = Workload::new(160, 8, 160, scratch.path());
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let mut best: f64 = 0.0;
     for round in 1..=rounds {
         let (native, peer) = (workload.native(&scratch.path().join("trained")), workload.peer());
         let same = native.outputs.iter().zip(&peer.outputs).filter(|(a, b)| a == b).count();
@@ -31,19 +28,22 @@ fn main() {
         );
         // Each side trains its own adapter, so rounding may tip a near tie.
         assert!(apart < 0.01 && 100 * same >= 95 * peer.outputs.len(), "the two sides disagree");
+        best = (0..20).map(|_| datapalate_engine::peak_flops()).fold(best, f64::max);
         ours.push(native);
         theirs.push(peer);
     }
 
+    let sides = [ours.as_slice(), &theirs];
+    table::header("transformers + PEFT", rounds);
+    table::row("training, s", sides, |own| own.training_seconds);
+    table::row("generation, s", sides, |own| own.generation_seconds);
+    table::row("trial, s", sides, |own| own.training_seconds + own.generation_seconds);
+    table::row("peak memory, MiB", sides, |own| own.peak_mebibytes().unwrap_or(f64::NAN));
+    let useful = table::median(ours.iter().map(|own| workload.useful_flops(&own.step_seconds)));
     println!(
-        "{} threads, median of {rounds}\n{:<12}{:>12}{:>22}{:>8}",
-        workload.threads, "", "datapalate", "transformers + PEFT", "ratio"
+        "training steps: {:.0} useful GFLOPS, {:.0}% of the GEMM crate's best, {:.0}",
+        useful / 1e9,
+        100.0 * useful / best,
+        best / 1e9
     );
-    let row = |name: &str, seconds| {
-        let (ours, theirs) = (median(&ours, seconds), median(&theirs, seconds));
-        println!("{name:<12}{ours:>10.1} s{theirs:>20.1} s{:>8.2}", theirs / ours);
-    };
-    row("training", |outcome| outcome.training_seconds);
-    row("generation", |outcome| outcome.generation_seconds);
-    row("trial", |outcome| outcome.training_seconds + outcome.generation_seconds);
 }

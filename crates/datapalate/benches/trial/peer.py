@@ -106,7 +106,9 @@ def main() -> None:
         "training_seconds": trained - started,
         "generation_seconds": time.perf_counter() - trained,
     }
-    json.dump({"losses": losses, "outputs": outputs, **times}, sys.stdout)
+    path = Path("/proc/self/status")
+    status = path.read_text() if path.exists() else ""
+    json.dump({"losses": losses, "outputs": outputs, "status": status, **times}, sys.stdout)
 
 
 if __name__ == "__main__":

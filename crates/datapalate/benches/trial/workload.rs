@@ -1,11 +1,15 @@
 //! One trial on the real model, done by the native engine and by transformers + PEFT.
 
+#[path = "../shared/peer.rs"]
+mod peer;
+
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use datapalate_engine::{
-    Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request, Stops, Tuning,
+    Architecture, Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request,
+    Stops, Tuning,
 };
 use datapalate_lab::Checker;
 use datapalate_tasks::{Task, rng};
@@ -33,6 +37,11 @@ pub struct Outcome {
     pub outputs: Vec<Vec<u32>>,
     pub training_seconds: f64,
     pub generation_seconds: f64,
+    /// When each of our training steps ended.
+    #[serde(default)]
+    pub step_seconds: Vec<f64>,
+    /// The process's `/proc/self/status`, where there is one.
+    status: String,
 }
 
 impl Workload {
@@ -86,7 +95,9 @@ impl Workload {
     pub fn native(&self, adapter: &Path) -> Outcome {
         let (clock, engine) = (Instant::now(), self.engine());
         let job = self.job(self.steps.clone(), Some(self.start.clone()));
-        let losses = engine.train(&job, adapter, &|_| ()).unwrap().losses;
+        let ends = Mutex::new(Vec::new());
+        let step_ended = |_| ends.lock().unwrap().push(clock.elapsed().as_secs_f64());
+        let losses = engine.train(&job, adapter, &step_ended).unwrap().losses;
         let training_seconds = clock.elapsed().as_secs_f64();
         let mut model = engine.open(Some(adapter)).unwrap();
         let stops = Stops { tokens: self.stop_tokens.clone(), ..Stops::default() };
@@ -94,23 +105,38 @@ impl Workload {
         let outputs =
             completions.unwrap().into_iter().map(|completion| completion.tokens).collect();
         let generation_seconds = clock.elapsed().as_secs_f64() - training_seconds;
-        Outcome { losses, outputs, training_seconds, generation_seconds }
+        let (step_seconds, status) = (ends.into_inner().unwrap(), peer::status());
+        Outcome { losses, outputs, training_seconds, generation_seconds, step_seconds, status }
+    }
+
+    /// A second, over all steps but the first, which lays the weights out. Only the products with
+    /// weights count, and not attention.
+    pub fn useful_flops(&self, step_seconds: &[f64]) -> f64 {
+        let shape = Architecture::read(&self.model.join("config.json")).unwrap();
+        let adapter = std::fs::metadata(self.start.join("adapter_model.safetensors")).unwrap().len()
+            as usize
+            / 4;
+        // Forward, and backward to the input; an adapter's weights have a gradient too.
+        let layer = 4 * shape.layer_weights() + 6 * adapter / shape.layers;
+        let of_example = |own: &Example| {
+            let (tokens, predicted) = (own.tokens.len() - 1, own.targets().count());
+            layer * ((shape.layers - 1) * tokens + predicted)
+                + 4 * shape.vocabulary * shape.width * predicted
+        };
+        let operations: usize = self.steps[1..].iter().flatten().map(of_example).sum();
+        operations as f64 / (step_seconds[step_seconds.len() - 1] - step_seconds[0])
     }
 
     pub fn peer(&self) -> Outcome {
-        let python = std::env::var("DATAPALATE_TEST_PYTHON").expect(
-            "set DATAPALATE_TEST_PYTHON to a Python with the packages in .ci/requirements.txt",
-        );
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, serde_json::to_vec(self).unwrap()).unwrap();
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/trial/peer.py");
-        let printed = Command::new(python).arg(script).arg(file.path()).output().unwrap();
-        assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
-        serde_json::from_slice(&printed.stdout).unwrap()
+        peer::run("trial/peer.py", self)
     }
 }
 
 impl Outcome {
+    pub fn peak_mebibytes(&self) -> Option<f64> {
+        peer::peak_mebibytes(&self.status)
+    }
+
     /// The largest relative difference between two loss curves.
     pub fn loss_difference(&self, other: &Self) -> f32 {
         assert_eq!(self.losses.len(), other.losses.len());

@@ -30,6 +30,8 @@ use crate::trajectory::{self, Ending, Event, Recorder, Usage};
 use crate::{Bench, Error, Launch, Left, Quota, View, locked, rank};
 
 const TASK_FILE: &str = "TASK.md";
+/// With fewer bytes free than this.
+const FULL_DISK: u64 = 1 << 16;
 
 #[derive(Clone)]
 pub struct Tools<'a> {
@@ -90,6 +92,11 @@ pub(crate) fn serve(
             false => agent.play(&mut tools.clone()),
         }
     });
+    // An agent that could not write its files has not had its turn, however it ended.
+    let disk = rustix::fs::statvfs(store.folder()).map_err(std::io::Error::from)?;
+    if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK {
+        return Err(Error::Job("the store's disk is full. Make room, and resume the run".into()));
+    }
     desk.meter.save_time()?;
     // The task's files can be written again, and may be large.
     bench

@@ -1,0 +1,28 @@
+//! Runs a peer's script, and reads either side's peak memory.
+
+use std::process::Command;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// `script` lies in `benches`. It reads the workload from a file, and prints its outcome.
+pub fn run<T: DeserializeOwned>(script: &str, workload: &impl Serialize) -> T {
+    let python = std::env::var("DATAPALATE_TEST_PYTHON")
+        .expect("set DATAPALATE_TEST_PYTHON to a Python with the packages in .ci/requirements.txt");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, serde_json::to_vec(workload).unwrap()).unwrap();
+    let script = format!("{}/benches/{script}", env!("CARGO_MANIFEST_DIR"));
+    let printed = Command::new(python).arg(script).arg(file.path()).output().unwrap();
+    assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
+    serde_json::from_slice(&printed.stdout).unwrap()
+}
+
+/// This process's `/proc/self/status`, where there is one.
+pub fn status() -> String {
+    std::fs::read_to_string("/proc/self/status").unwrap_or_default()
+}
+
+pub fn peak_mebibytes(status: &str) -> Option<f64> {
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
+}
