@@ -62,7 +62,7 @@ fn both_corpora_have_the_budget_exactly_and_one_has_its_share_of_repeats() {
     place
         .refuses(&format!("{MIX} --tokens 20000 --share 0.5 --repeat 1 --out c"), "raise --repeat");
     place.refuses(&format!("{MIX} --share 1.6 --out c"), "below 1");
-    place.refuses(&format!("{MIX} --out a"), "a ");
+    place.refuses(&format!("{MIX} --out a"), "a exists and is not an empty folder");
     assert!(!place.path("c/without.jsonl").exists());
 }
 
@@ -101,7 +101,7 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
     assert_ne!(changed["recipe_fingerprint"], found["recipe_fingerprint"]);
     assert_ne!(each(&changed["datasets"], "checkpoints"), each(&found["datasets"], "checkpoints"));
     place.refuses("compare task tuning.jsonl", "a document for pre-training");
-    place.refuses("init other --kind retrieval --eval eval.jsonl --fine-tuning tuning.jsonl", "");
+    place.refuses("init other --kind retrieval --eval eval.jsonl --fine-tuning tuning.jsonl", "has no stages");
 }
 
 #[test]

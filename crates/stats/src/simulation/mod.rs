@@ -9,7 +9,7 @@ use world::{Dataset, Random, World};
 use crate::basics::ALPHA;
 use crate::difference::Contrast;
 use crate::sample::Scale;
-use crate::{Estimate, Items, Sample, SeedNoise, overall, summary};
+use crate::{Estimate, Items, Sample, SeedNoise, across_runs, across_tasks, overall, summary};
 
 const LEAST_COVERAGE: f64 = 93.0;
 
@@ -308,6 +308,24 @@ fn the_overall_mean_covers_when_one_task_is_noisier() {
         let overall = overall(&tasks).unwrap();
         [overall.low.unwrap() <= 0.0 && 0.0 <= overall.high.unwrap()]
     }));
+}
+
+#[test]
+fn the_leaderboard_covers_both_the_items_and_the_runs() {
+    for (count, runs, deviation) in [(100, 3, 1.0), (400, 2, 8.0), (400, 3, 4.0), (100, 10, 1.0)] {
+        let world = World::of(count);
+        let (items, name) = (world.split(), format!("{count} items, {runs} runs, {deviation}"));
+        assert_covered(rates(&format!("leaderboard [task, overall], {name}"), 500, |random| {
+            let tasks = [20.0, 50.0, 80.0].map(|truth| {
+                let agent = Dataset { truth, deviation, seeds: runs };
+                let alone = |scores| Sample { seeds: vec![scores], noise: SeedNoise::Measured };
+                let each = world.draw(&[agent], random).remove(0).seeds.into_iter();
+                across_runs(&Vec::from_iter(each.map(|own| items.score(&alone(own)).unwrap())))
+                    .unwrap()
+            });
+            [holds(tasks[0], 20.0), holds(across_tasks(&tasks).unwrap(), 50.0)]
+        }));
+    }
 }
 
 fn power(name: &str, world: World, gap: f64, replications: usize) -> f64 {
