@@ -1,6 +1,6 @@
 //! What an earlier version wrote, with what it printed of it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::place::{Place, in_repository};
 
@@ -24,11 +24,11 @@ fn keeps(now: &Value, then: &Value, path: &str) {
     }
 }
 
-#[test]
-fn a_store_and_a_task_of_format_1_open_whole() {
-    let (place, fixture) =
-        (Place::new(), in_repository("crates/datapalate/tests/fixtures/format-1"));
-    let read = |name: &str| std::fs::read_to_string(format!("{fixture}/{name}")).unwrap();
+/// A place with the fixture's store and task, whose first run reads as it did then.
+fn opened(format: u32, show: &str) -> Place {
+    let fixture = in_repository(&format!("crates/datapalate/tests/fixtures/format-{format}"));
+    let (place, read) =
+        (Place::new(), |name: &str| std::fs::read_to_string(format!("{fixture}/{name}")).unwrap());
     for (from, to) in [("files", "store/files"), ("task", "task")] {
         for file in std::fs::read_dir(format!("{fixture}/{from}")).unwrap() {
             let name = file.unwrap().file_name().into_string().unwrap();
@@ -41,12 +41,32 @@ fn a_store_and_a_task_of_format_1_open_whole() {
         .unwrap();
 
     let then: Value = serde_json::from_str(&read("shown.json")).unwrap();
-    keeps(&place.json("runs show run-1"), &then, "");
+    keeps(&place.json(show), &then, "");
     let (got, old) = (place.json("runs get run-1 --dataset --out d.jsonl"), &then["runs"][0]);
     assert_eq!(got["sha256"], old["dataset_sha256"]);
+
+    place.text("report --out page.html");
+    assert!(!place.read("page.html").contains("could not be read"));
 
     let new = &place.json("run task --agent rules")["runs"][0];
     for field in ["task_fingerprint", "dataset_sha256", "target_sha256"] {
         assert!(old[field].is_string() && new[field] == old[field], "{field}");
     }
+    place
+}
+
+#[test]
+fn a_store_and_a_task_of_format_1_open_whole() {
+    opened(1, "runs show run-1");
+}
+
+/// It also has a trajectory, a forecast, forward passes, a comparison and a calibration.
+#[test]
+fn a_store_and_a_task_of_format_3_open_whole() {
+    let place = opened(3, "runs show study-1 --trajectory");
+    let page = place.read("page.html");
+    for words in ["id=\"run-2\"", "a.jsonl", "b.jsonl", "The calibration ladder"] {
+        assert!(page.contains(words), "{words}");
+    }
+    assert_eq!(place.json("export run-2 --format chat --out exported")["skipped"], json!([]));
 }
