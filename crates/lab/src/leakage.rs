@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 const SHINGLE: usize = 5;
 /// The Jaccard similarity from which two requests are near duplicates.
 const NEAR: f64 = 0.7;
-/// An item of this many shingles also leaks if a longer row holds nine tenths of them.
+/// An item of this many shingles also leaks if one stretch of a longer row holds nine tenths of them.
 const QUOTED: usize = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,9 +45,32 @@ pub(crate) fn normalised(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-fn shingles(text: &str) -> HashSet<&str> {
+fn shingles_in_order(text: &str) -> Vec<&str> {
     let edges: Vec<usize> = text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
     edges.windows(SHINGLE + 1).map(|edges| &text[edges[0]..edges[SHINGLE]]).collect()
+}
+
+fn shingles(text: &str) -> HashSet<&str> {
+    shingles_in_order(text).into_iter().collect()
+}
+
+/// The most of `wanted` that any `width` consecutive shingles hold. A long document holds nearly
+/// every common shingle somewhere.
+fn most_together<'a>(row: &[&str], wanted: impl Iterator<Item = &'a str>, width: usize) -> usize {
+    let mut counts: HashMap<&str, usize> = wanted.map(|own| (own, 0)).collect();
+    let (mut held, mut most) = (0, 0);
+    for (at, shingle) in row.iter().enumerate() {
+        if let Some(count) = at.checked_sub(width).and_then(|old| counts.get_mut(row[old])) {
+            *count -= 1;
+            held -= usize::from(*count == 0);
+        }
+        if let Some(count) = counts.get_mut(*shingle) {
+            held += usize::from(*count == 0);
+            *count += 1;
+        }
+        most = most.max(held);
+    }
+    most
 }
 
 impl Leakage {
@@ -82,7 +105,9 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
 
     let closest = |text: &str| {
         let (mut shared, mut size) = (HashMap::<usize, usize>::new(), 0);
-        for shingle in shingles(text).into_iter().filter(|shingle| !is_template(shingle)) {
+        let in_order = shingles_in_order(text);
+        let distinct: HashSet<&str> = in_order.iter().copied().collect();
+        for shingle in distinct.into_iter().filter(|shingle| !is_template(shingle)) {
             size += 1;
             holders
                 .get(shingle)
@@ -92,8 +117,10 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
         }
         let near = shared.into_iter().filter_map(|(item, shared)| {
             let similarity = shared as f64 / (size + sizes[item] - shared) as f64;
-            let is_quoted = sizes[item] >= QUOTED && 10 * shared >= 9 * sizes[item];
-            (similarity >= NEAR || is_quoted).then_some((item, similarity))
+            let is_most = |held: usize| sizes[item] >= QUOTED && 10 * held >= 9 * sizes[item];
+            let together = || most_together(&in_order, own(&plain[item]), 2 * plain[item].len());
+            let is_near = similarity >= NEAR || (is_most(shared) && is_most(together()));
+            is_near.then_some((item, similarity))
         });
         near.max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)))
     };
@@ -144,6 +171,16 @@ mod tests {
             found(&rows, &items),
             [(1, 1, true), (2, 1, false), (3, 1, false), (5, 2, true)]
         );
+    }
+
+    #[test]
+    fn a_long_document_leaks_only_what_it_holds_in_one_place() {
+        let item = "List every file under the current folder that is larger than a megabyte";
+        let words = Vec::from_iter(item.split(' '));
+        let filler = " and then, after a long while, something quite different came up ";
+        let scattered = Vec::from_iter(words.windows(3).map(|own| own.join(" "))).join(filler);
+        let quoting = format!("{scattered} {item} {scattered}");
+        assert_eq!(found(&[&scattered, &quoting], &[item.into()]), [(2, 1, false)]);
     }
 
     #[test]

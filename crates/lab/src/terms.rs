@@ -38,8 +38,8 @@ pub enum Isolation {
     None,
 }
 
-/// Changes to the task for one study. They change its fingerprint, so that runs under different
-/// terms are never pooled; trials are still shared.
+/// Changes to the task for one study. Runs under different terms are never pooled, though trials
+/// are still shared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {

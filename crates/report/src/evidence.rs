@@ -14,6 +14,7 @@ pub struct Evidence<'a> {
 }
 
 /// An evaluation item, in plain words.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Asked {
     pub request: String,
     pub answer: String,
@@ -39,7 +40,7 @@ impl<'a> Evidence<'a> {
         if self.has_evaluator {
             // Its cases are no rows of their kind, and only it knows their answers.
             let asked = |fields: Value| Asked {
-                request: longest_text(&fields).into(),
+                request: longest_text(fields.get("messages").unwrap_or(&fields)).into(),
                 answer: String::new(),
             };
             let records = datapalate_data::records(&path)?;
@@ -48,6 +49,11 @@ impl<'a> Evidence<'a> {
         let rows = read_rows_as(self.kind, Role::Item, &path, &ColumnMap::default())?;
         let asked = |row| Asked { request: self.kind.request(row), answer: self.kind.answer(row) };
         Ok(rows.iter().map(asked).collect())
+    }
+
+    /// Each line of a stored file.
+    pub fn lines(&self, hash: &str) -> Result<Vec<String>, Error> {
+        Ok(fs_err::read_to_string(self.store.file(hash)?)?.lines().map(String::from).collect())
     }
 
     /// Of a run's training of this dataset.

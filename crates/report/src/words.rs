@@ -44,10 +44,19 @@ pub fn plain(value: &serde_json::Value) -> String {
 
 /// What a result holds for. A model's folder is named without the path to it.
 pub fn conditions(own: &Conditions) -> String {
-    let Conditions { task_version, data_seed, model, recipe_fingerprint, engine, .. } = own;
+    let Conditions {
+        task_version,
+        task_fingerprint,
+        data_seed,
+        model,
+        recipe_fingerprint,
+        engine,
+        ..
+    } = own;
     let last = model.rsplit('/').next().filter(|_| model.starts_with('/'));
     format!(
-        "Version {task_version}, data seed {data_seed}, {}, recipe {recipe_fingerprint:.12}, engine {engine}",
+        "Version {task_version}, data seed {data_seed}, rows and terms {task_fingerprint:.8}, {}, \
+         recipe {recipe_fingerprint:.12}, engine {engine}",
         last.unwrap_or(model)
     )
 }

@@ -68,7 +68,7 @@ pub fn across_runs(runs: &[Estimate]) -> Result<Estimate, Error> {
         score,
         low: (score - between.hypot(mean(&of(|run| run.score - run.low)))).max(0.0),
         high: (score + between.hypot(mean(&of(|run| run.high - run.score)))).min(100.0),
-        covers_seeds: low.is_some() || runs.iter().all(|run| run.covers_seeds),
+        covers_seeds: runs.len() > 1 || runs.iter().all(|run| run.covers_seeds),
     })
 }
 

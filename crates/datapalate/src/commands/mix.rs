@@ -12,7 +12,7 @@ use crate::text::{Text, quoted};
 
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  datapalate mix --base corpus.jsonl --trajectories exported --tokens 1000000 --out corpora"
+    after_help = "Example:\n  datapalate mix --base corpus.jsonl --trajectories exported --out corpora"
 )]
 pub struct Mix {
     /// The base corpus, with a document's `text` in each row: a file, folder, glob or hf://datasets/…
@@ -74,6 +74,9 @@ impl Mix {
             100.0 * manifest.share,
             manifest.distinct_trajectory_tokens
         ));
+        if manifest.whole_trajectory_documents == 0 {
+            text.line("No trajectory fits whole, so this holds only the start of one, which is mostly the task's briefing. Raise --tokens or --share, or lower --repeat.");
+        }
         let [without, with] = corpora.map(|own| quoted(&path(own)));
         text.gap().line("Next, on a task made with `init --fine-tuning`:");
         text.line(format!("  datapalate compare TASK {with} {without}"));

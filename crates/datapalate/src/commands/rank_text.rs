@@ -1,7 +1,7 @@
 //! How runs under the `rank` protocol read.
 
 use datapalate_lab::duration;
-use datapalate_lab::optimize::{AgentSummary, label};
+use datapalate_lab::optimize::AgentSummary;
 use datapalate_lab::rank::{Group, NoiseSource, Outcome};
 use datapalate_stats::Summary;
 
@@ -103,7 +103,7 @@ pub fn describe_agents(text: &mut Text, summaries: &[AgentSummary]) {
     let row = |own: &AgentSummary| {
         let ranking = own.ranking.as_ref()?;
         Some(vec![
-            label(&own.agent, own.forecast, own.isolation),
+            own.title(),
             ranking.runs.to_string(),
             ranking.failed.to_string(),
             mean(&own.target, 1),

@@ -223,7 +223,7 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
             let (target, hidden, closed) =
                 (mean(&summary.target, 1), mean(&summary.hidden, 1), mean(&summary.gap_closed, 2));
             vec![
-                label(&summary.agent, summary.forecast, summary.isolation),
+                summary.title(),
                 summary.runs.to_string(),
                 target,
                 deviation,

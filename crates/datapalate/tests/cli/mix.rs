@@ -53,6 +53,11 @@ fn both_corpora_have_the_budget_exactly_and_one_has_its_share_of_repeats() {
         manifest
     );
 
+    assert!(number(&manifest["whole_trajectory_documents"]) > 1.0);
+    assert!(
+        place.text(&format!("{MIX} --tokens 2000 --out few")).contains("No trajectory fits whole")
+    );
+
     let most = place.json(&format!("{MIX} --out most"));
     assert!(
         most["with"]["tokens"] == most["without"]["tokens"]
@@ -101,7 +106,10 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
     assert_ne!(changed["recipe_fingerprint"], found["recipe_fingerprint"]);
     assert_ne!(each(&changed["datasets"], "checkpoints"), each(&found["datasets"], "checkpoints"));
     place.refuses("compare task tuning.jsonl", "a document for pre-training");
-    place.refuses("init other --kind retrieval --eval eval.jsonl --fine-tuning tuning.jsonl", "has no stages");
+    place.refuses(
+        "init other --kind retrieval --eval eval.jsonl --fine-tuning tuning.jsonl",
+        "has no stages",
+    );
 }
 
 #[test]

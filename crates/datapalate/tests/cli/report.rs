@@ -87,6 +87,7 @@ fn the_leaderboard_shows_ties_and_marks_and_is_the_same_in_every_format() {
     assert_eq!(agents[2]["target"]["score"], study["summaries"][2]["target"]["mean"]);
     // Three equal scores do not make an interval of no width: it covers the items too.
     assert!(number(&agents[2]["target"]["high"]) > number(&agents[2]["target"]["score"]) + 1.0);
+    assert_eq!(agents[2]["marks"], json!([]));
     assert_eq!(each(&board["tasks"][0]["references"], "name"), json!(["random", "base"]));
     assert_eq!(
         serde_json::from_str::<Value>(&place.read("board.json")).unwrap()["tasks"],
@@ -219,4 +220,27 @@ fn the_published_scores_get_the_same_page() {
         let [top, low, high] = ["top", "top_low", "top_high"].map(|field| number(&own[field]));
         assert!(text.contains(&format!("{top:.1} [{low:.1}, {high:.1}]")), "{own}");
     }
+}
+
+#[test]
+fn runs_that_were_measured_or_started_differently_are_not_pooled() {
+    let place = Place::with_animal_pool("--lr 0.02 --rows-per-dataset 20 --protocol rank");
+    place.json("run task --agent length");
+    place.json("run task --agent length --train-seeds 2");
+    place.json("run task --agent length --seed 5");
+    let board = place.json("report --out board.csv");
+    let agents = list(&board["tasks"][0]["agents"]).iter();
+    let runs =
+        Value::from_iter(agents.map(|own| (own["name"].as_str().unwrap(), own["run_ids"].clone())));
+    assert_eq!(
+        runs,
+        json!({"length (as in run-1)": ["run-1", "run-3"], "length (as in run-2)": ["run-2"]})
+    );
+
+    place.json("run task --agent length --rows-per-dataset 10");
+    let headings = place.text("report");
+    let headings = std::collections::HashSet::<&str>::from_iter(
+        headings.lines().filter(|line| line.contains("data seed")),
+    );
+    assert_eq!(headings.len(), 2, "{headings:?}");
 }

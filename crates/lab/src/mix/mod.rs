@@ -46,6 +46,8 @@ pub struct Manifest {
     pub share: f64,
     pub repeat: usize,
     pub distinct_trajectory_documents: usize,
+    /// Those of them that were not cut.
+    pub whole_trajectory_documents: usize,
     pub distinct_trajectory_tokens: usize,
     pub without: Corpus,
     pub with: Corpus,
@@ -107,12 +109,14 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
         tokenizer.read(&request.trajectories, &ColumnMap::default())?.collect::<Result<_, _>>()?;
     let budget = budget(request, &tokenizer, offered.iter().map(|own| own.tokens).sum())?;
 
-    let (mut rng, mut chosen) = (rng("mix", &[seed]), Vec::new());
+    let (mut rng, mut chosen, mut uncut) = (rng("mix", &[seed]), Vec::new(), 0);
     let (wanted, mut distinct) = ((share * budget as f64 / repeat as f64).round() as usize, 0);
     offered.shuffle(&mut rng);
     for whole in &offered {
         let fitted = tokenizer.fitted(whole, wanted - distinct)?;
-        distinct += fitted.as_ref().map_or(0, |own| own.tokens);
+        let tokens = fitted.as_ref().map(|own| own.tokens);
+        distinct += tokens.unwrap_or(0);
+        uncut += usize::from(tokens == Some(whole.tokens));
         chosen.extend(fitted);
     }
     if distinct == 0 || distinct * repeat >= budget {
@@ -139,6 +143,7 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
         share: with.trajectory_tokens as f64 / budget as f64,
         repeat,
         distinct_trajectory_documents: chosen.len(),
+        whole_trajectory_documents: uncut,
         distinct_trajectory_tokens: distinct,
         without,
         with,

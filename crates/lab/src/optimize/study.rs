@@ -44,6 +44,9 @@ impl Lab {
                 twin.name
             )));
         }
+        if study.repeats == 0 {
+            return Err(Error::Input("a study needs one repeat or more".into()));
+        }
         let mut runs: Vec<Settings> = Vec::new();
         for mut task in study.tasks {
             terms.apply(&mut task.spec)?;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::RunReport;
 use crate::scores::Scale;
-use crate::{Conditions, Error, Isolation, Trial};
+use crate::{Conditions, Error, Isolation, Launch, Trial};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct StudyReport {
@@ -29,6 +29,8 @@ pub struct AgentSummary {
     pub agent: String,
     /// Its name in `pairs`.
     pub label: String,
+    /// Where the agent was started or measured in several ways on this task: which of them this is.
+    pub setup: Option<String>,
     /// The runs that count.
     pub run_ids: Vec<String>,
     /// Runs with forecasts, or with another isolation, are summed up apart.
@@ -76,10 +78,8 @@ impl StudyReport {
         let agents = distinct(runs.iter().map(Identity::of));
         let (mut summaries, mut pairs) = (Vec::new(), Vec::new());
         for conditions in &tasks {
-            let entrants: Vec<Entrant> = agents
-                .iter()
-                .filter_map(|agent| Entrant::among(&runs, conditions, *agent))
-                .collect();
+            let entrants: Vec<Entrant> =
+                agents.iter().flat_map(|agent| Entrant::among(&runs, conditions, *agent)).collect();
             for entrant in &entrants {
                 summaries.push(entrant.summary(conditions, &agents)?);
             }
@@ -94,6 +94,7 @@ impl StudyReport {
             let own = summaries.iter().filter(|own| {
                 (own.agent.as_str(), own.forecast, own.isolation)
                     == (agent.name, agent.forecast, agent.isolation)
+                    && own.setup.is_none()
             });
             let targets: Vec<Summary> = own.filter_map(|summary| summary.target).collect();
             if are_distinct && targets.len() == tasks.len() {
@@ -143,31 +144,58 @@ pub fn label(agent: &str, forecast: bool, isolation: Isolation) -> String {
     marks.iter().filter(|(holds, _)| *holds).fold(agent.to_owned(), |name, (_, mark)| name + mark)
 }
 
-/// One agent's runs under one set of conditions.
+impl AgentSummary {
+    /// Its name, with all that sets its runs apart.
+    pub fn title(&self) -> String {
+        with_setup(label(&self.agent, self.forecast, self.isolation), &self.setup)
+    }
+}
+
+fn with_setup(name: String, setup: &Option<String>) -> String {
+    setup.iter().fold(name, |name, setup| format!("{name} ({setup})"))
+}
+
+/// How a run's agent was started, and how often each of its groups was trained and evaluated.
+fn setup(run: &RunReport) -> (&Launch, [usize; 2]) {
+    let terms = &run.settings.terms;
+    (&run.settings.launch, [terms.train_seeds, terms.eval_repeats].map(|own| own.unwrap_or(1)))
+}
+
+/// One agent's runs under one set of conditions, and one setup.
 struct Entrant<'a> {
     agent: Identity<'a>,
+    setup: Option<String>,
     finished: Vec<&'a RunReport>,
     unfinished: usize,
 }
 
 impl<'a> Entrant<'a> {
-    fn among(runs: &'a [RunReport], conditions: &Conditions, agent: Identity<'a>) -> Option<Self> {
-        let own = runs
-            .iter()
-            .filter(|run| run.settings.conditions == *conditions && Identity::of(run) == agent);
+    fn among(runs: &'a [RunReport], conditions: &Conditions, agent: Identity<'a>) -> Vec<Self> {
+        let is_own =
+            |run: &&RunReport| run.settings.conditions == *conditions && Identity::of(run) == agent;
+        let own = Vec::from_iter(runs.iter().filter(is_own));
+        let setups = distinct(own.iter().map(|run| setup(run)));
+        let entrant = |wanted| {
+            let runs = Vec::from_iter(own.iter().copied().filter(|run| setup(run) == wanted));
+            Self::new(agent, (setups.len() > 1).then(|| format!("as in {}", runs[0].id)), runs)
+        };
+        setups.iter().copied().map(entrant).collect()
+    }
+
+    fn new(agent: Identity<'a>, setup: Option<String>, runs: Vec<&'a RunReport>) -> Self {
         let (mut finished, unfinished): (Vec<_>, Vec<_>) =
-            own.partition(|run| run.status == Status::Finished);
+            runs.into_iter().partition(|run| run.status == Status::Finished);
         let mut trials = HashSet::new();
         // Each failed ranking counts, though all have the untrained model's trial.
         let ranking = |run: &'a RunReport| {
             run.outcome.rank.as_ref().map(|rank| rank.assignment_sha256.as_ref().unwrap_or(&run.id))
         };
         finished.retain(|run| trials.insert((run.outcome.trial, ranking(run))));
-        (finished.len() + unfinished.len() > 0).then_some(Self {
-            agent,
-            finished,
-            unfinished: unfinished.len(),
-        })
+        Self { agent, setup, finished, unfinished: unfinished.len() }
+    }
+
+    fn label(&self, all: &[Identity]) -> String {
+        with_setup(self.agent.label(all), &self.setup)
     }
 
     /// A run names one trial and one evaluation, which is not all of a group that had several.
@@ -209,7 +237,8 @@ impl<'a> Entrant<'a> {
         Ok(AgentSummary {
             conditions: conditions.clone(),
             agent: self.agent.name.to_owned(),
-            label: self.agent.label(all),
+            label: self.label(all),
+            setup: self.setup.clone(),
             run_ids: finished.iter().map(|run| run.id.clone()).collect(),
             forecast: self.agent.forecast,
             isolation: self.agent.isolation,
@@ -264,8 +293,8 @@ impl AgentPair {
         let pair = |(a, b): &(usize, usize)| {
             Ok(Self {
                 conditions: conditions.clone(),
-                a: entrants[*a].agent.label(all),
-                b: entrants[*b].agent.label(all),
+                a: entrants[*a].label(all),
+                b: entrants[*b].label(all),
                 difference: scale.difference(&trials[*a], &trials[*b], places.len())?,
             })
         };

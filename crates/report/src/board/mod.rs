@@ -105,7 +105,7 @@ impl Mark {
             Self::Unfinished => ("unfinished", "it has runs without a score, which are left out"),
             Self::OneSeed => (
                 "one seed",
-                "its interval and its place leave out the noise of training; --repeats adds it",
+                "an interval of its leaves out the noise of training; --repeats adds it",
             ),
         }
     }
@@ -122,10 +122,6 @@ impl Interval {
 
     pub(crate) fn ends(&self) -> [f64; 2] {
         [self.low, self.high].map(|end| end.unwrap_or(self.score))
-    }
-
-    fn is_above(&self, other: &Self) -> bool {
-        self.low.zip(other.high).is_some_and(|(low, high)| low > high)
     }
 }
 
@@ -147,7 +143,11 @@ impl std::fmt::Display for Interval {
 impl Standing {
     /// By their intervals alone, which is the more cautious test.
     fn is_clear_of(&self, other: &Self) -> bool {
-        self.target.zip(other.target).is_some_and(|(own, other)| own.is_above(&other))
+        // Several runs that score the same have no interval, and are still no single draw.
+        let ends = |own: &Self| {
+            own.target.filter(|at| at.low.is_some() || own.runs > 1).map(|at| at.ends())
+        };
+        ends(self).zip(ends(other)).is_some_and(|([low, _], [_, high])| low > high)
     }
 }
 

@@ -15,7 +15,8 @@ impl Leaderboard {
         let tasks = study.summaries.chunk_by(|a, b| a.conditions == b.conditions);
         let tasks: Vec<Board> = tasks.map(|own| board(study, own)).collect::<Result<_, _>>()?;
         let mut notes = Vec::from_iter((!tasks.is_empty()).then(|| {
-            "Intervals are 95%, and cover both the items and the runs. The cost is that of one run.".into()
+            "Intervals are 95%. An agent’s covers both the items and its runs; that of a reference which was \
+             trained once may cover the items alone. The cost is that of one run.".into()
         }));
         let overall = (tasks.len() > 1 && !study.overall.is_empty()).then(|| overall(&tasks));
         let overall = overall.transpose()?;
@@ -80,7 +81,9 @@ fn scored(name: &str, runs: &[&SplitScores]) -> Result<Standing, Error> {
         name: name.into(),
         target: target.as_ref().map(Interval::from),
         hidden: hidden.as_ref().map(Interval::from),
-        marks: target.iter().filter(|own| !own.covers_seeds).map(|_| Mark::OneSeed).collect(),
+        marks: Vec::from_iter(
+            target.iter().chain(&hidden).find(|own| !own.covers_seeds).map(|_| Mark::OneSeed),
+        ),
         ..Standing::default()
     })
 }

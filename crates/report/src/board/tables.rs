@@ -79,9 +79,9 @@ impl Leaderboard {
     /// One row for each agent and reference of each board, with numbers unrounded.
     pub fn csv(&self) -> Result<Vec<u8>, Error> {
         let mut table = csv::Writer::from_writer(Vec::new());
-        let header = "task,task_version,data_seed,recipe_fingerprint,name,role,place_best,place_worst,\
-                      target,target_low,target_high,hidden,hidden_low,hidden_high,spearman,spearman_low,\
-                      spearman_high,runs,seconds,agent_tokens,dollars,marks";
+        let header = "task,task_version,data_seed,task_fingerprint,recipe_fingerprint,engine,name,role,\
+                      place_best,place_worst,target,target_low,target_high,hidden,hidden_low,hidden_high,\
+                      spearman,spearman_low,spearman_high,runs,seconds,agent_tokens,dollars,marks";
         table.write_record(header.split(',')).map_err(std::io::Error::other)?;
         for board in self.boards() {
             for (own, at) in board.standings().zip(0..) {
@@ -95,7 +95,13 @@ impl Leaderboard {
 
 fn record(board: &Board, own: &Standing, role: &str) -> Vec<String> {
     let conditions = board.conditions.as_ref().map(|own| {
-        [own.task_version.to_string(), own.data_seed.to_string(), own.recipe_fingerprint.clone()]
+        [
+            own.task_version.to_string(),
+            own.data_seed.to_string(),
+            own.task_fingerprint.clone(),
+            own.recipe_fingerprint.clone(),
+            as_text(&own.engine),
+        ]
     });
     let parts =
         |own: Option<Interval>| own.map_or([None; 3], |own| [Some(own.score), own.low, own.high]);

@@ -1,6 +1,6 @@
 //! What must not leave in an export: evaluation items, secrets and this machine's paths.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
@@ -18,6 +18,8 @@ const SECRET: &str = "[redacted]";
 const PATH: &str = "[local path]";
 /// A shorter line or answer is too common to give an item away.
 const TELLING: usize = 40;
+/// The same for a request's first line, which is its question.
+const TELLING_FIRST: usize = 20;
 const SHORTEST_SECRET: usize = 8;
 
 /// Keys of well-known shapes, and values that what comes before them calls secret.
@@ -26,8 +28,9 @@ const SECRETS: &str = r#"(?x)
          | (?:xox[abprs]|glpat|xai)-[A-Za-z0-9_-]{20,} | A[KS]IA[A-Z0-9]{16} | AIza[A-Za-z0-9_-]{30,}
          | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
     | -----BEGIN[A-Z\x20]+PRIVATE\x20KEY----- (?s:.*?) (?: -----END[A-Z\x20]+----- | \z )
-    | (?<named> (?i: bearer\x20 | (?:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|password|[_-]token) [\\"']* \x20* [=:] \x20* [\\"']* ) )
-      [A-Za-z0-9_./+=~!@\#%^*-]{8,}
+    | (?<named> (?i: bearer\x20 | --[a-z-]*(?:api-?key|secret|password|token) \x20+ ["']?
+         | (?:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|password|[_-]token) [\\"']* \x20* [=:] \x20* [\\"']* ) )
+      [^\s"'\\<] [^\s"'\\]{7,}
     | (?<scheme> ://) [^/\s:@]+ : [^/\s@]+ (?<at> @)
 "#;
 /// Of two parts or more, and what comes before it, which keeps a URL's path from being one.
@@ -73,12 +76,17 @@ impl Guard {
             let evaluated = outcome.trial.map(|trial| store.evaluated(trial)).transpose()?;
             splits.extend(evaluated.into_iter().flatten().map(|hash| (hash, &settings.conditions)));
             let named = [&settings.task_source, &settings.conditions.model];
-            paths.extend(named.into_iter().chain(&settings.launch.mounts).cloned());
+            let mounted = settings.launch.mounts.iter().filter_map(|own| own.split(':').next());
+            paths.extend(named.into_iter().cloned().chain(mounted.map(String::from)));
         }
-        let mut items = Vec::new();
+        // An item that two tasks share is still one item.
+        let (mut items, mut lines) = (BTreeSet::new(), Vec::new());
         for (hash, conditions) in splits {
-            items.extend(Evidence::new(store, conditions)?.items(&hash)?);
+            let evidence = Evidence::new(store, conditions)?;
+            items.extend(evidence.items(&hash)?);
+            lines.extend(evidence.lines(&hash)?);
         }
+        let items = [telling(&items), lines.iter().map(|line| words(line)).collect()].concat();
         let is_secret = |name: &str| {
             ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.ends_with(word))
         };
@@ -92,7 +100,7 @@ impl Guard {
     }
 
     fn of(
-        items: &[Asked],
+        items: &[String],
         mut secrets: Vec<String>,
         mut paths: Vec<String>,
     ) -> Result<Self, Error> {
@@ -101,7 +109,7 @@ impl Guard {
         paths.sort_by_key(|own| std::cmp::Reverse(own.len()));
         let pattern = |text| Regex::new(text).map_err(std::io::Error::other);
         Ok(Self {
-            items: AhoCorasick::new(telling(items)).map_err(std::io::Error::other)?,
+            items: AhoCorasick::new(items).map_err(std::io::Error::other)?,
             escapes: pattern(r"(?:\\+u[0-9a-fA-F]{4})+|\\+[nrt]")?,
             secrets: pattern(SECRETS)?,
             known_secrets: secrets,
@@ -200,15 +208,16 @@ fn words(text: &str) -> String {
 }
 
 /// Each request, and each long line and answer that only one item has.
-fn telling(items: &[Asked]) -> Vec<String> {
+fn telling(items: &BTreeSet<Asked>) -> Vec<String> {
     let mut counts: HashMap<String, usize> = HashMap::new();
     for Asked { request, answer } in items {
-        let mut parts = Vec::from_iter(request.lines().chain([answer.as_str()]).map(words));
-        parts.sort();
-        parts.dedup();
+        let parts = BTreeSet::from_iter(request.lines().chain([answer.as_str()]).map(words));
         parts.into_iter().for_each(|part| *counts.entry(part).or_default() += 1);
     }
-    let parts = counts.into_iter().filter(|(part, count)| *count == 1 && part.len() >= TELLING);
+    let firsts =
+        BTreeSet::from_iter(items.iter().filter_map(|own| own.request.lines().next().map(words)));
+    let least = |part: &String| if firsts.contains(part) { TELLING_FIRST } else { TELLING };
+    let parts = counts.into_iter().filter(|(part, count)| *count == 1 && part.len() >= least(part));
     let requests = items.iter().map(|own| words(&own.request)).filter(|own| !own.trim().is_empty());
     requests.chain(parts.map(|(part, _)| part)).collect()
 }
@@ -223,8 +232,10 @@ mod tests {
             "12 cat".into(),
             format!("{shared}\nHow far is the café in Zürich from the old railway station?"),
             format!("{shared}\nName the river."),
+            "What is the capital of Peru?\nLima\nQuito".into(),
         ];
-        let items = requests.map(|request| Asked { request, answer: "meow".into() });
+        let items =
+            telling(&requests.map(|request| Asked { request, answer: "meow".into() }).into());
         let mut guard =
             Guard::of(&items, vec!["open sesame".into()], vec!["/gone/my task".into()]).unwrap();
         guard.runs = "/gone/store/runs".into();
@@ -243,6 +254,7 @@ mod tests {
         for text in [
             r#"{"prompt": "12  CAT", "completion": "meow"}"#,
             r#"rows:\n12 cat\n"#,
+            r#"{"question": "What is the capital of Peru?", "options": ["Quito", "Lima"]}"#,
             r#"\"How far is the caf\\u00e9 in Z\\u00fcrich from the old railway station\""#,
         ] {
             assert_eq!(cleaned(text), ITEM, "{text}");
@@ -258,6 +270,8 @@ mod tests {
         for (text, wanted) in [
             (format!("use {key} now").as_str(), "use [redacted] now"),
             ("say open sesame", "say [redacted]"),
+            ("cmd:agent --api-key abcdefgh1234 -v", "cmd:agent --api-key [redacted] -v"),
+            ("password=Tr0ub$dor&3", "password=[redacted]"),
             ("MY_API_KEY=abcdefgh12", "MY_API_KEY=[redacted]"),
             (r#"{"password": "hunter2hunter2"}"#, r#"{"password": "[redacted]"}"#),
             ("https://me:pass@example.org/a/b", "https://[redacted]@example.org/a/b"),

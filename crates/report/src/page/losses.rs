@@ -1,5 +1,7 @@
 //! Loss curves.
 
+use std::collections::BTreeSet;
+
 use datapalate_lab::Log;
 use maud::{Markup, html};
 
@@ -37,10 +39,13 @@ pub fn chart(curves: &[Curve]) -> Markup {
     if steps > MOST_POINTS {
         caption += " Each point is the mean of several steps.";
     }
-    for start in &curves[0].log.stage_starts {
-        plot.boundary(*start as f64 + 0.5);
-        caption += " Fine-tuning starts at the dashed line.";
-    }
+    let starts = BTreeSet::from_iter(curves.iter().flat_map(|own| &own.log.stage_starts));
+    starts.iter().for_each(|start| plot.boundary(**start as f64 + 0.5));
+    caption += match starts.len() {
+        0 => "",
+        1 => " Fine-tuning starts at the dashed line.",
+        _ => " Each curve’s fine-tuning starts at one of the dashed lines.",
+    };
     for (Curve { series, name, .. }, line) in curves.iter().zip(lines) {
         let last = line.last().copied().filter(|_| !matches!(series, Series::Faint));
         plot.line(*series, line);

@@ -48,7 +48,8 @@ pub fn page(report: &Report) -> Result<Markup, Error> {
             body {
                 (chart::shapes())
                 h1 { "datapalate report" }
-                p.soft { "The model, the recipe and the budget are locked, and only the data varies. Scores run from 0 to 100." }
+                p.soft { "The model, the recipe and the budget are locked, and only the data varies. Scores run from 0 to 100."
+                    @if stored.is_some() { " The details show test items: keep this page from agents that will take the test." } }
                 @if sections.len() > 1 { nav { @for (id, title, _) in &sections { a href={"#" (id)} { (title) } } } }
                 @for (id, title, content) in &sections { section id=(id) { h2 { (title) } (content) } }
                 footer { p {
@@ -77,8 +78,7 @@ fn details(Stored { store, runs, study, findings }: &Stored) -> Result<[Markup; 
         html! { (parts::cut(old_findings, "earlier result", remedy)) @for own in findings { (own) } },
         html! {
             @if !details.is_empty() { p.soft {
-                (counted(runs.len(), "run")) ". Each has " (bytes / 1000) " kB for its transcript, rows and items, and says what was cut. "
-                "The items are the test itself: keep this page from agents that will take it."
+                (counted(runs.len(), "run")) ". Each has " (bytes / 1000) " kB for its transcript, rows and items, and says what was cut."
             } }
             (parts::cut(old_runs, "earlier run", remedy))
             @for own in details { (own) }
