@@ -36,9 +36,12 @@ pub fn begin(place: &Place, line: &str) -> Child {
         .unwrap()
 }
 
-/// What one process gets, in a store of its own.
+/// What one process gets, in a store of its own. Its report is named as if it lay in the usual one.
 pub fn undisturbed(place: &Place, line: &str) -> Value {
-    place.json(&format!("{line} --store alone --executor local --jobs 1"))
+    let mut found = place.json(&format!("{line} --store alone --executor local --jobs 1"));
+    let page = found["report"].as_str().unwrap().rsplit('/').next().unwrap();
+    found["report"] = place.path("store/reports").join(page).to_str().into();
+    found
 }
 
 pub fn is_running(process: &str) -> bool {

@@ -130,7 +130,7 @@ pub fn init(request: Request) -> Result<Made, Error> {
 
 pub fn init_with(request: Request, sets: &SetOptions) -> Result<Made, Error> {
     refuse_occupied(&request.folder)?;
-    match kind_named(&request.spec.kind)?.name() {
+    match request.spec.kind()?.name() {
         "retrieval" => retrieval::init(request, sets),
         _ if *sets != SetOptions::default() => Err(Error::Input(
             "--documents and --ignore-identical-ids are for --kind retrieval".into(),
