@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use datapalate_data::ColumnMap;
 
 use datapalate_tasks::{
-    EngineName, Evaluator, Metric, Recipe, Reference, Row, Split, Task, jsonl, read_rows, sha256,
+    EngineName, Metric, Recipe, Reference, Row, Spec, Split, Task, jsonl, read_rows, sha256,
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -159,18 +159,20 @@ impl Lab {
     }
 }
 
-/// Whether our own scorers question a server, and not the engine.
-pub(crate) fn is_served(task: &Task, site: &Site) -> bool {
-    site.generation == Some(Generation::Server)
-        && task.spec.evaluator.is_none()
-        && task.kind.generates(&task.spec.scoring)
+/// Whether the model is questioned through a server, and not through the engine.
+pub(crate) fn is_served(spec: &Spec, site: &Site) -> bool {
+    match &spec.evaluator {
+        Some(evaluator) => evaluator.needs_server(),
+        None => {
+            site.generation == Some(Generation::Server)
+                && spec.kind().is_ok_and(|kind| kind.generates(&spec.scoring))
+        }
+    }
 }
 
 /// Empty if no server is used. A server's arguments can change its answers, and its path cannot.
 fn server_id(task: &Task, site: &Site) -> Result<String, Error> {
-    let is_used =
-        is_served(task, site) || task.spec.evaluator.as_ref().is_some_and(Evaluator::needs_server);
-    Ok(if is_used {
+    Ok(if is_served(&task.spec, site) {
         format!("+server-{:.8}", sha256(site.server()?[1..].join(" ")))
     } else {
         String::new()
@@ -182,7 +184,7 @@ impl Bench<'_> {
     pub(crate) fn is_timed(&self) -> bool {
         let spec = &self.task.spec;
         let is_ours = spec.recipe.engine == EngineName::Native && spec.evaluator.is_none();
-        is_ours && !self.site.is_slurm() && !is_served(&self.task, &self.site)
+        is_ours && !self.site.is_slurm() && !is_served(&self.task.spec, &self.site)
     }
 
     pub fn dataset<'r>(&self, rows: impl IntoIterator<Item = &'r Row>) -> Result<Dataset, Error> {

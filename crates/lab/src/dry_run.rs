@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use datapalate_hub::Hub;
-use datapalate_tasks::{EngineName, GROUPS, Protocol, Spec, Task, kind_named};
+use datapalate_tasks::{EngineName, GROUPS, Protocol, Spec, Task};
 use serde::Serialize;
 
+use crate::bench::is_served;
 use crate::doctor::{self, Finding};
 use crate::init::prepared_folder;
-use crate::{Error, Executor, Generation, Terms};
+use crate::{Error, Executor, Terms};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Outline {
@@ -42,9 +43,6 @@ pub fn outline(task: &str, terms: &Terms, runs: usize, store: &Path) -> Result<O
         Vec::from_iter((!has_model).then_some(&recipe.model).into_iter().chain(data).cloned());
 
     let (is_torch, mut notes) = (recipe.engine == EngineName::Torch, Vec::new());
-    let generates = kind_named(&spec.kind)?.generates(&spec.scoring);
-    let needs_server = evaluator
-        .map_or(generates && site.generation == Some(Generation::Server), |own| own.needs_server());
     let drives_a_shell = spec.kind == "terminal" && evaluator.is_none();
     let findings = [
         (!has_model).then(|| doctor::hub(&recipe.model, recipe.revision.as_deref())),
@@ -52,7 +50,7 @@ pub fn outline(task: &str, terms: &Terms, runs: usize, store: &Path) -> Result<O
         is_torch.then(|| doctor::packages(&site)),
         (is_torch && !site.is_slurm()).then(|| doctor::gpus(&site)),
         site.is_slurm().then(|| doctor::slurm(&site)),
-        needs_server.then(|| doctor::server(&site)),
+        is_served(&spec, &site).then(|| doctor::server(&site)),
         evaluator
             .and_then(|own| Some(doctor::harness(own.harness?, own.version.as_deref(), &site))),
     ];

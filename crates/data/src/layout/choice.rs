@@ -73,11 +73,11 @@ fn choice(
     Ok((Layout::MultipleChoice, Body::Choice(Choice { question, options, answer })))
 }
 
-/// Options in columns of their own: `A`, `B`, … or `option_a`, `option_b`, …, as in a spreadsheet.
+/// Options in columns of their own: `A`, `B`, …, `option_a`, … or `optionA`, …, as in a spreadsheet.
 fn lettered_columns(columns: Columns<'_>) -> Vec<Field<'_>> {
     let is_used = |field: &Field| !columns.claims(&field.path);
     let column = |letter: &&str| {
-        ["", "option_", "choice_"]
+        ["", "option_", "choice_", "option", "choice"]
             .iter()
             .find_map(|prefix| columns.column(&format!("{prefix}{letter}")))
     };

@@ -22,6 +22,7 @@ fn an_answer_may_be_an_index_a_letter_or_text() {
         json!({"question": "Q", "options": options, "answer": "fir"}),
         json!({"question": "Q", "options": {"A": "elm", "B": "fir", "C": "oak"}, "answer": "(b)"}),
         json!({"question": "Q", "choices": {"text": options, "label": ["1", "2", "3"]}, "answerKey": "2"}),
+        json!({"question": "Q", "optionA": "elm", "optionB": "fir", "optionC": "oak", "answer": "B"}),
         json!({"question": "Q", "A": "elm", "B": "fir", "C": "oak", "D": "", "answer": "B"}),
         json!({"question": "Q", "answer": "fir", "distractors": ["oak", "elm"]}),
         json!({"probe_mc": {"stem": "Q", "options": options, "answer": "fir", "answer_index": 1}}),

@@ -47,6 +47,13 @@ fn a_command_gets_the_model_and_its_results_are_matched_by_id() {
 }
 
 #[test]
+fn a_file_without_cases_is_refused() {
+    let place = with_command();
+    place.write("task/target.jsonl", "\n");
+    place.refuses(COMPARE, "it holds no case");
+}
+
+#[test]
 fn a_case_without_one_sound_result_is_never_a_zero() {
     let place = with_command();
     for (change, words) in [

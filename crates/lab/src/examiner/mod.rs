@@ -29,7 +29,7 @@ impl<'a> Examiner<'a> {
     ) -> Result<Self, Error> {
         Ok(if let Some(evaluator) = &bench.task.spec.evaluator {
             Self::External(Box::new(External::new(bench, evaluator, checkpoint, scratch)?))
-        } else if is_served(&bench.task, &bench.site) {
+        } else if is_served(&bench.task.spec, &bench.site) {
             let export = Export::new(bench, checkpoint, scratch)?;
             let server = Server::start(&bench.site, &export, &[])?;
             Self::Own(bench, Box::new(Completions::new(server, export, &bench.checker.renderer)?))

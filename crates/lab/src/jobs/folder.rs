@@ -111,34 +111,29 @@ impl<'a> Folder<'a> {
         }
     }
 
-    fn evaluations(&self) -> impl Iterator<Item = Evaluation> {
-        let Want { splits, repeats, .. } = self.want;
-        let all =
-            (0..repeats).flat_map(move |repeat| splits.iter().map(move |split| (*split, repeat)));
-        all.filter_map(|(split, repeat)| {
-            Some(Evaluation { split, repeat, key: self.bench.items_key(split, repeat)? })
-        })
-    }
-
-    /// Nothing, if the store has all that is wanted.
-    pub fn order(&self) -> Result<Option<Order>, Error> {
-        let (Self { bench, .. }, plan) = (self, self.want.plan);
-        let (store, mut evaluations) = (&bench.lab.store, Vec::new());
+    /// The evaluations that are wanted, and not in the store.
+    pub fn missing(&self) -> Result<Vec<Evaluation>, Error> {
+        let (bench, Want { plan, splits, repeats }) = (self.bench, self.want);
+        let (store, mut missing) = (&bench.lab.store, Vec::new());
         let stored = store.trial(bench.key(plan))?;
-        for evaluation in self.evaluations() {
-            if stored
-                .as_ref()
-                .map(|trial| store.items(trial.id, &evaluation.key))
-                .transpose()?
-                .flatten()
-                .is_none()
-            {
-                evaluations.push(evaluation);
+        for repeat in 0..repeats {
+            for &split in splits {
+                let Some(key) = bench.items_key(split, repeat) else { continue };
+                let items = stored.as_ref().map(|trial| store.items(trial.id, &key)).transpose()?;
+                missing.extend(items.flatten().is_none().then_some(Evaluation {
+                    split,
+                    repeat,
+                    key,
+                }));
             }
         }
-        if evaluations.is_empty() {
-            return Ok(None);
-        }
+        Ok(missing)
+    }
+
+    /// This hashes the dataset and the checkpoint, so it is for a job that is about to be submitted.
+    pub fn order(&self, evaluations: Vec<Evaluation>) -> Result<Order, Error> {
+        let (bench, plan, store) = (self.bench, self.want.plan, &self.bench.lab.store);
+        let stored = store.trial(bench.key(plan))?;
         let dataset = plan.dataset.map(|dataset| {
             store.put_file(dataset.content.as_bytes()).and_then(|hash| store.file(&hash))
         });
@@ -150,7 +145,7 @@ impl<'a> Folder<'a> {
             processes: Some(bench.site.processes()),
             ..bench.site.clone()
         };
-        Ok(Some(Order {
+        Ok(Order {
             task: bench.task.source.clone(),
             data_seed: bench.task.data_seed,
             engine: bench.task.spec.recipe.engine,
@@ -164,7 +159,7 @@ impl<'a> Folder<'a> {
             dataset: dataset.transpose()?,
             checkpoint: checkpoint.transpose()?,
             evaluations,
-        }))
+        })
     }
 
     /// Clears out what an earlier attempt has left.

@@ -75,7 +75,7 @@ pub(crate) fn carry_out(bench: &Bench, wants: &[Want]) -> Result<(), Error> {
     let (mut jobs, mut seconds) = (Vec::new(), 0.0);
     for want in wants {
         let folder = Folder::new(bench, *want);
-        if folder.order()?.is_some() {
+        if !folder.missing()?.is_empty() {
             seconds += bench.estimate(&[want.plan], want.splits)?;
             jobs.push(Job { folder, lock: None, attempts: 0, was_found: false, ended: None });
         }
@@ -156,10 +156,11 @@ impl Job<'_> {
             return Ok(true);
         }
         folder.take_results()?;
-        let Some(order) = folder.order()? else {
+        let missing = folder.missing()?;
+        if missing.is_empty() {
             folder.remove()?;
             return Ok(false);
-        };
+        }
         if self.attempts > 0 && !(self.was_found && folder.is_done()) {
             let how = match (state, folder.failure()) {
                 (Some(State::Disrupted(how)), _) => how.clone(),
@@ -178,7 +179,7 @@ impl Job<'_> {
             progress.note(&format!("{label}: its job {how}, and is tried again"));
         }
         let program = bench.site.program.clone().map_or_else(std::env::current_exe, Ok)?;
-        folder.place(&order)?;
+        folder.place(&folder.order(missing)?)?;
         if let Some(id) =
             queue.submit(folder, &[program.into(), "job".into(), folder.path.clone().into()])?
         {
