@@ -32,11 +32,11 @@ fn trial(bench: &Bench, seed: u64) -> (f64, f64) {
 fn compare(name: &str, rounds: usize, scratch: &Path) {
     let cache = Some(CacheSettings { folder: scratch.join("cache"), max_bytes: 6_000_000_000 });
     let lab = Lab { store: Store::open(scratch).unwrap(), cache, progress: Progress::new(Silent) };
-    let python = std::env::var("DATAPALATE_TEST_PYTHON").expect("set DATAPALATE_TEST_PYTHON");
+    let python = std::env::var_os("DATAPALATE_TEST_PYTHON").expect("set DATAPALATE_TEST_PYTHON");
     let [native, torch] = [EngineName::Native, EngineName::Torch].map(|engine| {
         let mut task = Task::open(name, None).unwrap();
         task.spec.recipe.engine = engine;
-        lab.bench_at(task, Site { python: Some(python.clone()), ..Site::default() }).unwrap()
+        lab.bench_at(task, Site { python: Some((&python).into()), ..Site::default() }).unwrap()
     });
     trial(&native, 0);
     // Starts Python and loads the model, so that neither is timed.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use rand::RngExt;
 use serde_json::{Value, json};
 
-use crate::place::{Place, Ran, each, list};
+use crate::place::{Place, Ran, each, list, until};
 
 const KILLS: usize = 50;
 const RUN: &str = "run task --agent 'cmd:sh agent.sh' --agent rules";
@@ -56,13 +56,22 @@ fn results(study: &Value) -> Value {
     list(&study["runs"]).iter().map(of_run).collect()
 }
 
+/// As from a terminal: tests that run in the background would pass on a deafness to Ctrl-C.
 fn start(place: &Place, line: &str) -> Child {
-    place.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    let (plain, mut command) = (place.command(line), Command::new("env"));
+    command.arg("--default-signal=INT").arg(plain.get_program()).args(plain.get_args());
+    command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.current_dir(place.path("")).stdout(Stdio::null()).stderr(Stdio::null());
+    command.spawn().unwrap()
 }
 
 /// What finishes the study, whether or not it had been recorded.
 fn going_on<'a>(place: &Place, run: &'a str) -> &'a str {
     if list(&place.json("runs list")["runs"]).is_empty() { run } else { "resume study-1" }
+}
+
+fn checkpoints_in(place: &Place) -> usize {
+    std::fs::read_dir(place.path("store/checkpoints")).map_or(0, Iterator::count)
 }
 
 fn trial_ids(place: &Place) -> Vec<(i64, Option<String>)> {
@@ -76,6 +85,7 @@ fn a_study_that_is_killed_at_fifty_seeded_points_ends_as_an_undisturbed_one() {
     let (place, clock) = (place(), Instant::now());
     let undisturbed = results(&place.json(RUN));
     let (whole, trials) = (clock.elapsed(), place.count("trials"));
+    let checkpoints = checkpoints_in(&place);
     let (mut rng, mut kills, mut reached) =
         (datapalate_tasks::rng("kills", &[]), 0, std::collections::BTreeSet::new());
     while kills < KILLS {
@@ -84,9 +94,12 @@ fn a_study_that_is_killed_at_fifty_seeded_points_ends_as_an_undisturbed_one() {
             .for_each(|name| std::fs::remove_dir_all(place.path(name)).unwrap());
         let (mut line, mut kept) = (RUN, Vec::new());
         // Each store is killed again and again, until its study is through.
-        loop {
+        while kills < KILLS {
             let mut child = start(&place, line);
-            std::thread::sleep(whole.mul_f64(rng.random_range(0.0..0.5)));
+            // A point is a count of checkpoints and a delay, so that a busy machine gets as far.
+            let count = rng.random_range(0..checkpoints);
+            until("the study has come so far", || checkpoints_in(&place) >= count);
+            std::thread::sleep(whole.mul_f64(rng.random_range(0.0..0.3)));
             let signal = if kills % 5 == 0 { "INT" } else { "KILL" };
             Command::new("sh")
                 .args(["-c", &format!("kill -{signal} {}", child.id())])
@@ -102,7 +115,7 @@ fn a_study_that_is_killed_at_fifty_seeded_points_ends_as_an_undisturbed_one() {
             reached.insert(now.len());
             kept = now;
         }
-        assert_eq!(results(&place.json("resume study-1")), undisturbed);
+        assert_eq!(results(&place.json(going_on(&place, RUN))), undisturbed);
         assert_eq!((place.count("trials"), place.count("submissions")), (trials, 4));
         assert_eq!(std::fs::read_dir(place.path("store/tmp")).unwrap().count(), 0);
     }

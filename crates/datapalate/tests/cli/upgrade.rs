@@ -68,5 +68,8 @@ fn a_store_and_a_task_of_format_3_open_whole() {
     for words in ["id=\"run-2\"", "a.jsonl", "b.jsonl", "The calibration ladder"] {
         assert!(page.contains(words), "{words}");
     }
-    assert_eq!(place.json("export run-2 --format chat --out exported")["skipped"], json!([]));
+    // The fixture leaves out the workspaces, where a program finds its task.
+    place.write("store/runs/run-2/workspace/TASK.md", "Choose rows.");
+    assert_eq!(place.json("export run-2 --format chat --out exported")["runs"], json!(["run-2"]));
+    assert!(place.read("exported/chat.jsonl").contains("The first four rows."));
 }

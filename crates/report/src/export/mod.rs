@@ -38,7 +38,7 @@ pub struct Filter {
 pub struct Export {
     pub format: Format,
     pub runs: Vec<String>,
-    /// Runs that pass the filter, but are unfinished or have nothing that an agent said or did.
+    /// Runs that pass the filter, but are unfinished, or lack their task or anything that an agent said or did.
     pub skipped: Vec<String>,
     pub removed: Removed,
     /// Each file's name and content.
@@ -76,7 +76,7 @@ pub fn export(store: &Store, filter: &Filter, format: Format) -> Result<Export, 
     if found.is_empty() {
         return Err(Error::Input(format!(
             "there is nothing to export: of {} runs, {} pass the filters, and none of those is a finished \
-             run of an agent. `datapalate runs list` shows their tasks, agents and scores",
+             run of an agent, with its TASK.md still in the store. `datapalate runs list` shows their tasks, agents and scores",
             all.len(),
             skipped.len()
         )));
