@@ -84,7 +84,7 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome) {
         let names: Vec<&str> =
             coverage.left_out.iter().take(LISTED).map(|(name, _)| name.as_str()).collect();
         text.line(format!(
-            "The top group leaves out {} rare kinds of row, such as {}.",
+            "Rare kinds of row that the top group leaves out: {}, such as {}.",
             coverage.rare_left_out,
             names.join(", ")
         ));

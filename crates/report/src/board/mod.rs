@@ -92,7 +92,7 @@ impl Mark {
                 ("not isolated", "it ran outside the sandbox, and could have read the items")
             }
             Self::Leakage => {
-                ("leakage", "a dataset of its has copies or near copies of evaluation items")
+                ("leakage", "its data holds copies or near copies of evaluation items")
             }
             Self::Benchmaxxing => (
                 "benchmaxxing",
