@@ -97,7 +97,8 @@ impl Lab {
         });
         if !task.rows.documents.is_empty() {
             recipe["pooling_sha256"] = json!(weights.pooling_sha256());
-            recipe["documents_sha256"] = json!(sha256(jsonl(kind, &task.rows.documents)));
+            recipe["documents_sha256"] =
+                json!(self.store.put_file(jsonl(kind, &task.rows.documents).as_bytes())?);
         }
         let fine_tuning = (!task.rows.fine_tuning.is_empty())
             .then(|| checker.dataset(task.rows.fine_tuning.clone()))

@@ -11,6 +11,7 @@ pub struct Evidence<'a> {
     pub conditions: &'a Conditions,
     pub kind: &'static dyn Kind,
     has_evaluator: bool,
+    documents: Option<String>,
 }
 
 /// An evaluation item, in plain words.
@@ -24,29 +25,45 @@ impl<'a> Evidence<'a> {
     pub fn new(store: &'a Store, conditions: &'a Conditions) -> Result<Self, Error> {
         let recipe = store.recipe(&conditions.recipe_fingerprint)?;
         let kind = staged_if(recipe["settings"]["pretraining"].is_object(), &conditions.kind)?;
-        Ok(Self { store, conditions, kind, has_evaluator: !recipe["evaluator"].is_null() })
+        let documents = recipe["documents_sha256"].as_str().map(String::from);
+        Ok(Self {
+            store,
+            conditions,
+            kind,
+            has_evaluator: !recipe["evaluator"].is_null(),
+            documents,
+        })
     }
 
     fn path(&self, hash: &str) -> Result<String, Error> {
         Ok(self.store.file(hash)?.display().to_string())
     }
 
+    pub fn rows(&self, role: Role, hash: &str) -> Result<Vec<Row>, Error> {
+        Ok(read_rows_as(self.kind, role, &self.path(hash)?, &ColumnMap::default())?)
+    }
+
     pub fn dataset(&self, hash: &str) -> Result<Vec<Row>, Error> {
-        Ok(read_rows_as(self.kind, Role::Dataset, &self.path(hash)?, &ColumnMap::default())?)
+        self.rows(Role::Dataset, hash)
+    }
+
+    /// What retrieval's items search. A store of format 2 does not hold them.
+    pub fn documents(&self) -> Result<Option<Vec<Row>>, Error> {
+        let stored = self.documents.as_ref().filter(|hash| self.store.file(hash).is_ok());
+        stored.map(|hash| self.rows(Role::Documents, hash)).transpose()
     }
 
     pub fn items(&self, hash: &str) -> Result<Vec<Asked>, Error> {
-        let path = self.path(hash)?;
         if self.has_evaluator {
             // Its cases are no rows of their kind, and only it knows their answers.
             let asked = |fields: Value| Asked {
                 request: longest_text(fields.get("messages").unwrap_or(&fields)).into(),
                 answer: String::new(),
             };
-            let records = datapalate_data::records(&path)?;
+            let records = datapalate_data::records(&self.path(hash)?)?;
             return records.map(|record| Ok(asked(record?.fields.into()))).collect();
         }
-        let rows = read_rows_as(self.kind, Role::Item, &path, &ColumnMap::default())?;
+        let rows = self.rows(Role::Item, hash)?;
         let asked = |row| Asked { request: self.kind.request(row), answer: self.kind.answer(row) };
         Ok(rows.iter().map(asked).collect())
     }

@@ -55,7 +55,7 @@ pub fn conditions(own: &Conditions) -> String {
     } = own;
     let last = model.rsplit('/').next().filter(|_| model.starts_with('/'));
     format!(
-        "Version {task_version}, data seed {data_seed}, rows and terms {task_fingerprint:.8}, {}, \
+        "Version {task_version}, data seed {data_seed}, fingerprint {task_fingerprint:.8}, {}, \
          recipe {recipe_fingerprint:.12}, engine {engine}",
         last.unwrap_or(model)
     )

@@ -132,6 +132,8 @@ impl Desk {
         let mut heading = String::new();
         (&mut client).take(MOST_HEADING_BYTES).read_line(&mut heading).await?;
         let answer = match heading.trim_end_matches('\n') {
+            // `socket_of` connects only to see whether the run still waits.
+            "" => return Ok(()),
             "mcp" => return mcp::serve(self, client).await,
             "list" => format!("0{}", self.manual()),
             "list json" => format!("0{}\n", json!({"tools": self.tools})),

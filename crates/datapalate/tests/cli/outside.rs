@@ -267,6 +267,10 @@ fn an_attached_client_plays_in_the_oldest_revision_and_the_run_is_marked() {
     let report: Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
     let run = &report["runs"][0];
     assert_eq!((&run["rows"], &run["isolation"]), (&json!(10), &json!("none")));
+    assert_eq!(
+        each(&place.events("run-1", "tool_call"), "name"),
+        json!(["quota_remaining", "submit_final", "submit_final"])
+    );
 }
 
 #[test]

@@ -135,6 +135,19 @@ fn right_pairs_beat_wrong_ones() {
 }
 
 #[test]
+fn the_report_shows_documents_and_negatives_as_text() {
+    let place = with_letters("--rows-per-dataset 20");
+    let page = place.json("run task --agent random")["report"].take();
+    let page = std::fs::read_to_string(page.as_str().unwrap()).unwrap();
+    let (rows, items) = page.split_once("Target items").unwrap();
+    assert!(rows.contains("\n✗ "));
+    let first = &place.read_rows("task/target.jsonl")[0]["item"]["query"];
+    let number = first.as_str().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+    let gold = items.split_once("gold answer</small><pre>").unwrap().1;
+    assert!(gold.starts_with(&format!("✓ {}\n", answer(number))), "{gold:.200}");
+}
+
+#[test]
 fn miners_never_take_a_labelled_answer_and_the_margin_changes_what_is_taken() {
     let place = with_letters("");
     // Each query gets a second labelled answer, and a document that has its words.

@@ -103,10 +103,9 @@ impl Mark {
                 "a run handed in no valid ranking, and counts with the untrained model's score",
             ),
             Self::Unfinished => ("unfinished", "it has runs without a score, which are left out"),
-            Self::OneSeed => (
-                "one seed",
-                "an interval of its leaves out the noise of training; --repeats adds it",
-            ),
+            Self::OneSeed => {
+                ("one seed", "its interval leaves out the noise of training; --repeats adds it")
+            }
         }
     }
 }

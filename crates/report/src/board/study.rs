@@ -16,7 +16,8 @@ impl Leaderboard {
         let tasks: Vec<Board> = tasks.map(|own| board(study, own)).collect::<Result<_, _>>()?;
         let mut notes = Vec::from_iter((!tasks.is_empty()).then(|| {
             "Intervals are 95%. An agent’s covers both the items and its runs; that of a reference which was \
-             trained once may cover the items alone. The cost is that of one run.".into()
+             trained once may cover the items alone. The cost is that of one run. Base is the untrained model, \
+             random is trained on random rows, and the expert is an oracle that knows the good ones.".into()
         }));
         let overall = (tasks.len() > 1 && !study.overall.is_empty()).then(|| overall(&tasks));
         let overall = overall.transpose()?;

@@ -110,7 +110,8 @@ fn steps(entries: Vec<Entry>) -> Vec<Step> {
                 }
                 is_printing = true;
             }
-            Event::ToolCall { id, name, arguments } => {
+            // No format has room for a call without a name.
+            Event::ToolCall { id, name, arguments } if !name.is_empty() => {
                 calls += 1;
                 let arguments = match arguments {
                     Value::Object(_) => arguments,

@@ -31,6 +31,7 @@ pub fn leaderboard(leaderboard: &Leaderboard) -> Markup {
     };
     html! {
         @for board in leaderboard.boards() { (section(board)) }
+        p.soft { "The grey band is what random rows score." }
         @for note in &leaderboard.notes { p.soft { (note) } }
     }
 }

@@ -74,7 +74,8 @@ impl Plot {
     }
 
     pub fn label(&mut self, (x, y): (f64, f64), text: &str) {
-        let (anchor, gap) = if self.x.share(x) > 80.0 { ("end", -7) } else { ("start", 7) };
+        // Points lie near the diagonal, so there is most room above and to the left.
+        let (anchor, gap) = if self.x.share(x) > 25.0 { ("end", -7) } else { ("start", 7) };
         self.marks.push(html! { text x=(self.x.across(x)) y=(self.y.up(y)) dx=(gap) dy="-6" text-anchor=(anchor) { (text) } });
     }
 

@@ -9,6 +9,7 @@ mod parts;
 mod run;
 mod run_charts;
 mod run_rows;
+mod searches;
 mod transcript;
 
 use datapalate_lab::Error;

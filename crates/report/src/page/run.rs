@@ -28,6 +28,8 @@ pub fn section(store: &Store, id: RunId, run: &RunReport, bytes: usize, is_open:
     let method = outcome.rank.as_ref().and_then(|own| own.method.as_ref());
     let stored = || {
         let evidence = Evidence::new(store, &settings.conditions)?;
+        let transcript = transcript::entries(store, id, share(50));
+        let for_rows = share(70).saturating_sub(transcript.as_ref().map_or(0, |own| own.0.len()));
         Ok::<_, Error>(html! {
             .charts {
                 (run_charts::trials(run))
@@ -36,8 +38,8 @@ pub fn section(store: &Store, id: RunId, run: &RunReport, bytes: usize, is_open:
             }
             // Escaping can make six bytes of a character.
             (folded("Method note", Ok(html! { @if let Some(text) = method { pre { (clipped(text, share(20) / 6)) } } })))
-            (folded("Transcript", transcript::entries(store, id, share(50))))
-            (folded("Rows from trial to trial", run_rows::changes(&evidence, run, share(20))))
+            (folded("Transcript", transcript))
+            (folded("Rows from trial to trial", run_rows::changes(&evidence, run, for_rows)))
             (folded("Target items, with the model’s output", run_rows::items(&evidence, run, share(25))))
         })
     };
@@ -49,7 +51,7 @@ pub fn section(store: &Store, id: RunId, run: &RunReport, bytes: usize, is_open:
         }
         p.soft {
             (run.study) ", " (run.created) ", seed " (settings.seed)
-            @if let Some(ending) = &outcome.ending { ". The agent’s end: " (clipped(&ending.to_string(), SHORT_TEXT)) }
+            @if let Some(ending) = &outcome.ending { ". Agent: " (clipped(&ending.to_string(), SHORT_TEXT)) }
         }
         @if let Some(cause) = &run.cause { (quoted("why it has no score", cause, SHORT_TEXT)) }
         @if run.status == Status::Finished { (scores(run)) }
@@ -79,6 +81,7 @@ fn scores(RunReport { outcome, .. }: &RunReport) -> Markup {
         @if let Some(own) = &outcome.target_differences { p {
             "On target, " (signed(&own.random)) " over random"
             @if let Some(share) = outcome.gap_closed { ", which closes " (percent(share)) " of the gap to the expert" } "."
+            @if let Some(over) = &own.expert { " Minus the expert, " (signed(over)) "." }
         } }
     }
 }
@@ -165,7 +168,7 @@ fn signals(Signals { length, loss, diversity, from_pool }: &Signals) -> Markup {
     html! {
         (table([""].into_iter().chain(all.iter().map(|(name, ..)| *name)), (0..count).map(selection).chain([random])))
         p.soft {
-            "Means over rows; the loss and the diversity, over a sample. ▲ and ▼ mark those that stand out from the random rows’. "
+            "Means over rows: all of them for the length, and otherwise a sample. ▲ and ▼ mark those that stand out from the random rows’. "
             "Diversity is how far a row’s words are from its nearest neighbour’s, from 0 to 1. "
             (format!("Against the pool, {} rows are kept, {} edited and {} added.", from_pool.kept, from_pool.edited, from_pool.added))
         }

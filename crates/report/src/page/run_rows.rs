@@ -4,10 +4,12 @@ use datapalate_lab::Error;
 use datapalate_lab::changes::{Changes, Counts};
 use datapalate_lab::optimize::RunReport;
 use datapalate_store::Item;
+use datapalate_tasks::kinds::retrieval::triplet;
 use datapalate_tasks::{Kind, Row};
 use maud::{Markup, html};
 
 use super::parts::{SHORT_TEXT, cut, fitting, listed, quoted, table};
+use super::searches;
 use crate::evidence::{Asked, Evidence};
 
 const ROW_TEXT: usize = 300;
@@ -37,6 +39,7 @@ pub fn changes(evidence: &Evidence, run: &RunReport, bytes: usize) -> Result<Mar
     }
     Ok(html! { @if !rows.is_empty() {
         (table(["trial", "rows", "kept", "dropped", "edited", "added", "feedback"], rows))
+        p.soft { "Each trial is set against the one before, so all the rows of the first count as added." }
         @for entry in examples { (entry) }
         (cut(left_out, "changed row", ""))
     } })
@@ -49,7 +52,11 @@ fn changed<'a>(
     trial: usize,
 ) -> impl Iterator<Item = Markup> + 'a {
     let Changes { edited, added, dropped, .. } = changes;
-    let words = move |row: &Row| format!("{}\n→ {}", kind.request(row), kind.answer(row));
+    let words = move |row: &Row| {
+        let negatives = triplet(row).into_iter().flat_map(|own| &own.negatives);
+        let negatives: String = negatives.map(|own| format!("\n✗ {own}")).collect();
+        format!("{}\n→ {}{negatives}", kind.request(row), kind.answer(row))
+    };
     let show =
         move |what: &str, text: &str| quoted(&format!("trial {trial}: {what}"), text, ROW_TEXT);
     let edit = move |(old, new): &(&Row, &Row)| {
@@ -82,7 +89,8 @@ pub fn items(evidence: &Evidence, run: &RunReport, bytes: usize) -> Result<Marku
         return Ok(html! {});
     };
     let outputs = evidence.store.items(trial, &evidence.conditions.items_key(hash, 0))?;
-    let (asked, outputs) = (evidence.items(hash)?, outputs.unwrap_or_default());
+    let (mut asked, mut outputs) = (evidence.items(hash)?, outputs.unwrap_or_default());
+    searches::spell_out(evidence, hash, &mut asked, &mut outputs)?;
     let entry = |(at, (asked, item)): (usize, (&Asked, &Item))| {
         let output = format!(
             "model: scores {:.0}{}",
