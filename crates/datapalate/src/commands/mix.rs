@@ -70,7 +70,7 @@ impl Mix {
             corpora.map(row),
         );
         text.line(format!(
-            "Trajectories are {:.2}% of the second: {} distinct tokens, {repeat} times.",
+            "Trajectories are {:.2}% of the second: {} distinct tokens × {repeat}.",
             100.0 * manifest.share,
             manifest.distinct_trajectory_tokens
         ));
