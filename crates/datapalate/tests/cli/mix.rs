@@ -93,6 +93,7 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
     let place = with_stages();
     let found = place.json(COMPARE);
     assert!(number(&found["pairs"][0]["soft"]["low"]) > 0.0, "{}", found["pairs"]);
+    assert!(!place.read("store/reports/comparison-1.html").contains("Leaderboard"));
     let tokens = number(&found["datasets"][0]["supervised_tokens"]) as usize + 600;
     let log: Value = place
         .database()

@@ -31,7 +31,9 @@ pub fn leaderboard(leaderboard: &Leaderboard) -> Markup {
     };
     html! {
         @for board in leaderboard.boards() { (section(board)) }
-        p.soft { "The grey band is what random rows score." }
+        @if leaderboard.boards().any(|board| random_band(board).is_some()) {
+            p.soft { "The grey band is what random rows score." }
+        }
         @for note in &leaderboard.notes { p.soft { (note) } }
     }
 }
