@@ -145,7 +145,7 @@ fn the_overall_score_is_the_mean_of_the_tasks() {
 }
 
 #[test]
-fn sixty_three_talkative_runs_of_twenty_trials_fit_in_ten_megabytes() {
+fn sixty_three_talkative_runs_of_twenty_trials_fit_in_four_megabytes() {
     let place = with_agent(20, 20_000);
     let copy = "INSERT INTO runs SELECT NULL, study, json_set(settings, '$.agent', 'agent ' || (last_insert_rowid() % 7),
                     '$.seed', 1), status, cause, submitted, diagnosis, chosen, result FROM runs WHERE id = 1;
@@ -156,7 +156,7 @@ fn sixty_three_talkative_runs_of_twenty_trials_fit_in_ten_megabytes() {
     assert_eq!(place.count("submissions"), 63 * 20);
     place.text("report --out page.html");
     let page = place.read("page.html");
-    assert!((3_000_000..10_000_000).contains(&page.len()), "{}", page.len());
+    assert!((2_000_000..4_000_000).contains(&page.len()), "{}", page.len());
     assert_eq!(page.matches("--trajectory` has them all").count(), 63);
     assert_eq!(page.matches("<b>Score by trial</b>").count(), 63);
 }

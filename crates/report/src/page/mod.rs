@@ -20,7 +20,8 @@ use crate::words::counted;
 use crate::{Report, Stored};
 
 /// For the transcripts, rows and items of all runs together. Charts and tables come on top.
-const LIST_BYTES: usize = 6_000_000;
+/// The time that a page takes to open sets this, and not its size.
+const LIST_BYTES: usize = 2_500_000;
 const MOST_LIST_BYTES_EACH: usize = 1_000_000;
 /// Of runs, and of comparisons and calibrations. The leaderboard counts every run.
 const MOST_DETAILED: usize = 100;
