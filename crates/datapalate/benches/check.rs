@@ -2,18 +2,15 @@
 //!
 //! The agents' `data_stats` is the same pass over a file.
 
+#[path = "shared/memory.rs"]
+mod memory;
+
 use std::io::{BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use datapalate_tasks::Task;
 use serde_json::{Value, json};
-
-fn peak_megabytes(process: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(kilobytes.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
-}
 
 fn main() {
     let task = Task::open("tool-repair", None).unwrap();
@@ -35,7 +32,7 @@ fn main() {
         command.args(["check", "tool-repair", "--json"]).arg(file.path()).stdout(Stdio::piped());
         let mut check = command.spawn().unwrap();
         while check.try_wait().unwrap().is_none() {
-            peak = peak_megabytes(check.id()).unwrap_or(peak);
+            peak = memory::peak_mebibytes(&memory::status(&check.id().to_string())).unwrap_or(peak);
             std::thread::sleep(Duration::from_millis(50));
         }
         let seconds = clock.elapsed().as_secs_f64();

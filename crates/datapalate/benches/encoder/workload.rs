@@ -1,5 +1,7 @@
 //! One retrieval trial on the real model, done by the native engine and by sentence-transformers.
 
+#[path = "../shared/memory.rs"]
+mod memory;
 #[path = "../shared/peer.rs"]
 mod peer;
 
@@ -56,7 +58,13 @@ impl Workload {
         let texts: Vec<Vec<u32>> = self.texts.iter().map(tokens).collect();
         let vectors = engine.open(Some(checkpoint)).unwrap().embed(&texts, &|_| ()).unwrap();
         let embedding_seconds = clock.elapsed().as_secs_f64() - training_seconds;
-        Outcome { losses, vectors, training_seconds, embedding_seconds, status: peer::status() }
+        Outcome {
+            losses,
+            vectors,
+            training_seconds,
+            embedding_seconds,
+            status: memory::status("self"),
+        }
     }
 
     pub fn peer(&self) -> Outcome {
@@ -84,7 +92,7 @@ impl Outcome {
     }
 
     pub fn peak_mebibytes(&self) -> Option<f64> {
-        peer::peak_mebibytes(&self.status)
+        memory::peak_mebibytes(&self.status)
     }
 }
 

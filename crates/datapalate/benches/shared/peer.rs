@@ -1,4 +1,4 @@
-//! Runs a peer's script, and reads either side's peak memory.
+//! Runs a peer's script.
 
 use std::process::Command;
 
@@ -15,14 +15,4 @@ pub fn run<T: DeserializeOwned>(script: &str, workload: &impl Serialize) -> T {
     let printed = Command::new(python).arg(script).arg(file.path()).output().unwrap();
     assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
     serde_json::from_slice(&printed.stdout).unwrap()
-}
-
-/// This process's `/proc/self/status`, where there is one.
-pub fn status() -> String {
-    std::fs::read_to_string("/proc/self/status").unwrap_or_default()
-}
-
-pub fn peak_mebibytes(status: &str) -> Option<f64> {
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
 }

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench trial -- ROUNDS`
 
+mod gemm;
 #[path = "../shared/table.rs"]
 mod table;
 mod workload;
@@ -28,7 +29,7 @@ fn main() {
         );
         // Each side trains its own adapter, so rounding may tip a near tie.
         assert!(apart < 0.01 && 100 * same >= 95 * peer.outputs.len(), "the two sides disagree");
-        best = (0..20).map(|_| datapalate_engine::peak_flops()).fold(best, f64::max);
+        best = best.max(gemm::best_flops());
         ours.push(native);
         theirs.push(peer);
     }

@@ -1,5 +1,7 @@
 //! One trial on the real model, done by the native engine and by transformers + PEFT.
 
+#[path = "../shared/memory.rs"]
+mod memory;
 #[path = "../shared/peer.rs"]
 mod peer;
 
@@ -105,7 +107,7 @@ impl Workload {
         let outputs =
             completions.unwrap().into_iter().map(|completion| completion.tokens).collect();
         let generation_seconds = clock.elapsed().as_secs_f64() - training_seconds;
-        let (step_seconds, status) = (ends.into_inner().unwrap(), peer::status());
+        let (step_seconds, status) = (ends.into_inner().unwrap(), memory::status("self"));
         Outcome { losses, outputs, training_seconds, generation_seconds, step_seconds, status }
     }
 
@@ -134,7 +136,7 @@ impl Workload {
 
 impl Outcome {
     pub fn peak_mebibytes(&self) -> Option<f64> {
-        peer::peak_mebibytes(&self.status)
+        memory::peak_mebibytes(&self.status)
     }
 
     /// The largest relative difference between two loss curves.

@@ -8,6 +8,9 @@ use crate::Optimizer;
 
 const CHUNK: usize = 8 * 1024;
 
+/// Values, their gradients, and the two moments.
+type Chunk<'a> = (&'a mut [f32], &'a mut [f32], &'a mut [f32], &'a mut [f32]);
+
 pub struct AdamW<'a> {
     settings: &'a Optimizer,
     /// The running means of each parameter's gradient and of its square.
@@ -35,6 +38,22 @@ impl<'a> AdamW<'a> {
         let correction = (1.0 - beta2.powi(self.steps)).sqrt() as f32;
         let (new1, new2, epsilon) = ((1.0 - beta1) as f32, (1.0 - beta2) as f32, epsilon as f32);
 
+        let update = |kept: f32, (values, gradients, means, squares): Chunk| {
+            let (weights, moments) =
+                (values.iter_mut().zip(gradients), means.iter_mut().zip(squares));
+            vectorised(
+                #[inline(always)]
+                || {
+                    for ((value, gradient), (mean, square)) in weights.zip(moments) {
+                        let g = std::mem::take(gradient) * clipping;
+                        *mean += new1 * (g - *mean);
+                        *square += new2 * (g * g - *square);
+                        *value = *value * kept
+                            - step_size * *mean / (square.sqrt() / correction + epsilon);
+                    }
+                },
+            );
+        };
         parameters.par_iter_mut().zip(&mut self.moments).for_each(
             |(parameter, [means, squares])| {
                 let Parameter { value, gradient: Some(gradient), form, .. } = parameter else {
@@ -42,21 +61,10 @@ impl<'a> AdamW<'a> {
                 };
                 let kept =
                     if *form == Form::Vectors { 1.0 } else { (1.0 - rate * weight_decay) as f32 };
-                let weights = value.data.iter_mut().zip(&mut gradient.data);
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        for ((value, gradient), (mean, square)) in
-                            weights.zip(means.iter_mut().zip(squares))
-                        {
-                            let g = std::mem::take(gradient) * clipping;
-                            *mean += new1 * (g - *mean);
-                            *square += new2 * (g * g - *square);
-                            *value = *value * kept
-                                - step_size * *mean / (square.sqrt() / correction + epsilon);
-                        }
-                    },
-                );
+                // An embedding table can be half of all the weights.
+                let [a, b, c, d] = [&mut value.data, &mut gradient.data, means, squares]
+                    .map(|all| all.par_chunks_mut(CHUNK));
+                (a, b, c, d).into_par_iter().for_each(|chunk| update(kept, chunk));
             },
         );
         norm

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::attention::Past;
 use super::batch::Batch;
 use super::config::Architecture;
-use super::kernels::Matrix;
+use super::kernels::{Matrix, in_pool, parts};
 use super::layer::{Layer, Tape};
 use super::linear::Linear;
 use super::lora::Start;
@@ -31,6 +31,9 @@ pub struct Decoder {
     pub norm: Norm,
     /// Absent where the embedding serves as the head.
     own_head: Option<Linear>,
+    /// Each layer's latest. They are replaced one by one: freed together, their memory would go
+    /// back to the system, which takes a fifth of a step to hand it out again.
+    pub tapes: Vec<Tape>,
 }
 
 impl Decoder {
@@ -46,6 +49,7 @@ impl Decoder {
                 .collect::<Result<_, _>>()?,
             norm: Norm::load(&weights, "model.norm", shape.width, shape.norm_epsilon)?,
             own_head: (!shape.tied_head).then(|| table("lm_head")).transpose()?,
+            tapes: vec![Tape::default(); shape.layers],
             shape,
         })
     }
@@ -101,10 +105,11 @@ impl Decoder {
                 }
             };
             let wanted = pass.wanted.filter(|_| index + 1 == self.layers.len());
+            let layer = &self.layers[index];
             let tape;
-            (x, tape) = self.layers[index].forward(&self.shape, x, pass.batch, &mut pasts, wanted);
+            (x, tape) = in_pool(|| layer.forward(&self.shape, x, pass.batch, &mut pasts, wanted));
             if let Some(tapes) = &mut pass.tapes {
-                tapes.push(tape);
+                tapes[index] = tape;
             }
         }
         x
@@ -133,8 +138,7 @@ impl Trainable for Decoder {
 
 /// Splits rows evenly, since a short last pass would read the whole head for little work.
 pub fn head_passes(rows: usize) -> impl Iterator<Item = Range<usize>> {
-    let passes = rows.div_ceil(ROWS_PER_HEAD_PASS);
-    (0..passes).map(move |pass| pass * rows / passes..(pass + 1) * rows / passes)
+    parts(rows, rows.div_ceil(ROWS_PER_HEAD_PASS))
 }
 
 /// What a forward pass works on, and what it keeps.
@@ -143,7 +147,7 @@ pub struct Pass<'a> {
     pub wanted: Option<&'a [usize]>,
     /// One for each sequence, where its keys and values are needed later.
     pub memories: Option<Vec<&'a mut Memory>>,
-    pub tapes: Option<&'a mut Vec<Tape>>,
+    pub tapes: Option<&'a mut [Tape]>,
 }
 
 impl<'a> Pass<'a> {

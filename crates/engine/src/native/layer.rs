@@ -25,18 +25,17 @@ pub struct Layer {
     down: Linear,
 }
 
-/// What the backward pass needs from the forward pass, in the order that it was computed.
+/// What the backward pass needs from the forward pass, in the order that it was computed. The
+/// outputs of the norms and the activation are quick to compute again, and would add a half.
+#[derive(Clone, Default)]
 pub struct Tape {
     input: Matrix,
-    normed_input: Matrix,
     /// Only where there are head norms.
     projected: Matrix,
     qkv: Matrix,
     mixed: Matrix,
     middle: Matrix,
-    normed_middle: Matrix,
     gate_up: Matrix,
-    hidden: Matrix,
     /// The adapters' low-rank activations, for each projection.
     lows: [Vec<Matrix>; 4],
 }
@@ -91,8 +90,7 @@ impl Layer {
         pasts: &mut [&mut Past],
         wanted: Option<&[usize]>,
     ) -> (Matrix, Tape) {
-        let normed_input = self.attention_norm.forward(&input);
-        let (mut qkv, qkv_lows) = self.qkv.forward(&normed_input);
+        let (mut qkv, qkv_lows) = self.qkv.forward(&self.attention_norm.forward(&input));
         let projected = if self.head_norms.is_empty() { Matrix::default() } else { qkv.clone() };
         for (norm, columns) in &self.head_norms {
             norm.forward_columns(&projected, columns.clone(), &mut qkv);
@@ -106,43 +104,31 @@ impl Layer {
         let (mut middle, output_lows) = self.output.forward(&mixed);
         middle.add(residual.as_ref().unwrap_or(&input));
 
-        let normed_middle = self.mlp_norm.forward(&middle);
-        let (gate_up, gate_up_lows) = self.gate_up.forward(&normed_middle);
-        let hidden = swiglu::forward(&gate_up);
-        let (mut output, down_lows) = self.down.forward(&hidden);
+        let (gate_up, gate_up_lows) = self.gate_up.forward(&self.mlp_norm.forward(&middle));
+        let (mut output, down_lows) = self.down.forward(&swiglu::forward(&gate_up));
         output.add(&middle);
 
         let lows = [qkv_lows, output_lows, gate_up_lows, down_lows];
-        let tape = Tape {
-            input,
-            normed_input,
-            projected,
-            qkv,
-            mixed,
-            middle,
-            normed_middle,
-            gate_up,
-            hidden,
-            lows,
-        };
-        (output, tape)
+        (output, Tape { input, projected, qkv, mixed, middle, gate_up, lows })
     }
 
     /// Adds to the gradients. Returns that of the input, if something below is trained.
     pub fn backward(
         &mut self,
         shape: &Architecture,
-        tape: Tape,
+        tape: &mut Tape,
         batch: &Batch,
         wanted: Option<&[usize]>,
         d_output: &Matrix,
         trained_below: bool,
     ) -> Option<Matrix> {
         let [qkv_lows, output_lows, gate_up_lows, down_lows] = &tape.lows;
-        let d_hidden = self.down.backward(&tape.hidden, down_lows, d_output);
-        let mut d_gate_up = tape.gate_up;
-        swiglu::backward(&mut d_gate_up, tape.hidden, &d_hidden);
-        let mut d_middle = self.gate_up.backward(&tape.normed_middle, gate_up_lows, &d_gate_up);
+        let hidden = swiglu::forward(&tape.gate_up);
+        let d_hidden = self.down.backward(&hidden, down_lows, d_output);
+        let d_gate_up = &mut tape.gate_up;
+        swiglu::backward(d_gate_up, hidden, &d_hidden);
+        let normed_middle = self.mlp_norm.forward(&tape.middle);
+        let mut d_middle = self.gate_up.backward(&normed_middle, gate_up_lows, d_gate_up);
         self.mlp_norm.backward(&tape.middle, &mut d_middle);
         d_middle.add(d_output);
 
@@ -156,11 +142,12 @@ impl Layer {
         for (norm, columns) in &mut self.head_norms {
             norm.backward_columns(&tape.projected, columns.clone(), &mut d_qkv);
         }
+        let normed_input = self.attention_norm.forward(&tape.input);
         if !trained_below {
-            self.qkv.add_gradients(&tape.normed_input, qkv_lows, &d_qkv, None);
+            self.qkv.add_gradients(&normed_input, qkv_lows, &d_qkv, None);
             return None;
         }
-        let mut d_input = self.qkv.backward(&tape.normed_input, qkv_lows, &d_qkv);
+        let mut d_input = self.qkv.backward(&normed_input, qkv_lows, &d_qkv);
         self.attention_norm.backward(&tape.input, &mut d_input);
         d_input.add(&d_middle);
         Some(d_input)

@@ -111,7 +111,7 @@ impl Linear {
         let mut y = match &self.weight {
             Weight::Trained(weight) => product(x.view(), weight.value.view().t()),
             Weight::Frozen(frozen) => {
-                let pack = || Packed::new(frozen.matrix(self.inputs).view().t());
+                let pack = || Packed::compact(frozen.matrix(self.inputs).view().t());
                 frozen.forward.get_or_init(pack).applied_to(x.view())
             }
         };
@@ -130,7 +130,7 @@ impl Linear {
         let mut dx = match &self.weight {
             Weight::Trained(weight) => product(dy.view(), weight.value.view()),
             Weight::Frozen(frozen) => {
-                let pack = || Packed::new(frozen.matrix(self.inputs).view());
+                let pack = || Packed::compact(frozen.matrix(self.inputs).view());
                 frozen.backward.get_or_init(pack).applied_to(dy.view())
             }
         };
@@ -146,12 +146,17 @@ impl Linear {
         dy: &Matrix,
         mut dx: Option<&mut Matrix>,
     ) {
-        if let Weight::Trained(Parameter { gradient: Some(gradient), .. }) = &mut self.weight {
-            add_product(gradient, dy.view().t(), x.view());
-        }
-        if let Some(Parameter { gradient: Some(gradient), .. }) = &mut self.bias {
-            (0..dy.rows).for_each(|row| add(&mut gradient.data, dy.row(row)));
-        }
+        let to_weight = || {
+            if let Weight::Trained(Parameter { gradient: Some(gradient), .. }) = &mut self.weight {
+                add_product(gradient, dy.view().t(), x.view());
+            }
+        };
+        let to_bias = || {
+            if let Some(Parameter { gradient: Some(gradient), .. }) = &mut self.bias {
+                (0..dy.rows).for_each(|row| add(&mut gradient.data, dy.row(row)));
+            }
+        };
+        rayon::join(to_bias, to_weight);
         for (adapter, low) in self.adapters.iter_mut().zip(lows) {
             adapter.backward(x, low, dy, dx.as_deref_mut());
         }

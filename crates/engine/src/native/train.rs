@@ -7,24 +7,24 @@ use rayon::prelude::*;
 use super::adamw::AdamW;
 use super::batch::{Batch, by_tokens};
 use super::decoder::{Decoder, Pass, head_passes};
-use super::kernels::Matrix;
+use super::kernels::{Matrix, in_pool};
 use super::logits::cross_entropy;
 use super::parameter::Trainable;
 use super::trunk::Trunk;
 use crate::{Error, Example, OnProgress, Optimizer, TrainingLog};
 
 /// `add_gradients` adds those of one step, and returns its loss.
-pub fn train<M: Trainable, Row>(
+pub fn train<M: Trainable + Send, Row: Sync>(
     model: &mut M,
     steps: &[Vec<Row>],
     optimizer: &Optimizer,
     progress: OnProgress,
-    add_gradients: impl Fn(&mut M, &[Row]) -> f32,
+    add_gradients: impl Fn(&mut M, &[Row]) -> f32 + Sync,
 ) -> Result<TrainingLog, Error> {
     let mut adamw = AdamW::new(optimizer, &model.trained_parameters());
     let mut log = TrainingLog::default();
     for (step, rows) in steps.iter().enumerate() {
-        let loss = add_gradients(model, rows);
+        let loss = in_pool(|| add_gradients(model, rows));
         let norm = adamw.step(&mut model.trained_parameters(), optimizer.rate(step, steps.len()));
         if !(loss.is_finite() && norm.is_finite()) {
             return Err(Error::Diverged(step + 1));
@@ -65,14 +65,16 @@ pub fn add_batch(
     let rows: Vec<usize> = placed
         .flat_map(|(example, span)| example.targets().map(|(at, _)| span.row_at(at)))
         .collect();
-    let (layers, mut tapes) = (trunk.depth..model.layers.len(), Vec::new());
+    let (layers, mut tapes) = (trunk.depth..model.layers.len(), std::mem::take(&mut model.tapes));
     let pass = Pass { wanted: Some(&rows), tapes: Some(&mut tapes), ..Pass::over(&batch) };
     let output = model.forward(layers.clone(), trunk.forward(model, &inputs, &batch, None), pass);
+    model.tapes = tapes;
 
     let (loss, mut d) = head_loss(model, &output, loss);
     // The final norm is trained in full fine-tuning alone, and the embedding with it.
     let trains_embedding = model.norm.gain.gradient.is_some();
-    for (index, tape) in layers.clone().zip(tapes).rev() {
+    for index in layers.clone().rev() {
+        let tape = &mut model.tapes[index];
         let wanted = (index + 1 == layers.end).then_some(rows.as_slice());
         let trained_below = index > layers.start || trains_embedding;
         match model.layers[index].backward(&model.shape, tape, &batch, wanted, &d, trained_below) {

@@ -1,5 +1,7 @@
 //! The contrastive loss: each query is to pick its positive from all of a step's documents.
 
+use rayon::prelude::*;
+
 use super::bert::Bert;
 use crate::Triplet;
 use crate::native::batch::{by_tokens, distinct};
@@ -21,18 +23,19 @@ pub fn add_gradients(model: &mut Bert, step: &[Triplet], tape_bytes: usize) -> f
     let all = step.iter().map(|row| &row.query).chain(documents);
     let (texts, places) = distinct(all.map(Vec::as_slice));
 
-    let (mut vectors, mut batches, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let (mut batches, mut bytes) = (Vec::new(), 0);
     for batch in by_tokens(&texts, |text| text.len()) {
         bytes += model.tape_bytes() * batch.iter().map(|text| text.len()).sum::<usize>();
-        let (found, tape) = model.forward(batch, bytes <= tape_bytes);
-        vectors.extend(found.concat());
-        batches.push((batch, tape));
+        batches.push((batch, bytes <= tape_bytes));
     }
+    let (vectors, tapes): (Vec<_>, Vec<_>) =
+        batches.par_iter().map(|(batch, taped)| model.forward(batch, *taped)).unzip();
+    let vectors = vectors.concat().concat();
     let (queries, documents) = places.split_at(step.len());
     let (loss, d_vectors) = loss(&Matrix::new(vectors, model.config.width), queries, documents);
 
     let mut first = 0;
-    for (batch, tape) in batches {
+    for ((batch, _), tape) in batches.into_iter().zip(tapes) {
         let tape = tape.or_else(|| model.forward(batch, true).1).expect("a tape was asked for");
         model.backward(batch, tape, d_vectors.slice(first..first + batch.len()));
         first += batch.len();

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use bert::Bert;
 pub use config::{EncoderShape, is_encoder};
 pub use pooling::Pooling;
+use rayon::prelude::*;
 
 use super::batch::{by_tokens, distinct};
 use super::check::{check_finite, rows};
@@ -73,8 +74,11 @@ impl Model for Bert {
         texts.iter().try_for_each(|text| self.config.limits().check(text))?;
         let (different, places) = distinct(texts.iter().map(Vec::as_slice));
         let mut vectors = Vec::with_capacity(different.len());
-        for batch in by_tokens(&different, |text| text.len()) {
-            vectors.extend(self.forward(batch, false).0);
+        // Side by side, so that no core waits while another does a batch's serial parts.
+        let batches = Vec::from_iter(by_tokens(&different, |text| text.len()));
+        for round in batches.chunks(2 * rayon::current_num_threads()) {
+            vectors
+                .par_extend(round.par_iter().flat_map_iter(|batch| self.forward(batch, false).0));
             progress(vectors.len() as f64 / different.len() as f64);
         }
         vectors.iter().try_for_each(|vector| check_finite(vector))?;

@@ -112,12 +112,38 @@ impl<'a> View<'a> {
     }
 
     pub fn to_matrix(self) -> Matrix {
-        let mut data = Vec::with_capacity(self.rows * self.cols);
-        for row in 0..self.rows {
-            let values = &self.data[row * self.row_stride..];
-            data.extend((0..self.cols).map(|col| values[col * self.col_stride]));
+        let mut matrix = Matrix::zeros(self.rows, self.cols);
+        self.copy_to(&mut matrix.data, self.cols, |value| value);
+        matrix
+    }
+
+    /// Into rows that start `stride` apart.
+    pub(super) fn copy_to<T>(self, out: &mut [T], stride: usize, convert: impl Fn(f32) -> T) {
+        if self.col_stride == 1 {
+            for row in 0..self.rows {
+                let values = &self.data[row * self.row_stride..][..self.cols];
+                out[row * stride..].iter_mut().zip(values).for_each(|(x, y)| *x = convert(*y));
+            }
+            return;
         }
-        Matrix { data, rows: self.rows, cols: self.cols }
+        // A few columns at a time, whose lines stay in the cache from one row to the next.
+        const COLS: usize = 8;
+        assert_eq!(self.row_stride, 1);
+        let column = |col: usize| &self.data[col * self.col_stride..][..self.rows];
+        for first in (0..self.cols / COLS).map(|block| block * COLS) {
+            let columns: [&[f32]; COLS] = std::array::from_fn(|offset| column(first + offset));
+            for row in 0..self.rows {
+                let out = &mut out[row * stride + first..][..COLS];
+                out.iter_mut().zip(columns).for_each(|(x, column)| *x = convert(column[row]));
+            }
+        }
+        for col in self.cols - self.cols % COLS..self.cols {
+            out.iter_mut()
+                .skip(col)
+                .step_by(stride)
+                .zip(column(col))
+                .for_each(|(x, y)| *x = convert(*y));
+        }
     }
 
     /// Whether every element lies inside `data`.

@@ -5,12 +5,46 @@
 
 mod gemm;
 mod matrix;
+mod packed;
 mod thin;
+mod tile;
 
-pub use gemm::{Packed, add_product, kernel_name, peak_flops, product};
+pub use gemm::{add_product, parts, peak_flops, product};
 pub use matrix::{Matrix, View};
+pub use packed::Packed;
+use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};
 pub use thin::Thin;
+
+/// The number of floats in this CPU's widest vector.
+fn lanes() -> usize {
+    struct Op;
+    impl SimdOp for Op {
+        type Output = usize;
+
+        fn eval<I: Isa>(self, isa: I) -> usize {
+            isa.f32().len()
+        }
+    }
+    Op.dispatch()
+}
+
+/// Results are the same wherever this name is.
+pub fn kernel_name() -> String {
+    match lanes() {
+        _ if cfg!(target_arch = "aarch64") => "aarch64-f32-neon",
+        16 => "x86_64-f32-avx512",
+        8 => "x86_64-f32-fma",
+        _ => "generic-f32",
+    }
+    .into()
+}
+
+/// Runs `work` on one of the pool's threads. From outside the pool, each of its parallel loops
+/// would put this thread to sleep and wake another.
+pub fn in_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    rayon::scope(|_| work())
+}
 
 /// Runs `work` compiled for the widest vectors of this CPU. Mark the closure `#[inline(always)]`.
 #[inline(always)]

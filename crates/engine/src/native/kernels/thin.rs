@@ -1,14 +1,21 @@
 //! Matrix products with one short side, as in attention and LoRA, on one core.
 //!
-//! A general GEMM spends longer packing such operands than multiplying them, and cannot write
-//! into a range of columns. This kernel reads them where they lie.
+//! Packing such operands would take longer than multiplying them, so they are read where they lie.
 
 #![allow(unsafe_code, reason = "bounds are checked once, outside the inner loop")]
 
-use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};
 
 use super::View;
+use super::tile::{Fetch, Out, Tile};
+
+pub(super) const TILE_ROWS: usize = 6;
+
+/// A tile four vectors wide needs 32 registers, which AVX2 lacks.
+pub(super) const fn most_vectors(lanes: usize) -> usize {
+    if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 }
+}
 
 /// `scale · a · b`, where the rows of `b` are contiguous.
 #[derive(Clone, Copy)]
@@ -16,32 +23,60 @@ pub struct Thin<'a> {
     a: View<'a>,
     b: View<'a>,
     scale: f32,
+    next: &'a [u8],
 }
 
 impl<'a> Thin<'a> {
     pub fn new(a: View<'a>, b: View<'a>) -> Self {
-        Self { a, b, scale: 1.0 }
+        Self { a, b, scale: 1.0, next: &[] }
     }
 
     pub fn scaled(self, scale: f32) -> Self {
         Self { scale, ..self }
     }
 
+    /// Brings `next` into the cache meanwhile. The pace suits a product that is one tile wide.
+    pub(super) fn fetching(self, next: &'a [u8]) -> Self {
+        Self { next, ..self }
+    }
+
     /// Writes the product into `out`, whose rows start `stride` apart.
     pub fn write(self, out: &mut [f32], stride: usize) {
-        Op { product: self, out, stride, accumulate: false }.dispatch();
+        self.store_in(out, stride, false);
     }
 
     pub fn add_to(self, out: &mut [f32], stride: usize) {
-        Op { product: self, out, stride, accumulate: true }.dispatch();
+        self.store_in(out, stride, true);
+    }
+
+    fn store_in(self, out: &mut [f32], stride: usize, accumulate: bool) {
+        assert!(View { row_stride: stride, ..View::new(out, self.a.rows, self.b.cols) }.fits());
+        // SAFETY: the product fits in `out`, which is borrowed whole.
+        unsafe { self.store(Out { start: out.as_mut_ptr(), stride, accumulate }) }
+    }
+
+    /// # Safety
+    ///
+    /// `out` has room for the product, which nothing else uses meanwhile. If it is to be added
+    /// to, it is initialised.
+    pub(super) unsafe fn store(self, out: Out) {
+        let Self { a, b, next, .. } = self;
+        assert!(a.cols == b.rows && b.col_stride == 1 && a.fits() && b.fits());
+        let fetch = match next {
+            [] => Fetch { next: b.data.as_ptr().cast(), step: 0 },
+            _ => Fetch {
+                next: next.as_ptr(),
+                step: next.len() / (a.rows.div_ceil(TILE_ROWS) * a.cols).max(1),
+            },
+        };
+        Op { product: self, out, fetch }.dispatch();
     }
 }
 
 struct Op<'a> {
     product: Thin<'a>,
-    out: &'a mut [f32],
-    stride: usize,
-    accumulate: bool,
+    out: Out,
+    fetch: Fetch,
 }
 
 impl SimdOp for Op<'_> {
@@ -49,17 +84,14 @@ impl SimdOp for Op<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(mut self, isa: I) {
-        let Thin { a, b, .. } = self.product;
-        let out = View { row_stride: self.stride, ..View::new(self.out, a.rows, b.cols) };
-        assert!(a.cols == b.rows && b.col_stride == 1 && a.fits() && b.fits() && out.fits());
-
-        let lanes = isa.f32().len();
+        let (b, lanes) = (self.product.b, isa.f32().len());
         let mut col = 0;
         while col < b.cols {
-            // Only AVX-512 has the registers for a tile four vectors wide.
             col += match b.cols - col {
-                left if lanes == 16 && left >= 4 * lanes => self.strip::<I, 4, 4, false>(isa, col),
-                left if left >= 2 * lanes => self.strip::<I, 4, 2, false>(isa, col),
+                left if most_vectors(lanes) == 4 && left >= 4 * lanes => {
+                    self.strip::<I, TILE_ROWS, 4, false>(isa, col)
+                }
+                left if left >= 2 * lanes => self.strip::<I, TILE_ROWS, 2, false>(isa, col),
                 left if left >= lanes => self.strip::<I, 8, 1, false>(isa, col),
                 _ => self.strip::<I, 8, 1, true>(isa, col),
             };
@@ -76,57 +108,56 @@ impl Op<'_> {
         isa: I,
         col: usize,
     ) -> usize {
-        let rows = self.product.a.rows;
-        for tile in 0..rows / ROWS {
-            self.tile::<I, ROWS, VECTORS, RAGGED>(isa, tile * ROWS, col);
-        }
-        for row in rows - rows % ROWS..rows {
-            self.tile::<I, 1, VECTORS, RAGGED>(isa, row, col);
+        let (rows, mut row) = (self.product.a.rows, 0);
+        while row < rows {
+            row += match rows - row {
+                left if left >= ROWS => self.tile::<I, ROWS, VECTORS, RAGGED>(isa, row, col),
+                4.. => self.tile::<I, 4, VECTORS, RAGGED>(isa, row, col),
+                2.. => self.tile::<I, 2, VECTORS, RAGGED>(isa, row, col),
+                _ => self.tile::<I, 1, VECTORS, RAGGED>(isa, row, col),
+            };
         }
         VECTORS * isa.f32().len()
     }
 
+    /// Returns its height.
     #[inline(always)]
     fn tile<I: Isa, const ROWS: usize, const VECTORS: usize, const RAGGED: bool>(
         &mut self,
         isa: I,
         row: usize,
         col: usize,
-    ) {
-        let (ops, Thin { a, b, scale }) = (isa.f32(), self.product);
-        let lanes = ops.len();
-        let mask = ops.first_n_mask(lanes.min(b.cols - col));
-        let mut sums = [[ops.zero(); VECTORS]; ROWS];
-        // SAFETY: `eval` checked that all of a, b and out lie inside their slices, and `strip`
-        // asks only for tiles inside them; the mask hides the lanes beyond the last column.
-        unsafe {
-            let a_tile = a.data.as_ptr().add(row * a.row_stride);
-            for k in 0..a.cols {
-                let mut b_row = [ops.zero(); VECTORS];
-                for (v, vector) in b_row.iter_mut().enumerate() {
-                    let at = b.data.as_ptr().add(k * b.row_stride + col + v * lanes);
-                    *vector = if RAGGED { ops.load_ptr_mask(at, mask) } else { ops.load_ptr(at) };
-                }
-                for (r, sums) in sums.iter_mut().enumerate() {
-                    let factor = ops.splat(*a_tile.add(r * a.row_stride + k * a.col_stride));
-                    for v in 0..VECTORS {
-                        sums[v] = ops.mul_add(factor, b_row[v], sums[v]);
-                    }
-                }
-            }
-            for (r, sums) in sums.into_iter().enumerate() {
-                for (v, sum) in sums.into_iter().enumerate() {
-                    let at = self.out.as_mut_ptr().add((row + r) * self.stride + col + v * lanes);
-                    let old = match (self.accumulate, RAGGED) {
-                        (false, _) => ops.zero(),
-                        (true, false) => ops.load_ptr(at),
-                        (true, true) => ops.load_ptr_mask(at, mask),
-                    };
-                    let new = ops.mul_add(sum, ops.splat(scale), old);
-                    if RAGGED { ops.store_ptr_mask(new, at, mask) } else { ops.store_ptr(new, at) }
-                }
+    ) -> usize {
+        let (ops, Thin { a, b, scale, .. }, out) = (isa.f32(), self.product, self.out.at(row, col));
+        let (lanes, width) = (ops.len(), VECTORS * ops.len());
+        for r in 0..ROWS {
+            for v in 0..VECTORS {
+                ops.prefetch(out.at(r, v * lanes).start);
             }
         }
+        let mut tile = Tile::<I, ROWS, VECTORS, RAGGED> {
+            isa,
+            a: a.data.as_ptr().wrapping_add(row * a.row_stride),
+            b: b.data.as_ptr().wrapping_add(col),
+            mask: ops.first_n_mask(lanes.min(b.cols - col)),
+            sums: [[ops.zero(); VECTORS]; ROWS],
+        };
+        // SAFETY: `store` checked that a and b lie inside their slices, its caller answers for
+        // out, and `strip` asks only for tiles inside them.
+        unsafe {
+            // The arms do the same, but a stride that the compiler knows costs no instruction.
+            match [a.row_stride, a.col_stride, b.row_stride] {
+                [a_row, 1, b_row] if b_row == width => {
+                    tile.add_terms::<4>(a.cols, [a_row, 1, width], &mut self.fetch)
+                }
+                [1, a_col, b_row] => {
+                    tile.add_terms::<2>(a.cols, [1, a_col, b_row], &mut self.fetch)
+                }
+                strides => tile.add_terms::<1>(a.cols, strides, &mut self.fetch),
+            }
+            tile.store(scale, out);
+        }
+        ROWS
     }
 }
 
