@@ -49,7 +49,7 @@ impl<'a> Evidence<'a> {
 
     /// What retrieval's items search. A store of format 2 does not hold them.
     pub fn documents(&self) -> Result<Option<Vec<Row>>, Error> {
-        let stored = self.documents.as_ref().filter(|hash| self.store.file(hash).is_ok());
+        let stored = self.documents.as_ref().filter(|hash| self.store.has_file(hash));
         stored.map(|hash| self.rows(Role::Documents, hash)).transpose()
     }
 

@@ -20,6 +20,11 @@ impl Store {
         Ok(hash)
     }
 
+    /// Whole or not.
+    pub fn has_file(&self, hash: &str) -> bool {
+        self.folder.join("files").join(hash).exists()
+    }
+
     /// The path of a stored file, once its content is seen to be whole.
     pub fn file(&self, hash: &str) -> Result<PathBuf, Error> {
         let path = self.folder.join("files").join(hash);

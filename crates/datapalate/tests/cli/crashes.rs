@@ -58,11 +58,8 @@ fn results(study: &Value) -> Value {
 
 /// As from a terminal: tests that run in the background would pass on a deafness to Ctrl-C.
 fn start(place: &Place, line: &str) -> Child {
-    let (plain, mut command) = (place.command(line), Command::new("env"));
-    command.arg("--default-signal=INT").arg(plain.get_program()).args(plain.get_args());
-    command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.current_dir(place.path("")).stdout(Stdio::null()).stderr(Stdio::null());
-    command.spawn().unwrap()
+    let mut command = place.command_under(&["env", "--default-signal=INT"], line);
+    command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
 }
 
 /// What finishes the study, whether or not it had been recorded.
@@ -175,9 +172,9 @@ fn a_full_disk_loses_nothing_and_is_never_a_score() {
     let mut failures = 0;
     for tenths in 1..10 {
         std::fs::remove_dir_all(place.path("store")).unwrap();
-        let (ours, mut command) = (place.command(&run), Command::new("unshare"));
-        command.args(["-rm", "sh", "-c", script, "sh", &(used * tenths / 10).to_string()]);
-        command.arg(ours.get_program()).args(ours.get_args()).current_dir(place.path(""));
+        let size = (used * tenths / 10).to_string();
+        let mut command =
+            place.command_under(&["unshare", "-rm", "sh", "-c", script, "sh", &size], &run);
         let Ran { status, stdout, stderr } = Ran::of(&mut command);
         let said = (stdout + &stderr).to_lowercase();
         assert!(

@@ -94,8 +94,14 @@ impl Place {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_datapalate"));
-        command.args(shlex::split(line).unwrap()).current_dir(&self.0);
+        self.command_under(&[], line)
+    }
+
+    /// `wrapper` is a program, with its arguments, that runs ours.
+    pub fn command_under(&self, wrapper: &[&str], line: &str) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_datapalate")]].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).args(shlex::split(line).unwrap()).current_dir(&self.0);
         command
             .env("DATAPALATE_STORE", self.path("store"))
             .env("DATAPALATE_CACHE", self.path("cache"))
