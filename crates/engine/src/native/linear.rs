@@ -112,7 +112,7 @@ impl Linear {
             Weight::Trained(weight) => product(x.view(), weight.value.view().t()),
             Weight::Frozen(frozen) => {
                 let pack = || Packed::compact(frozen.matrix(self.inputs).view().t());
-                frozen.forward.get_or_init(pack).applied_to(x.view())
+                kept_in(&frozen.forward, pack).applied_to(x.view())
             }
         };
         if let Some(bias) = &self.bias {
@@ -131,7 +131,7 @@ impl Linear {
             Weight::Trained(weight) => product(dy.view(), weight.value.view()),
             Weight::Frozen(frozen) => {
                 let pack = || Packed::compact(frozen.matrix(self.inputs).view());
-                frozen.backward.get_or_init(pack).applied_to(dy.view())
+                kept_in(&frozen.backward, pack).applied_to(dy.view())
             }
         };
         self.add_gradients(x, lows, dy, Some(&mut dx));
@@ -186,6 +186,49 @@ impl Linear {
     }
 }
 
+/// Packs outside the cell's lock, even if two threads then do it. While a thread waits for its
+/// helpers it takes up other work, which may need the same cell.
+fn kept_in(cell: &OnceLock<Packed>, pack: impl FnOnce() -> Packed) -> &Packed {
+    cell.get().unwrap_or_else(|| {
+        let packed = pack();
+        cell.get_or_init(|| packed)
+    })
+}
+
 fn tensor_names(modules: &[(String, usize)], suffix: &str) -> Vec<(String, usize)> {
     modules.iter().map(|(name, outputs)| (format!("{name}.{suffix}"), *outputs)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use rayon::prelude::*;
+    use safetensors::tensor::TensorView;
+
+    use super::*;
+
+    #[test]
+    fn many_threads_can_be_the_first_to_use_it() {
+        let (file, bytes) = (tempfile::NamedTempFile::new().unwrap(), vec![0; 4 * 64 * 2048]);
+        let tensor = TensorView::new(safetensors::Dtype::F32, vec![2048, 64], &bytes).unwrap();
+        std::fs::write(&file, safetensors::serialize([("w.weight", tensor)], None).unwrap())
+            .unwrap();
+        let weights = Weights::of_file(file.path()).unwrap();
+        let (pool, (done, wait)) = (
+            rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap(),
+            std::sync::mpsc::channel(),
+        );
+        pool.spawn(move || {
+            for _ in 0..100 {
+                let load = |_| Linear::load(&weights, vec![("w".into(), 2048)], 64).unwrap();
+                let layers = Vec::from_iter((0..4).map(load));
+                (0..64).into_par_iter().with_max_len(1).for_each(|index| {
+                    layers[index % 4].forward(&Matrix::zeros(1, 64));
+                });
+            }
+            done.send(()).unwrap();
+        });
+        wait.recv_timeout(Duration::from_secs(120)).expect("the threads wait for each other");
+    }
 }
