@@ -80,7 +80,7 @@ pub fn forward(
         sequences.flat_map(|(span, past)| blocks(span).map(move |block| (block, past))).collect();
     let mut mixed = Matrix::zeros(qkv.rows, shape.q_width());
     let outputs = mixed.blocks_mut(tasks.iter().map(|(block, _)| block.rows.len()));
-    tasks.par_iter().zip(outputs).for_each(|((block, past), out)| {
+    tasks.par_iter().zip(outputs).with_max_len(1).for_each(|((block, past), out)| {
         let mut weights = Matrix::zeros(block.rows.len(), block.start + block.rows.len());
         for head in 0..shape.heads {
             let (own, shared) = (columns(shape, head), columns(shape, kv_head(shape, head)));
@@ -97,7 +97,7 @@ pub fn forward(
 pub fn backward(shape: &Architecture, qkv: &Matrix, batch: &Batch, d_mixed: &Matrix) -> Matrix {
     let mut d_qkv = Matrix::zeros(qkv.rows, qkv.cols);
     let outputs = d_qkv.blocks_mut(batch.spans.iter().map(|span| span.rows.len()));
-    batch.spans.par_iter().zip(outputs).for_each(|(span, out)| {
+    batch.spans.par_iter().zip(outputs).with_max_len(1).for_each(|(span, out)| {
         let (qkv, d_mixed) =
             (qkv.view().rows(span.rows.clone()), d_mixed.view().rows(span.rows.clone()));
         let groups: Vec<Matrix> = (0..shape.kv_heads)

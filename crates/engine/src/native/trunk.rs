@@ -1,5 +1,7 @@
 //! The layers below the lowest adapted one. No trial changes them, so their outputs are cached.
 
+use rayon::prelude::*;
+
 use super::attention::Past;
 use super::batch::{Batch, by_prefix, distinct};
 use super::cache::{Cache, Key};
@@ -33,18 +35,20 @@ impl Trunk {
         let per_token = width + layers_kept * 2 * kv_width;
         let key = |tokens| Key::Trunk { tokens, per_token };
 
-        let mut outputs: Vec<Option<Vec<f32>>> = Vec::new();
-        for (index, tokens) in sequences.iter().enumerate() {
-            let length = tokens.len() * per_token;
-            let mut entry = self.cache.as_ref().and_then(|cache| cache.get(key(tokens), length));
-            if let (Some(entry), Some(memories)) = (&mut entry, &mut memories) {
-                let saved = entry[tokens.len() * width..].chunks(tokens.len() * 2 * kv_width);
-                for (past, saved) in memories[index].iter_mut().zip(saved) {
-                    *past = Past::read_from(saved, tokens.len());
-                }
-                entry.truncate(tokens.len() * width);
-            }
-            outputs.push(entry);
+        let mut outputs: Vec<Option<Vec<f32>>> = (sequences.par_iter())
+            .map(|tokens| self.cache.as_ref()?.get(key(tokens), tokens.len() * per_token))
+            .collect();
+        if let Some(memories) = &mut memories {
+            (&mut outputs, &mut **memories, sequences).into_par_iter().for_each(
+                |(entry, memory, tokens)| {
+                    let Some(entry) = entry else { return };
+                    let saved = entry[tokens.len() * width..].chunks(tokens.len() * 2 * kv_width);
+                    for (past, saved) in memory.iter_mut().zip(saved) {
+                        *past = Past::read_from(saved, tokens.len());
+                    }
+                    entry.truncate(tokens.len() * width);
+                },
+            );
         }
 
         let missing: Vec<usize> = (0..sequences.len()).filter(|i| outputs[*i].is_none()).collect();
@@ -54,18 +58,19 @@ impl Trunk {
                 pairs.filter(|(_, output)| output.is_none()).map(|(m, _)| &mut **m).collect()
             });
             let unread: Vec<&[u32]> = missing.iter().map(|index| sequences[*index]).collect();
-            for (index, output) in missing.into_iter().zip(self.compute(model, &unread, unfilled)) {
-                if let Some(cache) = &self.cache {
+            let computed = self.compute(model, &unread, unfilled);
+            if let Some(cache) = &self.cache {
+                missing.par_iter().zip(&computed).for_each(|(&index, output)| {
                     let tokens = sequences[index];
                     let mut entry = Vec::with_capacity(tokens.len() * per_token);
-                    entry.extend(&output);
+                    entry.extend(output);
                     for past in memories.iter().flat_map(|all| &all[index][..layers_kept]) {
                         past.write_to(&mut entry, tokens.len());
                     }
                     cache.put(key(tokens), &entry);
-                }
-                outputs[index] = Some(output);
+                });
             }
+            missing.into_iter().zip(computed).for_each(|(index, own)| outputs[index] = Some(own));
         }
         let outputs: Vec<Vec<f32>> = outputs.into_iter().flatten().collect();
         Matrix::new(batch.pick(&outputs, width), width)

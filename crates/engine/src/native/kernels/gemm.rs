@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::packed::{Aligned, DEPTH};
+use super::packed::{Aligned, DEPTH, tile_width};
 use super::thin::TILE_ROWS;
 use super::tile::Out;
 use super::{Matrix, Packed, Thin, View};
@@ -51,13 +51,9 @@ pub fn add_product(sum: &mut Matrix, a: View, b: View) {
 /// As for [`Thin::store`].
 unsafe fn multiply(a: View, b: &Packed, out: Out) {
     assert!(a.cols == b.rows && (b.rows > 0 || out.accumulate));
-    let scratch = || {
-        [
-            Aligned::new(DEPTH * b.width),
-            Aligned::new(if a.col_stride == 1 { 0 } else { DEPTH * MOST_ROWS }),
-        ]
-    };
-    tasks(a.rows, b).into_par_iter().for_each_init(
+    let gathered = if a.col_stride == 1 { 0 } else { DEPTH * MOST_ROWS };
+    let scratch = || [b.scratch(), Aligned::new(gathered)];
+    tasks(a.rows, b).into_iter().par_bridge().for_each_init(
         scratch,
         |[widened, gathered], (rows, panels)| {
             let run = |first: usize| first.min(b.rows)..b.rows.min(first + DEPTH);
@@ -74,7 +70,7 @@ unsafe fn multiply(a: View, b: &Packed, out: Out) {
                         false => b.bytes(panels.start, run(terms.end)),
                     };
                     let slab = b.slab(panel, terms.clone(), widened.values_mut());
-                    let mut out = out.at(rows.start, panel * b.width);
+                    let mut out = out.at(rows.start, panel * tile_width());
                     out.accumulate |= terms.start > 0;
                     // SAFETY: this part lies inside the product, and no other task has it. The first
                     // run of terms writes what the others add to.
@@ -85,18 +81,22 @@ unsafe fn multiply(a: View, b: &Packed, out: Out) {
     );
 }
 
-/// The rows and panels of each task, in equal shares for the threads.
+/// The rows and panels of each task, in the order that threads take them. The last are the
+/// smallest, so that all threads end together.
 fn tasks(rows: usize, b: &Packed) -> Vec<(Range<usize>, Range<usize>)> {
-    let (blocks, panels) = (rows.div_ceil(MOST_ROWS), b.cols.div_ceil(b.width));
-    let (threads, mut groups) = (rayon::current_num_threads(), b.cols.div_ceil(MOST_COLS));
-    while groups < panels && blocks * groups < 4 * threads && blocks * groups % threads > 0 {
-        groups += 1;
-    }
-    let blocks = parts(rows.div_ceil(TILE_ROWS), blocks)
+    let (count, panels) = (rows.div_ceil(MOST_ROWS), b.cols.div_ceil(tile_width()));
+    let blocks = parts(rows.div_ceil(TILE_ROWS), count)
         .map(|tiles| tiles.start * TILE_ROWS..rows.min(tiles.end * TILE_ROWS));
-    // Neighbours share their weights, which then come from memory only once.
-    let with_rows = |panels: Range<usize>| blocks.clone().map(move |rows| (rows, panels.clone()));
-    parts(panels, groups).flat_map(with_rows).collect()
+    let (mut tasks, mut first) = (Vec::new(), 0);
+    while first < panels {
+        let left = panels - first;
+        let share = left * count / (2 * rayon::current_num_threads());
+        let end = first + share.min(left.div_ceil(2)).clamp(1, MOST_COLS / tile_width());
+        // Neighbours share their weights, which then come from memory only once.
+        tasks.extend(blocks.clone().map(|rows| (rows, first..end)));
+        first = end;
+    }
+    tasks
 }
 
 /// Splits `0..length` evenly.

@@ -1,6 +1,7 @@
 //! A product's right-hand operand, cut into slabs that the kernel reads from start to end.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
@@ -16,7 +17,6 @@ pub struct Packed {
     panels: Panels,
     pub rows: usize,
     pub cols: usize,
-    pub width: usize,
 }
 
 enum Panels {
@@ -27,12 +27,7 @@ enum Panels {
 
 impl Packed {
     pub fn new(b: View) -> Self {
-        Self {
-            panels: Panels::Full(panels(b, |value| value)),
-            rows: b.rows,
-            cols: b.cols,
-            width: tile_width(),
-        }
+        Self { panels: Panels::Full(panels(b, |value| value)), rows: b.rows, cols: b.cols }
     }
 
     /// For weights that are used many times. Most were published as bf16, and are kept so.
@@ -42,7 +37,12 @@ impl Packed {
             return Self::new(b);
         }
         let halves = panels(b, |value| (value.to_bits() >> 16) as u16);
-        Self { panels: Panels::Halves(halves), rows: b.rows, cols: b.cols, width: tile_width() }
+        Self { panels: Panels::Halves(halves), rows: b.rows, cols: b.cols }
+    }
+
+    /// What [`Self::slab`] needs.
+    pub fn scratch(&self) -> Aligned<f32> {
+        Aligned::new(if matches!(self.panels, Panels::Full(_)) { 0 } else { DEPTH * tile_width() })
     }
 
     /// Some rows of a panel, which are widened into `scratch` if they have to be.
@@ -52,7 +52,7 @@ impl Packed {
         rows: Range<usize>,
         scratch: &'a mut [f32],
     ) -> View<'a> {
-        let (width, elements) = (self.width, rows.start * self.width..rows.end * self.width);
+        let (width, elements) = (tile_width(), elements(&rows));
         let values = match &self.panels {
             Panels::Full(panels) => panels[panel].part(elements),
             Panels::Halves(panels) => {
@@ -69,7 +69,7 @@ impl Packed {
 
     /// The memory that [`Self::slab`] will read.
     pub fn bytes(&self, panel: usize, rows: Range<usize>) -> &[u8] {
-        let elements = rows.start * self.width..rows.end * self.width;
+        let elements = elements(&rows);
         match &self.panels {
             Panels::Full(panels) => bytemuck::cast_slice(panels[panel].part(elements)),
             Panels::Halves(panels) => bytemuck::cast_slice(panels[panel].part(elements)),
@@ -77,8 +77,14 @@ impl Packed {
     }
 }
 
-fn tile_width() -> usize {
-    lanes() * most_vectors(lanes())
+pub fn tile_width() -> usize {
+    static WIDTH: LazyLock<usize> = LazyLock::new(|| lanes() * most_vectors(lanes()));
+    *WIDTH
+}
+
+/// Where some rows lie in a panel.
+fn elements(rows: &Range<usize>) -> Range<usize> {
+    rows.start * tile_width()..rows.end * tile_width()
 }
 
 fn panels<T: Copy + Default + Send>(b: View, convert: impl Fn(f32) -> T + Sync) -> Vec<Aligned<T>> {
