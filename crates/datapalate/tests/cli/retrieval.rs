@@ -145,6 +145,11 @@ fn the_report_shows_documents_and_negatives_as_text() {
     let number = first.as_str().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
     let gold = items.split_once("gold answer</small><pre>").unwrap().1;
     assert!(gold.starts_with(&format!("✓ {}\n", answer(number))), "{gold:.200}");
+
+    let documents = datapalate_tasks::sha256(place.read("task/documents.jsonl"));
+    place.edit(&format!("store/files/{documents}"), "\n", " \n");
+    let said = place.run("report --out page.html").ending_with(1).stderr;
+    assert!(said.contains(&documents) && said.contains("damaged"), "{said}");
 }
 
 #[test]
