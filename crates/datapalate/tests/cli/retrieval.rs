@@ -148,8 +148,8 @@ fn the_report_shows_documents_and_negatives_as_text() {
 
     let documents = datapalate_tasks::sha256(place.read("task/documents.jsonl"));
     place.edit(&format!("store/files/{documents}"), "\n", " \n");
-    let said = place.run("report --out page.html").ending_with(1).stderr;
-    assert!(said.contains(&documents) && said.contains("damaged"), "{said}");
+    place.text("report --out page.html");
+    assert!(place.read("page.html").contains(&format!("{documents} does not match its hash")));
 }
 
 #[test]
