@@ -82,7 +82,7 @@ impl Bert {
     /// The size of a [`Tape`], for each token.
     pub fn tape_bytes(&self) -> usize {
         let Config { width, mlp_width, layers, .. } = self.config;
-        size_of::<f32>() * (width + layers * (8 * width + mlp_width))
+        size_of::<f32>() * (width + layers * (6 * width + mlp_width))
     }
 
     /// Each text's vector, and if `taped`, what the backward pass needs.
@@ -95,7 +95,7 @@ impl Bert {
         let (mut x, mut layers) = (self.norm.forward(&embedded), Vec::new());
         for layer in &self.layers {
             let tape;
-            (x, tape) = layer.forward(self.config.heads, x, &spans, taped);
+            (x, tape) = layer.forward(self.config.heads, &x, &spans, taped);
             layers.extend(tape);
         }
         let pooled: Vec<_> =
@@ -105,7 +105,7 @@ impl Bert {
     }
 
     /// Adds to the gradients, given those of the texts' vectors, end to end.
-    pub fn backward(&mut self, texts: &[&[u32]], tape: Tape, d_vectors: &[f32]) {
+    pub fn backward(&mut self, texts: &[&[u32]], mut tape: Tape, d_vectors: &[f32]) {
         let (spans, width) = (spans(texts), self.config.width);
         let mut d = Matrix::zeros(tape.embedded.rows, width);
         let pooled = tape.pooled.iter().zip(d_vectors.chunks(width));
@@ -115,8 +115,13 @@ impl Bert {
             let d_sum: Vec<f32> = across.collect();
             self.pooling.rows(span.clone()).for_each(|row| d.row_mut(row).copy_from_slice(&d_sum));
         }
-        for (layer, tape) in self.layers.iter_mut().zip(tape.layers).rev() {
-            d = layer.backward(self.config.heads, tape, &spans, d);
+        while let Some(own) = tape.layers.pop() {
+            let index = tape.layers.len();
+            let input = match tape.layers.last() {
+                Some(below) => self.layers[index - 1].output_of(below),
+                None => self.norm.forward(&tape.embedded),
+            };
+            d = self.layers[index].backward(self.config.heads, &input, own, &spans, d);
         }
         self.norm.backward(&tape.embedded, &mut d);
         for (table, ids) in self.tables.iter_mut().zip(ids(texts)) {

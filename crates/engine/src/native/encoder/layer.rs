@@ -21,13 +21,12 @@ pub struct Layer {
     mlp_norm: LayerNorm,
 }
 
-/// What the backward pass needs from the forward pass, in the order that it was computed.
+/// What the backward pass needs from the forward pass, in the order that it was computed. The
+/// outputs of the norms and the activation are quick to compute again, and would add over a half.
 pub struct Tape {
-    input: Matrix,
     qkv: Matrix,
     mixed: Matrix,
     attended: Matrix,
-    middle: Matrix,
     up: Matrix,
     sum: Matrix,
 }
@@ -64,14 +63,14 @@ impl Layer {
     pub fn forward(
         &self,
         heads: usize,
-        input: Matrix,
+        input: &Matrix,
         spans: &[Range<usize>],
         taped: bool,
     ) -> (Matrix, Option<Tape>) {
-        let (qkv, _) = self.qkv.forward(&input);
+        let (qkv, _) = self.qkv.forward(input);
         let mixed = attention::forward(heads, &qkv, spans);
         let (mut attended, _) = self.output.forward(&mixed);
-        attended.add(&input);
+        attended.add(input);
         let middle = self.attention_norm.forward(&attended);
 
         let (mut hidden, _) = self.up.forward(&middle);
@@ -80,30 +79,36 @@ impl Layer {
         let (mut sum, _) = self.down.forward(&hidden);
         sum.add(&middle);
         let output = self.mlp_norm.forward(&sum);
-        (output, up.map(|up| Tape { input, qkv, mixed, attended, middle, up, sum }))
+        (output, up.map(|up| Tape { qkv, mixed, attended, up, sum }))
+    }
+
+    /// What the forward pass that left `tape` returned.
+    pub fn output_of(&self, tape: &Tape) -> Matrix {
+        self.mlp_norm.forward(&tape.sum)
     }
 
     /// Adds to the gradients, and turns that of the output into that of the input.
     pub fn backward(
         &mut self,
         heads: usize,
+        input: &Matrix,
         tape: Tape,
         spans: &[Range<usize>],
         mut d_sum: Matrix,
     ) -> Matrix {
         self.mlp_norm.backward(&tape.sum, &mut d_sum);
-        // Computing this again takes a quarter off the tape.
         let mut hidden = tape.up.clone();
         gelu::forward(&mut hidden);
         let mut d_up = tape.up;
         gelu::backward(&mut d_up, &self.down.backward(&hidden, &[], &d_sum));
-        let mut d_attended = self.up.backward(&tape.middle, &[], &d_up);
+        let middle = self.attention_norm.forward(&tape.attended);
+        let mut d_attended = self.up.backward(&middle, &[], &d_up);
         d_attended.add(&d_sum);
 
         self.attention_norm.backward(&tape.attended, &mut d_attended);
         let d_mixed = self.output.backward(&tape.mixed, &[], &d_attended);
         let d_qkv = attention::backward(heads, &tape.qkv, spans, &d_mixed);
-        let mut d_input = self.qkv.backward(&tape.input, &[], &d_qkv);
+        let mut d_input = self.qkv.backward(input, &[], &d_qkv);
         d_input.add(&d_attended);
         d_input
     }
