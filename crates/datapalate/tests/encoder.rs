@@ -41,6 +41,7 @@ fn embeddings_and_training_match_sentence_transformers_and_it_loads_our_checkpoi
         steps: (0..4).map(|step| (4 * step..4 * step + 4).map(row).collect()).collect(),
         texts: [scifact("corpus.jsonl", "text", 4), AWKWARD.map(String::from).into()].concat(),
         threads: 1,
+        timed: false,
     };
     let untrained = Workload { steps: Vec::new(), ..trial.clone() };
     let checkpoint = tempfile::tempdir().unwrap();

@@ -38,6 +38,7 @@ fn built_in(most: usize) -> Workload {
         steps: std::iter::repeat_n(epoch, recipe.epochs).flatten().collect(),
         texts: queries.take(most).chain(searched.take(most)).collect(),
         threads: std::thread::available_parallelism().unwrap().get(),
+        timed: true,
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Workload {
     /// What the trained model embeds.
     pub texts: Vec<String>,
     pub threads: usize,
+    /// Whether the peer is tuned for this processor. Tests compare with PyTorch as it comes.
+    pub timed: bool,
 }
 
 #[derive(Deserialize)]

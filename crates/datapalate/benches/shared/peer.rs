@@ -1,5 +1,6 @@
 //! Runs a peer's script.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde::Serialize;
@@ -11,8 +12,12 @@ pub fn run<T: DeserializeOwned>(script: &str, workload: &impl Serialize) -> T {
         .expect("set DATAPALATE_TEST_PYTHON to a Python with the packages in .ci/requirements.txt");
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, serde_json::to_vec(workload).unwrap()).unwrap();
-    let script = format!("{}/benches/{script}", env!("CARGO_MANIFEST_DIR"));
-    let printed = Command::new(python).arg(script).arg(file.path()).output().unwrap();
+    let benches = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches");
+    let printed = Command::new(python)
+        .env("PYTHONPATH", benches.join("shared"))
+        .args([Path::new("-B"), &benches.join(script), file.path()])
+        .output()
+        .unwrap();
     assert!(printed.status.success(), "{}", String::from_utf8_lossy(&printed.stderr));
     serde_json::from_slice(&printed.stdout).unwrap()
 }

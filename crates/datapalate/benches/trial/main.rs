@@ -15,7 +15,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() {
     let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(3);
     let scratch = tempfile::tempdir().unwrap();
-    let workload = Workload::new(160, 8, 160, scratch.path());
+    let workload = Workload { timed: true, ..Workload::new(160, 8, 160, scratch.path()) };
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     let mut best: f64 = 0.0;
     for round in 1..=rounds {

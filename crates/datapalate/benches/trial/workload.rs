@@ -31,6 +31,8 @@ pub struct Workload {
     pub decoding: Decoding,
     pub stop_tokens: Vec<u32>,
     pub threads: usize,
+    /// Whether the peer is tuned for this processor. Tests compare with PyTorch as it comes.
+    pub timed: bool,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +77,7 @@ impl Workload {
             decoding: recipe.decoding,
             stop_tokens: checker.renderer.stop_tokens().to_vec(),
             threads: std::thread::available_parallelism().unwrap().get(),
+            timed: false,
         };
         workload.engine().train(&workload.job(Vec::new(), None), &workload.start, &|_| ()).unwrap();
         workload
