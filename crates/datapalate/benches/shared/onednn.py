@@ -10,10 +10,7 @@ from typing import Any
 
 import torch
 
-STOCK = torch.nn.functional.linear
-# Adapters are too thin to gain.
-THIN = 64
-# The backward pass loses a little to copies.
+# Where the two are about as quick, noise should not choose.
 WORTHWHILE = 1.25
 
 
@@ -39,7 +36,7 @@ class Linear(torch.autograd.Function):  # type: ignore[misc]
 
 
 def linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> Any:
-    return (Linear.apply if min(weight.shape) > THIN else STOCK)(x, weight, bias)
+    return Linear.apply(x, weight, bias)
 
 
 def seconds(multiply: Callable[..., Any]) -> float:
@@ -48,5 +45,6 @@ def seconds(multiply: Callable[..., Any]) -> float:
 
 
 def use_if_quicker() -> None:
-    if torch.backends.mkldnn.is_available() and WORTHWHILE * seconds(product) < seconds(STOCK):
+    stock = torch.nn.functional.linear
+    if torch.backends.mkldnn.is_available() and WORTHWHILE * seconds(product) < seconds(stock):
         torch.nn.functional.linear = linear
