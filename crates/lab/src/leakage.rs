@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datapalate_tasks::{Row, Split, Task};
+use datapalate_tasks::{Row, Split, Task, normalised};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -34,15 +34,6 @@ pub struct Leak {
     pub similarity: f64,
     pub row_text: String,
     pub item_text: String,
-}
-
-/// Lower-case words, without the punctuation around them. A sign that stands alone is a word.
-pub(crate) fn normalised(text: &str) -> String {
-    let lower = text.to_lowercase();
-    let words = lower
-        .split_whitespace()
-        .map(|word| word.trim_matches(['.', ',', '?', '!', ';', ':', '"', '\'']));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
 fn shingles_in_order(text: &str) -> Vec<&str> {

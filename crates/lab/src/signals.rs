@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use datapalate_stats::{Summary, summary};
-use datapalate_tasks::{Loss, Row, rng, subset};
+use datapalate_tasks::{Loss, Row, normalised, rng, subset};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{Changes, Counts};
-use crate::leakage::normalised;
 use crate::{Bench, Dataset, Error, View};
 
 /// Of each selection. These cost a forward pass each, and the random rows get twice as many.

@@ -17,6 +17,7 @@ mod sampling;
 mod source;
 mod spec;
 mod task;
+mod text;
 
 pub use corruption::{Label, Operator, corrupt};
 pub use error::{Error, Problems};
@@ -33,3 +34,4 @@ pub use spec::{
     Protocol, Recipe, Scoring, Spec,
 };
 pub use task::{BUILT_IN, PAPER, Split, Task, TaskFiles};
+pub use text::normalised;

@@ -6,14 +6,13 @@
 use std::collections::BTreeMap;
 
 use datapalate_data::{ColumnMap, Problem};
-use datapalate_tasks::{Kind, Problems, Reading, Role, Row};
+use datapalate_tasks::{Kind, Problems, Reading, Role, Row, normalised};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Source;
 use crate::Error;
-use crate::leakage::normalised;
 
 /// With more than this share left out, the task would no longer be about the user's data.
 const MOST_LEFT_OUT: f64 = 0.2;

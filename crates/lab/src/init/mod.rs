@@ -20,15 +20,14 @@ pub use self::prepared::{prepared, prepared_folder};
 use datapalate_data::{Body, ColumnMap};
 use datapalate_render::Question;
 use datapalate_tasks::{
-    GROUPS, Kind, Metric, Protocol, Row, Spec, TaskFiles, balanced, corrupt, kind_named, rng,
-    subset,
+    GROUPS, Kind, Metric, Protocol, Row, Spec, TaskFiles, balanced, corrupt, kind_named,
+    normalised, rng, subset,
 };
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::cost::{Cost, Size};
 use crate::dataset::{examples, supervised_tokens};
-use crate::leakage::normalised;
 use crate::{Checker, Error};
 
 /// Answers of up to this many words are short enough to be matched exactly.

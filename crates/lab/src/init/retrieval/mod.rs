@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 use datapalate_data::{Body, Retrieval as Triplet};
 use datapalate_tasks::kinds::retrieval::{Retrieval, document, text, triplet};
-use datapalate_tasks::{Kind, Row, Spec, TaskFiles, corrupt, rng, subset};
+use datapalate_tasks::{Kind, Row, Spec, TaskFiles, corrupt, normalised, rng, subset};
 
 use self::collection::{Collection, Options};
 use self::sets::{Reserved, Sets};
@@ -18,7 +18,6 @@ use super::{
     FEW_ITEMS, Made, Request, SetOptions, Source, TYPICAL_ROWS, folder, number, typical_dataset,
 };
 use crate::cost::{Cost, Size};
-use crate::leakage::normalised;
 use crate::{Checker, Error};
 
 /// AutoDataBench's limit. A query's further negatives are in the corpus alone.

@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use datapalate_tasks::kinds::retrieval::{Search, document};
-use datapalate_tasks::{Rng, Row, TaskFiles, rng};
+use datapalate_tasks::{Rng, Row, TaskFiles, normalised, rng};
 use rand::seq::SliceRandom;
 
 use super::super::splitting::refuse_too_few;
 use super::super::{Request, SetOptions};
 use super::collection::{Collection, Query};
 use crate::Error;
-use crate::leakage::normalised;
 
 /// One in this many of a set's groups goes to feedback.
 const FEEDBACK_EVERY: usize = 5;

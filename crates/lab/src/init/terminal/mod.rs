@@ -6,7 +6,7 @@ mod harbor;
 use std::collections::HashSet;
 
 use datapalate_tasks::kinds::terminal::{ATTEMPTS, Terminal};
-use datapalate_tasks::{Kind, Protocol, Row, TaskFiles, corrupt, rng, subset};
+use datapalate_tasks::{Kind, Protocol, Row, TaskFiles, corrupt, normalised, rng, subset};
 
 use self::frame::Frame;
 use self::harbor::Reader;
@@ -14,7 +14,6 @@ use super::intake::Intake;
 use super::splitting::refuse_too_few;
 use super::{Made, Request, TYPICAL_ROWS, cautions, fit_groups, folder, number, typical_dataset};
 use crate::cost::{Cost, Size};
-use crate::leakage::normalised;
 use crate::{Checker, Error};
 
 /// For a reply, where there is no pool to show how long one is.
