@@ -15,10 +15,7 @@ fn main() -> Result<(), Error> {
         let Some(over) = run.outcome.target_differences.map(|own| own.random) else {
             return Err(Error::Job(run.cause.unwrap_or_default()));
         };
-        println!(
-            "{}: {:+.1} [{:+.1}, {:+.1}] over random rows",
-            run.id, over.difference, over.low, over.high
-        );
+        println!("{}: {over} over random rows", run.id);
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use datapalate_lab::init::prepared;
 use datapalate_lab::{Error, Lab, Observer, Progress, Site, duration, places};
+use datapalate_report::Shown;
 use datapalate_store::Store;
 use datapalate_tasks::Task;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -18,6 +19,7 @@ const BAR_STEPS: u64 = 1000;
 
 pub struct Context {
     pub store: Option<PathBuf>,
+    pub shown: Shown,
 }
 
 impl Context {

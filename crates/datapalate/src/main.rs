@@ -15,6 +15,7 @@ use commands::{
 };
 use context::Context;
 use datapalate_lab::Error;
+use datapalate_report::{Shown, shareable};
 use serde_json::json;
 
 /// Training frees and takes megabytes at every step, which the system's allocator would keep
@@ -37,6 +38,12 @@ struct Arguments {
     /// Where runs and trials are kept [default: datapalate in your data folder]
     #[arg(long, global = true, value_name = "DIR", env = "DATAPALATE_STORE")]
     store: Option<PathBuf>,
+    /// Let pages show evaluation items, with their answers
+    #[arg(long, global = true)]
+    show_items: bool,
+    /// Keep this machine's paths in pages, leaderboards and the JSON of results
+    #[arg(long, global = true)]
+    show_paths: bool,
 }
 
 #[derive(Subcommand)]
@@ -85,19 +92,21 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json, store } = Arguments::parse();
-    let context = Context { store };
+    let Arguments { command, json, store, show_items, show_paths } = Arguments::parse();
+    let context = Context { store, shown: Shown { items: show_items, paths: show_paths } };
+    let shared =
+        |output: Output| Ok(Output { json: shareable(output.json, context.shown)?, ..output });
     let output = match command {
-        Command::Run(command) => command.execute(&context),
-        Command::Resume(command) => command.execute(&context),
-        Command::Compare(command) => command.execute(&context),
-        Command::Calibrate(command) => command.execute(&context),
+        Command::Run(command) => command.execute(&context).and_then(shared),
+        Command::Resume(command) => command.execute(&context).and_then(shared),
+        Command::Compare(command) => command.execute(&context).and_then(shared),
+        Command::Calibrate(command) => command.execute(&context).and_then(shared),
         Command::Check(command) => command.execute(&context),
         Command::Init(command) => command.execute(),
         Command::Tasks(command) => command.execute(&context),
         Command::Doctor(command) => command.execute(),
         Command::Job(command) => command.execute(),
-        Command::Runs(command) => command.execute(&context),
+        Command::Runs(command) => command.execute(&context).and_then(shared),
         Command::Score(command) => command.execute(),
         Command::Report(command) => command.execute(&context),
         Command::Export(command) => command.execute(&context),

@@ -55,8 +55,7 @@ impl Text {
             return self.line(format!("Leakage: no row of {name} is like an evaluation item."));
         }
         self.line(format!(
-            "Leakage: {name} has {} exact and {} near copies of evaluation items, which may \
-             inflate its score.",
+            "Leakage: {name} has {} exact and {} near copies of evaluation items.",
             leakage.exact, leakage.near
         ));
         for leak in leakage.rows.iter().take(LISTED) {
@@ -86,16 +85,16 @@ impl Text {
     }
 }
 
-pub fn estimate(Estimate { score, low, high, .. }: &Estimate) -> String {
-    format!("{score:.1} [{low:.1}, {high:.1}]")
+pub fn estimate(own: &Estimate) -> String {
+    own.to_string()
 }
 
-pub fn soft(Estimate { score, low, high, .. }: &Estimate) -> String {
-    format!("{score:.2} [{low:.2}, {high:.2}]")
+pub fn soft(own: &Estimate) -> String {
+    format!("{own:.2}")
 }
 
-pub fn difference(Difference { difference, low, high, .. }: &Difference) -> String {
-    format!("{difference:+.1} [{low:+.1}, {high:+.1}]")
+pub fn difference(own: &Difference) -> String {
+    own.to_string()
 }
 
 /// A mean over runs, with its interval if there is one.

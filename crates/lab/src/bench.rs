@@ -11,11 +11,13 @@ use datapalate_tasks::{
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cost::{Cost, Size};
 use crate::examiner::external;
 use crate::model::Weights;
+use crate::scorer::Scorer;
+use crate::scores::Scales;
 use crate::search::WordIndex;
 use crate::view::Helpers;
 use crate::{Checker, Dataset, Error, Generation, Lab, Site};
@@ -35,6 +37,7 @@ pub struct Bench<'a> {
     pub(crate) fine_tuning: Option<Dataset>,
     pub(crate) weights: Weights,
     pub(crate) helpers: Helpers,
+    pub(crate) scorer: Scorer,
     /// Of the corpus, built by the first search.
     pub(crate) word_index: OnceLock<WordIndex>,
 }
@@ -111,9 +114,22 @@ impl Lab {
         }
         let recipe_fingerprint = sha256(recipe.to_string());
         self.store.put_recipe(&recipe_fingerprint, &recipe)?;
+        let training = training_part(recipe);
+        for (other, recipe) in self.store.recipes()? {
+            if other != recipe_fingerprint && training_part(recipe) == training {
+                self.store.share_trainings(&other, &recipe_fingerprint)?;
+            }
+        }
 
         let mut splits = BTreeMap::new();
         for split in task.splits() {
+            if Scales::new(&task).of(&[split])?.is_none() {
+                return Err(Error::Input(format!(
+                    "the items of the {} split have only one source, too few for an interval; add \
+                     items, or give them other groups",
+                    split.name()
+                )));
+            }
             let question = |(at, item)| {
                 kind.question(&checker.renderer, item, &spec.scoring).map_err(|cause| {
                     Error::Input(format!(
@@ -146,6 +162,7 @@ impl Lab {
                 recipe_fingerprint,
                 engine: weights.engine_id().to_owned() + &server_id(&task, &site)?,
             },
+            scorer: Scorer::of(spec, &site, self.store.folder()),
             site,
             cost,
             task,
@@ -160,6 +177,15 @@ impl Lab {
     }
 }
 
+/// A stored recipe without what only evaluation reads. Recipes that agree in this train alike.
+fn training_part(mut recipe: Value) -> Value {
+    for key in ["scoring", "evaluator", "documents_sha256"] {
+        recipe[key] = Value::Null;
+    }
+    recipe["settings"]["decoding"] = Value::Null;
+    recipe
+}
+
 /// Whether the model is questioned through a server, and not through the engine.
 pub(crate) fn is_served(spec: &Spec, site: &Site) -> bool {
     match &spec.evaluator {
@@ -171,10 +197,10 @@ pub(crate) fn is_served(spec: &Spec, site: &Site) -> bool {
     }
 }
 
-/// Empty if no server is used. A server's arguments can change its answers, and its path cannot.
+/// Empty if no server is used. A server's program and its arguments can each change its answers.
 fn server_id(task: &Task, site: &Site) -> Result<String, Error> {
     Ok(if is_served(&task.spec, site) {
-        format!("+server-{:.8}", sha256(site.server()?[1..].join(" ")))
+        format!("+server-{:.8}", sha256(site.server()?.join(" ")))
     } else {
         String::new()
     })

@@ -4,8 +4,9 @@ use datapalate_stats::{Difference, Estimate, Ranking, RankingSummary, separation
 use datapalate_tasks::{Calibrated, GROUPS, Kind, Protocol, Reference, Row, Split, corrupt, rng};
 use serde::Serialize;
 
-use crate::scores::Scale;
-use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, View, rank, seeds};
+use crate::noise::remember_noise;
+use crate::scores::Scales;
+use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, View, seeds};
 
 const LEAST_SEPARATION: f64 = 5.0;
 const GATE_SEEDS: usize = 5;
@@ -66,7 +67,7 @@ pub struct Calibration {
     /// Whether every check was made, on enough seeds for the gate of the built-in tasks.
     pub complete: bool,
     pub checks: Vec<Check>,
-    /// Of the upper and lower rungs together. Runs under `rank` that train one seed use it.
+    /// The deviation between seeds, which runs that train one seed use.
     pub noise: Option<Calibrated>,
     /// How well the five planted groups come out in their known order, for each seed.
     pub planted: Option<RankingSummary>,
@@ -78,8 +79,10 @@ pub struct Rung {
     /// On `target`, one for each seed.
     pub scores: Vec<f64>,
     pub mean: f64,
-    pub low: f64,
-    pub high: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The most rows of one seed's dataset that the recipe cuts.
+    pub cut_rows: usize,
     pub soft: Estimate,
     /// For a simple baseline: from 0 at the lower rung to 1 at the upper.
     pub gap_closed: Option<f64>,
@@ -221,19 +224,20 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
     let all = plans.concat();
     bench.begin(&all, &[Split::Target])?;
 
-    let scale = Scale::new(&bench.task, &[Split::Target])?;
+    let scale = Scales::new(&bench.task).on(Split::Target)?;
     let (mut rungs, mut trials): (Vec<Rung>, Vec<Vec<Trial>>) = (Vec::new(), Vec::new());
     for (step, plans) in steps.iter().zip(&plans) {
         let own = bench.trials(plans, &[Split::Target])?;
         let (scores, score) = (scale.scores(&own)?, scale.score(&own)?);
         let Estimate { score: mean, low, high, .. } = score.estimate;
-        bench.lab.progress.note(&format!("{}: {mean:.1} [{low:.1}, {high:.1}]", step.name));
+        bench.lab.progress.note(&format!("{}: {}", step.name, score.estimate));
         rungs.push(Rung {
             name: step.name,
             scores,
             mean,
             low,
             high,
+            cut_rows: Plan::cut_rows(plans),
             soft: score.soft,
             gap_closed: None,
             checkpoints: Trial::checkpoints(&own),
@@ -264,7 +268,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         },
         Check {
             rule: "the gap's interval is above zero",
-            holds: gap.as_ref().map(|gap| gap.low > 0.0),
+            holds: gap.as_ref().and_then(|gap| Some(gap.low? > 0.0)),
         },
         Check { rule: "the upper rung is under 95", holds: top.map(|top| top < CEILING) },
     ];
@@ -274,7 +278,9 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         checks.push(Check { rule, holds: (!holds || closed.len() == baselines).then_some(holds) });
     }
     let of_ends = ends.map(|(top, bottom)| [rungs[top].scores.as_slice(), &rungs[bottom].scores]);
-    let noise = of_ends.map(|both| rank::remember_noise(bench, &both)).transpose()?.flatten();
+    let between = rungs.iter().zip(&steps).filter(|(_, step)| step.is_simple_baseline);
+    let between = Vec::from_iter(between.map(|(rung, _)| rung.scores.as_slice()));
+    let noise = of_ends.map(|both| remember_noise(bench, both, &between)).transpose()?.flatten();
     let planted = planted(&rungs)?;
     if names.contains(&PLANTED[0]) {
         let spearman = |found: &RankingSummary| {
@@ -294,7 +300,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         upper,
         lower,
         separation,
-        detectable: gap.as_ref().map(Difference::detectable),
+        detectable: gap.as_ref().filter(|gap| gap.covers_seeds).map(Difference::detectable),
         gap,
         saturated: top.map(|top| top >= CEILING),
         passes: separation.is_some() && checks.iter().all(|check| check.holds != Some(false)),

@@ -2,11 +2,13 @@
 //!
 //! This is for the user alone. An agent could use it to probe the splits.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use datapalate_tasks::{Row, Split, Task, normalised};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+
+use crate::scores::ItemPlace;
 
 /// Requests are compared as sets of this many consecutive characters.
 const SHINGLE: usize = 5;
@@ -31,9 +33,15 @@ pub struct Leak {
     pub split: Split,
     /// The same but for case, spacing and punctuation.
     pub exact: bool,
+    /// Whether the task's own pool has a row that asks the same.
+    #[serde(default)]
+    pub in_pool: bool,
     pub similarity: f64,
     pub row_text: String,
     pub item_text: String,
+    /// Every item of the split that the row copies, counted from 0.
+    #[serde(skip)]
+    copied: Vec<usize>,
 }
 
 fn shingles_in_order(text: &str) -> Vec<&str> {
@@ -69,21 +77,34 @@ impl Leakage {
         let requests =
             |rows: &[Row]| rows.iter().map(|row| task.kind.request(row)).collect::<Vec<_>>();
         let asked = requests(dataset);
-        let rows: Vec<Leak> = task
+        let mut rows: Vec<Leak> = task
             .splits()
             .into_iter()
             .flat_map(|split| leaks(&asked, &requests(task.split(split)), split))
             .collect();
+        if !rows.is_empty() {
+            let offered: HashSet<String> = requests(&task.rows.pool).into_iter().collect();
+            rows.iter_mut().for_each(|leak| leak.in_pool = offered.contains(&leak.row_text));
+        }
         let exact = rows.iter().filter(|leak| leak.exact).count();
         Self { exact, near: rows.len() - exact, rows }
+    }
+
+    /// Every item that a row copies, and not only each row's closest.
+    pub(crate) fn items(&self) -> BTreeSet<ItemPlace> {
+        self.rows
+            .iter()
+            .flat_map(|leak| leak.copied.iter().map(|item| (leak.split, *item)))
+            .collect()
     }
 }
 
 fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
     let plain: Vec<String> = items.iter().map(|item| normalised(item)).collect();
-    let whole: HashMap<&str, usize> = plain.iter().map(String::as_str).zip(0..).collect();
+    let mut whole: HashMap<&str, Vec<usize>> = HashMap::new();
     let mut holders: HashMap<&str, Vec<usize>> = HashMap::new();
     for (item, text) in plain.iter().enumerate() {
+        whole.entry(text).or_default().push(item);
         shingles(text)
             .into_iter()
             .for_each(|shingle| holders.entry(shingle).or_default().push(item));
@@ -94,7 +115,7 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
     let own = |text| shingles(text).into_iter().filter(|shingle| !is_template(shingle));
     let sizes: Vec<usize> = plain.iter().map(|text| own(text).count()).collect();
 
-    let closest = |text: &str| {
+    let near = |text: &str| {
         let (mut shared, mut size) = (HashMap::<usize, usize>::new(), 0);
         let in_order = shingles_in_order(text);
         let distinct: HashSet<&str> = in_order.iter().copied().collect();
@@ -113,21 +134,25 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
             let is_near = similarity >= NEAR || (is_most(shared) && is_most(together()));
             is_near.then_some((item, similarity))
         });
-        near.max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)))
+        near.collect::<Vec<_>>()
     };
     let leak = |(row, text): (usize, &String)| {
         let plain = normalised(text);
-        let same = whole.get(plain.as_str()).map(|item| (*item, 1.0));
-        let (item, similarity) = same.or_else(|| closest(&plain))?;
+        let (same, near) = (whole.get(plain.as_str()), near(&plain));
+        let closest = near.iter().copied().max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
+        let (item, similarity) = same.map(|all| (all[0], 1.0)).or(closest)?;
+        let copied = same.into_iter().flatten().copied().chain(near.iter().map(|(item, _)| *item));
         let (row_text, item_text) = (text.clone(), items[item].clone());
         Some(Leak {
             row: row + 1,
             item: item + 1,
             split,
             exact: same.is_some(),
+            in_pool: false,
             similarity,
             row_text,
             item_text,
+            copied: copied.collect(),
         })
     };
     rows.par_iter().enumerate().filter_map(leak).collect()
@@ -162,6 +187,20 @@ mod tests {
             found(&rows, &items),
             [(1, 1, true), (2, 1, false), (3, 1, false), (5, 2, true)]
         );
+    }
+
+    #[test]
+    fn one_row_may_copy_many_items() {
+        let items = [
+            "List every file under the current folder that is larger than a megabyte",
+            "Hi",
+            "Book a flight from Oslo to Rome for three people on Monday.",
+            "hi!",
+        ]
+        .map(String::from);
+        let rows = [format!("{} and then {}", items[0], items[2]), "HI".into()];
+        let leakage = Leakage { rows: leaks(&rows, &items, Split::Target), ..Leakage::default() };
+        assert_eq!(Vec::from_iter(leakage.items().into_iter().map(|(_, item)| item)), [0, 1, 2, 3]);
     }
 
     #[test]

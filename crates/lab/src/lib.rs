@@ -21,11 +21,13 @@ mod leakage;
 mod meter;
 pub mod mix;
 mod model;
+mod noise;
 pub mod optimize;
 pub mod places;
 mod progress;
 pub mod rank;
 pub mod rankings;
+mod scorer;
 mod scores;
 mod search;
 pub mod signals;
@@ -48,6 +50,7 @@ pub use dataset::Dataset;
 pub use error::Error;
 pub use leakage::{Leak, Leakage};
 pub use meter::{Left, Quota};
+pub use noise::NoiseSource;
 pub use progress::{Observer, Progress, Silent, duration};
 pub use scores::{Score, SplitScores};
 pub use search::Hit;
@@ -69,6 +72,14 @@ pub struct Lab {
 /// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Says how many rows of each dataset the recipe cut, if it cut any.
+pub fn cuts<'a>(datasets: impl IntoIterator<Item = (&'a str, usize)>) -> Option<String> {
+    let cut = datasets.into_iter().filter(|(_, rows)| *rows > 0);
+    let counts = Vec::from_iter(cut.map(|(name, rows)| format!("{rows} of {name}"))).join(", ");
+    (!counts.is_empty())
+        .then(|| format!("Rows cut at the recipe's max_tokens, as the task asks: {counts}."))
 }
 
 /// `count` consecutive seeds.

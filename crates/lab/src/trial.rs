@@ -1,7 +1,7 @@
 //! Trains and evaluates, unless the store already has the result.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use datapalate_engine::Job;
 use datapalate_store::{Item, TrialId, TrialKey};
@@ -35,6 +35,11 @@ impl<'a> Plan<'a> {
         Self { name, dataset: Some(dataset), seed, keep_order: false }
     }
 
+    /// The most rows that the recipe cuts of any of these datasets.
+    pub(crate) fn cut_rows(plans: &[Self]) -> usize {
+        plans.iter().filter_map(|plan| plan.dataset).map(|own| own.cut_rows).max().unwrap_or(0)
+    }
+
     pub(crate) fn label(&self) -> String {
         match self.dataset {
             Some(_) => format!("{}, seed {}", self.name, self.seed),
@@ -51,6 +56,28 @@ pub struct Log {
     /// The first step of each stage but the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stage_starts: Vec<usize>,
+}
+
+/// About the loss of guessing evenly among 270,000 tokens, the largest vocabulary in use.
+const LOSS_OF_GUESSING: f32 = 12.5;
+
+impl Log {
+    /// A stage has diverged if its last tenth is worse than guessing, and far worse than its start.
+    fn refuse_diverged(&self, plan: Plan) -> Result<(), Error> {
+        let edges = [&[0], self.stage_starts.as_slice(), &[self.losses.len()]].concat();
+        for stage in edges.windows(2).filter_map(|edges| self.losses.get(edges[0]..edges[1])) {
+            let last = &stage[stage.len() - stage.len().div_ceil(10)..];
+            let end = last.iter().sum::<f32>() / last.len() as f32;
+            if let Some(start) = stage.first().filter(|own| end > LOSS_OF_GUESSING.max(2.0 * **own))
+            {
+                return Err(Error::Job(format!(
+                    "{}: training diverged: the loss rose from {start:.1} to {end:.1}. Lower the learning rate",
+                    plan.label()
+                )));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A trial's item scores on each split that was asked for.
@@ -100,7 +127,8 @@ impl Bench<'_> {
 
     /// What an evaluation is stored under, if the task has that split.
     pub(crate) fn items_key(&self, split: Split, repeat: usize) -> Option<String> {
-        self.splits.get(&split).map(|(hash, _)| self.conditions.items_key(hash, repeat))
+        let (hash, _) = self.splits.get(&split)?;
+        Some(self.conditions.items_key(&format!("{hash}{}", self.scorer.edition), repeat))
     }
 
     /// A trial whose item scores are the means of `repeats` evaluations, each sampled afresh.
@@ -125,28 +153,27 @@ impl Bench<'_> {
     }
 
     fn nth_evaluation(&self, plan: Plan, splits: &[Split], repeat: usize) -> Result<Trial, Error> {
-        let (store, stored) = (&self.lab.store, self.stored_training(plan)?);
+        let (store, mut stored) = (&self.lab.store, self.stored_training(plan)?);
+        Log::deserialize(&stored.log)?.refuse_diverged(plan)?;
         let (mut examiner, mut scored) = (None, Vec::new());
         for split in Split::ALL.into_iter().filter(|split| splits.contains(split)) {
             let Some(key) = self.items_key(split, repeat) else { continue };
             if let Some(items) = store.items(stored.id, &key)? {
-                scored.push((split, items));
+                scored.push((split, self.as_scored_now(stored.id, &key, split, items)?));
                 continue;
             }
             let examiner = match &mut examiner {
                 Some(examiner) => examiner,
                 None => {
-                    let checkpoint = stored.checkpoint.as_ref().map(|hash| store.checkpoint(hash));
-                    examiner.insert(Examiner::new(
-                        self,
-                        checkpoint.transpose()?.as_deref(),
-                        &store.folder().join("tmp"),
-                    )?)
+                    let checkpoint = self.checkpoint(plan, &mut stored)?;
+                    let scratch = store.folder().join("tmp");
+                    examiner.insert(Examiner::new(self, checkpoint.as_deref(), &scratch)?)
                 }
             };
             let (scores, took) = self.evaluate(examiner, plan, split, repeat)?;
             let items: Vec<Item> = scores.into_iter().map(item).collect();
             store.put_items(stored.id, &key, &items, took)?;
+            self.scorer.remember(stored.id, &key, &items);
             scored.push((split, items));
         }
         Ok(Trial { id: stored.id, checkpoint: stored.checkpoint, splits: scored })
@@ -157,10 +184,28 @@ impl Bench<'_> {
     }
 
     pub(crate) fn stored_training(&self, plan: Plan) -> Result<datapalate_store::Trial, Error> {
+        self.lab.store.trial(self.key(plan))?.map_or_else(|| self.new_training(plan), Ok)
+    }
+
+    /// The trained weights' folder. Weights that are damaged or gone are trained again.
+    fn checkpoint(
+        &self,
+        plan: Plan,
+        stored: &mut datapalate_store::Trial,
+    ) -> Result<Option<PathBuf>, Error> {
+        let folder = |trial: &datapalate_store::Trial| {
+            trial.checkpoint.as_ref().map(|hash| self.lab.store.checkpoint(hash)).transpose()
+        };
+        folder(stored).or_else(|_| {
+            let label = plan.label();
+            self.lab.progress.note(&format!("{label}: its stored weights are damaged or gone"));
+            *stored = self.new_training(plan)?;
+            Ok(folder(stored)?)
+        })
+    }
+
+    fn new_training(&self, plan: Plan) -> Result<datapalate_store::Trial, Error> {
         let (store, key) = (&self.lab.store, self.key(plan));
-        if let Some(stored) = store.trial(key)? {
-            return Ok(stored);
-        }
         let Some(dataset) = plan.dataset else {
             return Ok(store.put_trial(key, None, &json!(Log::default()), 0.0)?);
         };
@@ -239,13 +284,11 @@ impl Bench<'_> {
                 let stages = [dataset].into_iter().chain(&self.fine_tuning);
                 seconds += stages.map(|rows| self.cost.training(size(rows))).sum::<f64>();
             }
-            for (split, (hash, size)) in
-                self.splits.iter().filter(|(split, _)| splits.contains(split))
+            for (split, (_, size)) in self.splits.iter().filter(|(split, _)| splits.contains(split))
             {
-                let items = stored
-                    .as_ref()
-                    .map(|trial| store.items(trial.id, &self.conditions.items_key(hash, 0)))
-                    .transpose()?;
+                let evaluation = stored.as_ref().zip(self.items_key(*split, 0));
+                let items =
+                    evaluation.map(|(trial, key)| store.items(trial.id, &key)).transpose()?;
                 if items.flatten().is_none() {
                     seconds +=
                         self.cost.evaluation(*size, plan.dataset.is_some(), warm.insert(*split));

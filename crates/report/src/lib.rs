@@ -4,7 +4,9 @@
 mod board;
 mod evidence;
 pub mod export;
+mod guard;
 mod page;
+mod sharing;
 mod words;
 
 pub use board::{Board, Cost, Interval, Leaderboard, Mark, Place, Standing};
@@ -12,6 +14,9 @@ use datapalate_lab::Error;
 use datapalate_lab::optimize::StudyReport;
 use datapalate_lab::rankings::Rankings;
 use datapalate_store::{Run, Sort, Store};
+use guard::Guard;
+pub use guard::Shown;
+pub use sharing::{scores_csv, shareable};
 
 /// Runs, comparisons and calibrations, to be shown together.
 pub struct Report<'a> {
@@ -24,11 +29,19 @@ struct Stored<'a> {
     runs: Vec<Run>,
     study: StudyReport,
     findings: Vec<String>,
+    shown: Shown,
+}
+
+impl Stored<'_> {
+    /// For text that holds no item.
+    fn guard(&self) -> Result<Guard, Error> {
+        Guard::new(self.store, &self.study.runs, Shown { items: true, ..self.shown })
+    }
 }
 
 impl<'a> Report<'a> {
     /// Of these runs, studies, comparisons and calibrations or, if there is no id, of everything.
-    pub fn new(store: &'a Store, ids: &[String]) -> Result<Self, Error> {
+    pub fn new(store: &'a Store, ids: &[String], shown: Shown) -> Result<Self, Error> {
         let (mut findings, others): (Vec<String>, Vec<String>) =
             ids.iter().cloned().partition(|id| Sort::of(id).is_some());
         findings.dedup();
@@ -44,8 +57,9 @@ impl<'a> Report<'a> {
             )));
         }
         let study = StudyReport::new(store, &runs)?;
-        let leaderboard = Leaderboard::of_study(&study)?;
-        Ok(Self { leaderboard, stored: Some(Stored { store, runs, study, findings }) })
+        let stored = Stored { store, runs, study, findings, shown };
+        let leaderboard = Leaderboard::of_study(&stored.study)?.guarded(&mut stored.guard()?);
+        Ok(Self { leaderboard, stored: Some(stored) })
     }
 
     /// Of a table of group scores, which no store holds.

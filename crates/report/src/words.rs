@@ -1,17 +1,12 @@
 //! How numbers and other people's text read.
 
 use datapalate_lab::Conditions;
-use datapalate_stats::Difference;
 
 /// Stands where there is no such thing.
 pub const ABSENT: &str = "–";
 
 pub fn or_absent<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| ABSENT.to_owned(), show)
-}
-
-pub fn signed(Difference { difference, low, high, .. }: &Difference) -> String {
-    format!("{difference:+.1} [{low:+.1}, {high:+.1}]")
 }
 
 pub fn percent(share: f64) -> String {
@@ -53,7 +48,7 @@ pub fn conditions(own: &Conditions) -> String {
         engine,
         ..
     } = own;
-    let last = model.rsplit('/').next().filter(|_| model.starts_with('/'));
+    let last = model.rsplit('/').next().filter(|_| model.starts_with(['/', '[']));
     format!(
         "Version {task_version}, data seed {data_seed}, fingerprint {task_fingerprint:.8}, {}, \
          recipe {recipe_fingerprint:.12}, engine {engine}",

@@ -1,12 +1,14 @@
 //! The difference between two scores, and whether it is larger than the noise.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::basics::{ALPHA, square, variance};
 use crate::error::{check_count, check_length};
 use crate::noise::{Noise, SeedVariance};
 use crate::sample::Scale;
-use crate::{Error, Items, Sample, SeedNoise};
+use crate::{Error, Items, Sample};
 
 /// Beyond this, the t quantile for two seeds lies too far out to be computed accurately.
 const MOST_COMPARISONS: usize = 100_000;
@@ -17,17 +19,16 @@ const LEAST_P_VALUE: f64 = 1e-9;
 /// One score minus another.
 ///
 /// The interval, the p-value and the verdict are all corrected for `comparisons` (Bonferroni), and
-/// always agree.
+/// always agree. All three are `None` if nothing tells the noise of either side's seeds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Difference {
     pub difference: f64,
-    pub low: f64,
-    pub high: f64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
     /// Two-sided; below 0.05 exactly when the interval excludes zero.
-    pub p_value: f64,
+    pub p_value: Option<f64>,
     /// Whether the interval excludes zero.
-    pub distinguishable: bool,
-    /// False if either side has seed noise that the interval leaves out.
+    pub distinguishable: Option<bool>,
     pub covers_seeds: bool,
     /// The part of the variance that only more items would shrink.
     pub item_variance: f64,
@@ -35,6 +36,43 @@ pub struct Difference {
     pub seed_variance: f64,
     pub comparisons: usize,
     pub(crate) noise: Noise,
+}
+
+impl Difference {
+    /// What to show. A stored record may hold bounds that leave out the seeds, and they are none.
+    pub fn interval(&self) -> Option<[f64; 2]> {
+        Some([self.low?, self.high?]).filter(|_| self.covers_seeds)
+    }
+
+    /// With its interval cut to what a difference of scores from 0 to 100 can be.
+    pub fn bounded(self) -> Self {
+        let [low, high] = [self.low, self.high].map(|end| end.map(|end| end.clamp(-100.0, 100.0)));
+        Self { low, high, ..self }
+    }
+
+    /// Whether the whole interval lies above zero.
+    pub fn is_gain(&self) -> bool {
+        self.interval().is_some_and(|[low, _]| low > 0.0)
+    }
+
+    pub fn is_loss(&self) -> bool {
+        self.interval().is_some_and(|[_, high]| high < 0.0)
+    }
+
+    /// Whether the two can be told apart, if there is an interval to say so.
+    pub fn verdict(&self) -> Option<bool> {
+        self.distinguishable.filter(|_| self.covers_seeds)
+    }
+}
+
+/// With signs, and one decimal unless the format says otherwise.
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let digits = f.precision().unwrap_or(1);
+        write!(f, "{:+.digits$}", self.difference)?;
+        self.interval()
+            .map_or(Ok(()), |[low, high]| write!(f, " [{low:+.digits$}, {high:+.digits$}]"))
+    }
 }
 
 /// A difference and its noise, before a level is chosen to judge it at.
@@ -71,9 +109,8 @@ impl Items {
 
     /// `a` on these items minus `b` on the disjoint `b_items`, for scores from 0 to 100.
     ///
-    /// Both samples come from the same checkpoints, in the same order. With one checkpoint, the
-    /// interval holds for that checkpoint; a calibrated deviation is not used, since a lucky seed
-    /// lifts both splits.
+    /// Both samples come from the same checkpoints, in the same order. One checkpoint is
+    /// enough: a lucky seed lifts both splits, and its luck on single items is in their spread.
     pub fn gap(&self, a: &Sample, b_items: &Items, b: &Sample) -> Result<Difference, Error> {
         self.unpaired(a, b_items, b)?.judge(1)
     }
@@ -107,7 +144,6 @@ impl Items {
         b: &Sample,
     ) -> Result<Contrast, Error> {
         check_length("seeds on the second split", a.seeds.len(), b.seeds.len())?;
-        let untrained = a.noise == SeedNoise::Absent && a.noise == b.noise;
         let (a, b) = (a.average(self, Scale::Bounded)?, b.average(b_items, Scale::Bounded)?);
         let gaps = subtract(&a.scores, &b.scores);
         let seeds =
@@ -130,8 +166,12 @@ impl Items {
         };
         noise.guard = guard(self, a.score) + guard(b_items, b.score);
 
-        let covers_seeds = untrained || seeds.is_some();
-        Ok(Contrast { difference: a.score - b.score, noise, covers_seeds, scale: Scale::Bounded })
+        Ok(Contrast {
+            difference: a.score - b.score,
+            noise,
+            covers_seeds: true,
+            scale: Scale::Bounded,
+        })
     }
 }
 
@@ -151,10 +191,10 @@ impl Contrast {
         let within_bounds = |value: f64| value.clamp(-bound, bound);
         Ok(Difference {
             difference: within_bounds(self.difference),
-            low: within_bounds(self.difference - margin),
-            high: within_bounds(self.difference + margin),
-            p_value: (p_value * comparisons as f64).min(1.0),
-            distinguishable,
+            low: self.covers_seeds.then(|| within_bounds(self.difference - margin)),
+            high: self.covers_seeds.then(|| within_bounds(self.difference + margin)),
+            p_value: self.covers_seeds.then(|| (p_value * comparisons as f64).min(1.0)),
+            distinguishable: self.covers_seeds.then_some(distinguishable),
             covers_seeds: self.covers_seeds,
             item_variance: self.noise.items + self.noise.guard,
             seed_variance: self.noise.seed_variance(),

@@ -117,7 +117,8 @@ impl Items {
         check_usable(values)
     }
 
-    pub(crate) fn clusters(&self) -> usize {
+    /// How many independent sources the items have. An interval needs two.
+    pub fn clusters(&self) -> usize {
         self.cluster_weights.len()
     }
 

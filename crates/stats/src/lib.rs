@@ -2,7 +2,7 @@
 //!
 //! [`Items`] describes a split, and a [`Sample`] holds a dataset's item scores on it, one vector
 //! per training seed. Together they give an [`Estimate`] of one score or a [`Difference`] between
-//! two, covering the noise of both items and seeds. [`summary`] and [`overall`] work across whole
+//! two, covering the noise of both items and seeds. [`across_runs`] and [`overall`] work across whole
 //! runs, [`Ranking`] and [`RankingSummary`] score the rank protocol, and [`separation`] serves
 //! calibration.
 //!
@@ -22,8 +22,8 @@
 //! let base = Sample { seeds: vec![solving(80)], noise: SeedNoise::Absent };
 //!
 //! let gain = items.difference(&trained, &base, 1)?;
-//! assert!(gain.distinguishable && gain.covers_seeds);
-//! assert!(gain.low < 20.0 && 20.0 < gain.high);
+//! assert!(gain.is_gain());
+//! assert!(gain.interval().is_some_and(|[low, high]| low < 20.0 && 20.0 < high));
 //! # Ok::<(), datapalate_stats::Error>(())
 //! ```
 
@@ -53,4 +53,4 @@ pub use items::Items;
 pub use power::Needed;
 pub use ranking::{Ranking, RankingSummary};
 pub use sample::{Sample, SeedNoise};
-pub use summary::{Overall, Summary, across_runs, across_tasks, overall, separation, summary};
+pub use summary::{Overall, Summary, across_runs, overall, separation, summary};

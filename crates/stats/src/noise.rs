@@ -65,8 +65,9 @@ impl Noise {
 
     fn squared_seed_margin(&self, alpha: f64) -> f64 {
         match self.seeds[..] {
-            // Welch's freedom holds its level only for equal samples of three or more.
-            [a, b] if a.freedom == b.freedom && a.freedom >= 2 && a.total + b.total > 0.0 => {
+            // Welch's freedom holds its level only for equal samples of three or more, each with a
+            // variance of its own: one that is borrowed may be the other side's.
+            [a, b] if a.count == b.count && a.count >= 3 && a.total + b.total > 0.0 => {
                 let share = a.total / (a.total + b.total);
                 let freedom = a.freedom as f64 / (square(share) + square(1.0 - share));
                 square(t(alpha, freedom)) * (a.total + b.total)

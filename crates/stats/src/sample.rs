@@ -26,6 +26,28 @@ pub enum SeedNoise {
     /// From a calibration, as the deviation of the score over that many seeds. A sample with
     /// several seeds uses its own instead.
     Known { deviation: f64, seeds: usize },
+    /// Likewise, from the seeds of a reference whose mean is `score`.
+    Borrowed { deviation: f64, seeds: usize, score: f64 },
+}
+
+impl SeedNoise {
+    /// What a reference's scores, one for each seed, tell of a sample that has only one.
+    pub fn of_reference(scores: &[f64]) -> Self {
+        variance(scores).map_or(Self::Measured, |variance| Self::Borrowed {
+            deviation: variance.sqrt(),
+            seeds: scores.len(),
+            score: mean(scores),
+        })
+    }
+}
+
+/// A deviation that was seen at one score, for use at another. Seeds differ least at the floor and
+/// the ceiling, so it grows towards the middle as a coin's does. It never shrinks.
+fn carried(deviation: f64, from: f64, to: f64, items: &Items) -> f64 {
+    let item = 100.0 / items.effective_items;
+    let spread = |score: f64| score * (100.0 - score) + 100.0 * item;
+    // A few seeds cannot show that they differ by less than an item.
+    deviation.max(item) * (spread(to) / spread(from)).max(1.0).sqrt()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -58,6 +80,14 @@ impl Sample {
         }
         values.iter_mut().for_each(|sum| *sum /= count as f64);
 
+        let single = |deviation: f64, seeds: usize| {
+            Some(SeedVariance {
+                total: square(deviation),
+                interaction: 0.0,
+                count,
+                freedom: seeds - 1,
+            })
+        };
         let seeds = match (variance(&scores), self.noise) {
             (Some(variance), _) => {
                 // Averaging over seeds shrinks only the part of the item variance that is drawn
@@ -71,12 +101,11 @@ impl Sample {
                     freedom: count - 1,
                 })
             }
-            (None, SeedNoise::Known { deviation, seeds }) => Some(SeedVariance {
-                total: square(deviation),
-                interaction: 0.0,
-                count,
-                freedom: seeds - 1,
-            }),
+            (None, SeedNoise::Known { deviation, seeds }) => single(deviation, seeds),
+            (None, SeedNoise::Borrowed { deviation, seeds, score }) => match scale {
+                Scale::Bounded => single(carried(deviation, score, scores[0], items), seeds),
+                Scale::Soft => single(deviation, seeds),
+            },
             (None, SeedNoise::Absent | SeedNoise::Measured) => None,
         };
         let covers_seeds = seeds.is_some() || self.noise == SeedNoise::Absent;
@@ -95,7 +124,8 @@ impl Sample {
                 check_length("vector for an untrained model", 1, self.seeds.len())?
             }
             SeedNoise::Measured => {}
-            SeedNoise::Known { deviation, seeds } => {
+            SeedNoise::Known { deviation, seeds }
+            | SeedNoise::Borrowed { deviation, seeds, .. } => {
                 if seeds < 2 || deviation < 0.0 || check_usable(&[deviation]).is_err() {
                     return Err(Error::Calibration { deviation, seeds });
                 }

@@ -6,13 +6,13 @@ use crate::basics::{ALPHA, mean, square, t, variance};
 use crate::error::check_usable;
 use crate::{Error, Estimate};
 
-/// The mean of several runs, with its 95% t interval.
+/// The mean of several values, with its 95% interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub mean: f64,
     /// The sample deviation, over n − 1; `None` for one run.
     pub deviation: Option<f64>,
-    /// `None`, like `high`, for one run or for runs that are all equal: they show no noise, which
+    /// `None`, like `high`, if nothing tells the noise. Values that are all equal show none, which
     /// does not prove that there is none.
     pub low: Option<f64>,
     pub high: Option<f64>,
@@ -23,13 +23,13 @@ pub struct Summary {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Overall {
     pub mean: f64,
-    /// `None`, like `high`, if a task has only one run or no task's runs differ.
+    /// `None`, like `high`, if a task has no interval.
     pub low: Option<f64>,
     pub high: Option<f64>,
     pub tasks: usize,
 }
 
-/// Summarises one value per run.
+/// Summarises independent values, with the t interval.
 pub fn summary(values: &[f64]) -> Result<Summary, Error> {
     if values.is_empty() {
         return Err(Error::Empty("runs"));
@@ -41,49 +41,59 @@ pub fn summary(values: &[f64]) -> Result<Summary, Error> {
     Ok(Summary { mean, deviation, low, high, count })
 }
 
-/// Averages one summary per task. The interval covers fresh runs of these tasks, not other tasks;
-/// each task's margin keeps its own t quantile, so their noise need not be alike.
+impl Summary {
+    /// Down and up.
+    fn margins(&self) -> Option<[f64; 2]> {
+        Some([self.mean - self.low?, self.high? - self.mean])
+    }
+
+    /// This mean minus another. They are taken to be independent, which errs on the wide side if
+    /// they share their items.
+    pub fn minus(&self, other: &Self) -> Self {
+        let (mean, both) = (self.mean - other.mean, self.margins().zip(other.margins()));
+        Self {
+            mean,
+            low: both.map(|([down, _], [_, up])| mean - down.hypot(up)),
+            high: both.map(|([_, up], [down, _])| mean + up.hypot(down)),
+            ..*self
+        }
+    }
+}
+
+/// The mean of runs on the same items, with an interval that covers both fresh runs and fresh items.
+/// One run keeps its own interval.
+///
+/// The runs' t margin and the mean of their own margins are added in squares. What is in both
+/// counts twice, which errs on the wide side.
+pub fn across_runs(runs: &[Estimate]) -> Result<Summary, Error> {
+    let spread = summary(&Vec::from_iter(runs.iter().map(|run| run.score)))?;
+    let between = spread.margins().map_or(0.0, |[down, _]| down);
+    let ends = match runs {
+        [only] => only.interval(),
+        _ => runs.iter().map(Estimate::margins).collect::<Option<Vec<_>>>().map(|margins| {
+            let arm = |side: usize| {
+                between.hypot(mean(&Vec::from_iter(margins.iter().map(|own| own[side]))))
+            };
+            [(spread.mean - arm(0)).max(0.0), (spread.mean + arm(1)).min(100.0)]
+        }),
+    };
+    Ok(Summary { low: ends.map(|[low, _]| low), high: ends.map(|[_, high]| high), ..spread })
+}
+
+/// Averages one summary per task. The tasks' margins add in squares, so their noise need not be
+/// alike. The interval does not cover other tasks.
 pub fn overall(tasks: &[Summary]) -> Result<Overall, Error> {
     if tasks.is_empty() {
         return Err(Error::Empty("tasks"));
     }
-    let means: Vec<f64> = tasks.iter().map(|task| task.mean).collect();
-    check_usable(&means)?;
-    let squares: Option<f64> =
-        tasks.iter().map(|task| Some(square(margin(task.deviation?, task.count)))).sum();
-    let mean = mean(&means);
-    let (low, high) = interval(mean, squares.map(|squares| squares.sqrt() / tasks.len() as f64));
-    Ok(Overall { mean, low, high, tasks: tasks.len() })
-}
-
-/// The mean of runs on the same items, with an interval that covers both fresh runs and fresh items.
-///
-/// The runs' t margin and their own mean margins are added in squares. What is in both counts
-/// twice, which errs on the wide side.
-pub fn across_runs(runs: &[Estimate]) -> Result<Estimate, Error> {
-    let of = |value: fn(&Estimate) -> f64| Vec::from_iter(runs.iter().map(value));
-    let Summary { mean: score, low, .. } = summary(&of(|run| run.score))?;
-    let between = low.map_or(0.0, |low| score - low);
-    Ok(Estimate {
-        score,
-        low: (score - between.hypot(mean(&of(|run| run.score - run.low)))).max(0.0),
-        high: (score + between.hypot(mean(&of(|run| run.high - run.score)))).min(100.0),
-        covers_seeds: runs.len() > 1 || runs.iter().all(|run| run.covers_seeds),
-    })
-}
-
-/// The unweighted mean of independent estimates, one for each task.
-pub fn across_tasks(tasks: &[Estimate]) -> Result<Estimate, Error> {
-    let score = summary(&Vec::from_iter(tasks.iter().map(|task| task.score)))?.mean;
-    let arm = |of: fn(&Estimate) -> f64| {
-        tasks.iter().map(of).map(square).sum::<f64>().sqrt() / tasks.len() as f64
+    let mean = summary(&Vec::from_iter(tasks.iter().map(|task| task.mean)))?.mean;
+    let arm = |side: usize| {
+        let squares: Option<f64> =
+            tasks.iter().map(|task| Some(square(task.margins()?[side]))).sum();
+        squares.map(|squares| squares.sqrt() / tasks.len() as f64)
     };
-    Ok(Estimate {
-        score,
-        low: score - arm(|task| task.score - task.low),
-        high: score + arm(|task| task.high - task.score),
-        covers_seeds: tasks.iter().all(|task| task.covers_seeds),
-    })
+    let (low, high) = (arm(0).map(|down| mean - down), arm(1).map(|up| mean + up));
+    Ok(Overall { mean, low, high, tasks: tasks.len() })
 }
 
 /// How many seed deviations lie between the expert and the random reference, from one score per

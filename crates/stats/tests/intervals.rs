@@ -4,7 +4,7 @@ mod common;
 
 use common::{assert_close, plain, solving, trained, untrained};
 use datapalate_stats::{
-    Difference, Error, Items, Needed, Sample, SeedNoise, overall, separation, summary,
+    Difference, Error, Items, Needed, Sample, SeedNoise, across_runs, overall, separation, summary,
 };
 use proptest::prelude::*;
 
@@ -26,7 +26,7 @@ fn the_spread_between_categories_is_not_noise() {
     let items = Items::new(&["a", "a", "b", "b"], &["1", "2", "3", "4"]).unwrap();
     let score = items.soft_score(&untrained(vec![1.0, 3.0, 101.0, 103.0])).unwrap();
     // Each mean has variance 1, their mean 1/2; t is 4.303 on 4 − 2 degrees of freedom.
-    assert_close(score.high - 52.0, 4.302_652_73 * 0.5_f64.sqrt(), 1e-7);
+    assert_close(score.high.unwrap() - 52.0, 4.302_652_73 * 0.5_f64.sqrt(), 1e-7);
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn copies_within_a_cluster_add_no_information() {
     for categories in [["a"; 8], ["a", "a", "a", "a", "b", "b", "b", "b"]] {
         let items = Items::new(&categories, &["1", "2", "3", "4"].repeat(2)).unwrap();
         let twice = items.soft_score(&untrained(values.repeat(2))).unwrap();
-        assert_close(twice.high, once.high, 1e-9);
+        assert_close(twice.high.unwrap(), once.high.unwrap(), 1e-9);
     }
 }
 
@@ -45,8 +45,8 @@ fn categories_of_one_item_are_measured_against_each_other() {
     let sample = untrained(vec![3.0, 9.0, 4.0]);
     let items = Items::new(&["a", "b", "c"], &["1", "2", "3"]).unwrap();
     assert_close(
-        items.soft_score(&sample).unwrap().high,
-        plain(3).soft_score(&sample).unwrap().high,
+        items.soft_score(&sample).unwrap().high.unwrap(),
+        plain(3).soft_score(&sample).unwrap().high.unwrap(),
         1e-9,
     );
 }
@@ -55,23 +55,28 @@ fn categories_of_one_item_are_measured_against_each_other() {
 fn a_score_keeps_a_width_when_all_items_agree() {
     for value in [0.0, 50.0, 100.0] {
         let score = plain(100).score(&trained(vec![vec![value; 100]; 3])).unwrap();
-        assert!(
-            0.0 <= score.low && score.high <= 100.0 && score.high - score.low > 3.0,
-            "{score:?}"
-        );
+        let [low, high] = score.interval().unwrap();
+        assert!(0.0 <= low && high <= 100.0 && high - low > 3.0, "{score:?}");
     }
 }
 
 #[test]
-fn says_whether_seeds_are_covered() {
+fn there_is_an_interval_and_a_verdict_only_where_seeds_are_covered() {
     let items = plain(400);
     let (base, single) = (untrained(solving(100, 400)), trained(vec![solving(200, 400)]));
     let known = Sample { noise: SeedNoise::Known { deviation: 2.0, seeds: 5 }, ..single.clone() };
     let several = seeds_solving([190, 200, 210]);
     for (sample, covered) in [(&base, true), (&single, false), (&known, true), (&several, true)] {
-        assert_eq!(items.score(sample).unwrap().covers_seeds, covered);
-        assert_eq!(items.difference(sample, &several, 1).unwrap().covers_seeds, covered);
-        assert_eq!(items.difference(&base, sample, 1).unwrap().covers_seeds, covered);
+        let score = items.score(sample).unwrap();
+        assert_eq!([score.covers_seeds, score.low.is_some(), score.high.is_some()], [covered; 3]);
+        for (a, b) in [(sample, &several), (&base, sample)] {
+            let found = items.difference(a, b, 1).unwrap();
+            assert_eq!(
+                [found.low, found.high, found.p_value].map(|own| own.is_some()),
+                [covered; 3]
+            );
+            assert_eq!([found.covers_seeds, found.distinguishable.is_some()], [covered; 2]);
+        }
     }
     assert_eq!(items.difference(&known, &base, 1).unwrap().seed_variance, 4.0);
     let both = Sample { noise: known.noise, ..several.clone() };
@@ -85,8 +90,8 @@ fn it_takes_six_flipped_items_as_in_the_sign_test() {
             let (a, b) = (trained(vec![solving(flips, count); 3]), untrained(solving(0, count)));
             let (hard, soft) =
                 (plain(count).difference(&a, &b, 1), plain(count).soft_difference(&a, &b, 1));
-            assert_eq!(hard.unwrap().distinguishable, flips >= 6, "{flips} of {count}");
-            assert_eq!(soft.unwrap().distinguishable, flips >= 6, "{flips} of {count}");
+            assert_eq!(hard.unwrap().distinguishable, Some(flips >= 6), "{flips} of {count}");
+            assert_eq!(soft.unwrap().distinguishable, Some(flips >= 6), "{flips} of {count}");
         }
     }
 }
@@ -98,23 +103,23 @@ fn a_flipped_cluster_counts_as_one_flip() {
         Items::new(&["all"; 1000], &Vec::from_iter(ids.iter().map(String::as_str))).unwrap();
     let flipping =
         |flips| items.difference(&untrained(solving(flips, 1000)), &untrained(solving(0, 1000)), 1);
-    assert!(!flipping(50).unwrap().distinguishable);
-    assert!(flipping(60).unwrap().distinguishable);
+    assert!(!flipping(50).unwrap().distinguishable.unwrap());
+    assert!(flipping(60).unwrap().distinguishable.unwrap());
 }
 
 #[test]
 fn rounding_errors_are_not_told_apart() {
     // (0.1 + 0.1 + 0.1) / 3 is not 0.1.
     let (a, b) = (trained(vec![vec![0.1; 1000]; 3]), untrained(vec![0.1; 1000]));
-    assert!(!plain(1000).soft_difference(&a, &b, 1).unwrap().distinguishable);
+    assert!(!plain(1000).soft_difference(&a, &b, 1).unwrap().distinguishable.unwrap());
 }
 
 #[test]
 fn more_comparisons_multiply_the_p_value_and_widen_the_interval() {
     let (a, b) = (seeds_solving([216, 220, 224]), seeds_solving([196, 200, 204]));
     let [one, ten] = [1, 10].map(|pairs| plain(400).difference(&a, &b, pairs).unwrap());
-    assert_close(ten.p_value / one.p_value, 10.0, 1e-4);
-    assert!(one.distinguishable && !ten.distinguishable && ten.high > one.high);
+    assert_close(ten.p_value.unwrap() / one.p_value.unwrap(), 10.0, 1e-4);
+    assert!(one.distinguishable.unwrap() && !ten.distinguishable.unwrap() && ten.high > one.high);
 }
 
 #[test]
@@ -127,7 +132,7 @@ fn a_gap_cancels_what_a_checkpoint_adds_to_both_splits() {
         .gap(&seeds_solving([200, 240, 280]), &items, &seeds_solving([220, 180, 140]))
         .unwrap();
     assert_close(together.difference, 15.0, 1e-9);
-    assert!(together.distinguishable && !crossed.distinguishable);
+    assert!(together.distinguishable.unwrap() && !crossed.distinguishable.unwrap());
 }
 
 #[test]
@@ -143,8 +148,9 @@ fn a_gap_adds_the_variances_of_its_splits() {
     };
     let halves = gap(50, 100, 100, 200);
     assert_close(halves.item_variance, 2500.0 / 99.0 + 2500.0 / 199.0 + 0.5 + 0.125, 1e-9);
-    assert!(!halves.covers_seeds);
-    assert!(!gap(3, 3, 0, 3).distinguishable && !gap(4, 200, 0, 200).distinguishable);
+    assert!(
+        !gap(3, 3, 0, 3).distinguishable.unwrap() && !gap(4, 200, 0, 200).distinguishable.unwrap()
+    );
 }
 
 #[test]
@@ -178,6 +184,23 @@ fn runs_that_show_no_noise_get_no_interval() {
     let (one, equal) = (summary(&[0.1]).unwrap(), summary(&[0.1; 3]).unwrap());
     assert_eq!((one.deviation, one.low, one.high), (None, None, None));
     assert_eq!((equal.deviation, equal.low, equal.high), (Some(0.0), None, None));
+}
+
+#[test]
+fn one_run_keeps_its_interval_and_several_need_no_borrowed_noise() {
+    let run = |solved, noise| {
+        plain(400).score(&Sample { seeds: vec![solving(solved, 400)], noise }).unwrap()
+    };
+    let borrowed = SeedNoise::of_reference(&[40.0, 50.0, 60.0]);
+    let (only, alone) = (run(200, borrowed), across_runs(&[run(200, borrowed)]).unwrap());
+    assert_eq!((alone.low, alone.high), (only.low, only.high));
+    // t is 4.303 for three seeds, and Wilson's arm 4.9 for 400 items.
+    assert_close(only.high.unwrap() - 50.0, 43.027_f64.hypot(4.9), 0.01);
+    assert_eq!(across_runs(&[run(200, SeedNoise::Measured)]).unwrap().low, None);
+
+    let three = |noise| across_runs(&[196, 200, 204].map(|solved| run(solved, noise))).unwrap();
+    assert_eq!(three(borrowed), three(SeedNoise::Measured));
+    assert_close(three(borrowed).high.unwrap() - 50.0, (4.303 / 3_f64.sqrt()).hypot(4.9), 0.02);
 }
 
 #[test]
@@ -235,7 +258,7 @@ fn any_sample(count: usize) -> impl Strategy<Value = Sample> {
     (prop::collection::vec(prop::collection::vec(value, count), 1..5), scale).prop_map(
         |(mut seeds, scale)| {
             seeds.iter_mut().flatten().for_each(|value| *value *= scale);
-            trained(seeds)
+            Sample { seeds, noise: SeedNoise::of_reference(&[0.0, 40.0 * scale]) }
         },
     )
 }
@@ -261,22 +284,22 @@ proptest! {
     #[test]
     fn interval_p_value_and_verdict_agree((items, a, b) in any_comparison(), pairs in 1..20_usize) {
         let score = items.score(&a).unwrap();
-        prop_assert!(0.0 <= score.low && score.low <= score.score && score.score <= score.high && score.high <= 100.0);
+        prop_assert!([0.0, score.low.unwrap(), score.score, score.high.unwrap(), 100.0].is_sorted());
 
         for method in [Items::difference, Items::soft_difference] {
             let found = method(&items, &a, &b, pairs).unwrap();
-            prop_assert_eq!(found.distinguishable, found.low > 0.0 || found.high < 0.0);
-            prop_assert_eq!(found.distinguishable, found.p_value < 0.05);
+            prop_assert_eq!(found.distinguishable, Some(found.is_gain() || found.is_loss()));
+            prop_assert_eq!(found.distinguishable, Some(found.p_value.unwrap() < 0.05));
             prop_assert!(found.detectable().is_finite());
             // JSON has no NaN or infinity, so this also shows that every field is finite.
             let stored = serde_json::to_string(&found).unwrap();
             prop_assert_eq!(&serde_json::from_str::<Difference>(&stored).unwrap(), &found);
 
             let reversed = method(&items, &b, &a, pairs).unwrap();
-            assert_close(reversed.low, -found.high, 1e-6 * found.high.abs());
+            assert_close(reversed.low.unwrap(), -found.high.unwrap(), 1e-6 * found.high.unwrap().abs());
 
             let itself = method(&items, &a, &a, pairs).unwrap();
-            prop_assert!(!itself.distinguishable && itself.p_value == 1.0);
+            prop_assert!(!itself.distinguishable.unwrap() && itself.p_value == Some(1.0));
             prop_assert_eq!(itself.needed(), Needed { seeds: None, items: None });
         }
     }

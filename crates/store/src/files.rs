@@ -45,6 +45,9 @@ impl Store {
         sync_folder(written)?;
         let hash = folder_hash(written)?;
         let place = self.place("checkpoints")?.join(&hash);
+        if place.exists() && self.checkpoint(&hash).is_err() {
+            fs_err::remove_dir_all(&place)?;
+        }
         // An equal one may be there already, even from another process a moment ago.
         fs_err::rename(written, &place)
             .or_else(|error| if place.is_dir() { Ok(()) } else { Err(error) })?;

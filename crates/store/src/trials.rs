@@ -1,6 +1,6 @@
 //! Finished trials and their item scores. A failed one leaves no record, and so never a score.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::Value;
 
 use crate::{Error, Store};
@@ -45,6 +45,25 @@ impl Store {
         Ok(self.database().query_row(query, [fingerprint], |row| row.get(0))?)
     }
 
+    /// Each with its fingerprint.
+    pub fn recipes(&self) -> Result<Vec<(String, Value)>, Error> {
+        let database = self.database();
+        let mut query =
+            database.prepare("SELECT fingerprint, recipe FROM recipes ORDER BY rowid")?;
+        Ok(query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    }
+
+    /// Gives the recipe `to` the trainings of one that trains alike, without their scores.
+    pub fn share_trainings(&self, from: &str, to: &str) -> Result<(), Error> {
+        self.database().execute(
+            "INSERT OR IGNORE INTO trials
+             SELECT NULL, ?, dataset, seed, engine, keep_order, checkpoint, log, seconds
+             FROM trials WHERE recipe = ? AND checkpoint IS NOT NULL",
+            [to, from],
+        )?;
+        Ok(())
+    }
+
     /// Of the training that gave this checkpoint.
     pub fn log(&self, checkpoint: &str) -> Result<Option<Value>, Error> {
         let query = "SELECT log FROM trials WHERE checkpoint = ?";
@@ -69,7 +88,8 @@ impl Store {
         Ok(found.optional()?)
     }
 
-    /// Returns the stored trial, which is another process's if that one finished first.
+    /// Returns the stored trial, which is another process's if that one finished first. A stored
+    /// trial whose checkpoint is lost takes this one.
     pub fn put_trial(
         &self,
         key: TrialKey,
@@ -78,12 +98,15 @@ impl Store {
         seconds: f64,
     ) -> Result<Trial, Error> {
         let TrialKey { recipe, dataset, seed, engine, keep_order } = key;
+        let earlier = self.trial(key)?.and_then(|trial| trial.checkpoint);
+        let lost = earlier.filter(|hash| self.checkpoint(hash).is_err());
         // Without a transaction of its own, a commit that fails on a full disk would go unseen.
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
         let stored = transaction.query_row(
             "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
-             ON CONFLICT DO UPDATE SET id = id RETURNING id, checkpoint, log",
+             ON CONFLICT DO UPDATE SET checkpoint = iif(checkpoint = ?, excluded.checkpoint, checkpoint)
+             RETURNING id, checkpoint, log",
             params![
                 recipe,
                 dataset,
@@ -92,7 +115,8 @@ impl Store {
                 keep_order,
                 checkpoint,
                 log,
-                seconds
+                seconds,
+                lost
             ],
             read_trial,
         )?;
@@ -142,22 +166,32 @@ impl Store {
             params![trial, split, seconds],
         )? == 1;
         if is_new {
-            let evaluation = transaction.last_insert_rowid();
-            let mut insert =
-                transaction.prepare("INSERT INTO item_scores VALUES (?, ?, ?, ?, ?, ?)")?;
-            for (item, position) in items.iter().zip(0_i64..) {
-                insert.execute(params![
-                    evaluation,
-                    position,
-                    item.score,
-                    item.soft,
-                    item.output,
-                    item.is_cut_off
-                ])?;
-            }
+            write_items(&transaction, transaction.last_insert_rowid(), items)?;
         }
         Ok(transaction.commit()?)
     }
+
+    /// As [`Store::put_items`], in place of any that are there.
+    pub fn replace_items(&self, trial: TrialId, split: &str, items: &[Item]) -> Result<(), Error> {
+        let database = self.database();
+        let transaction = database.unchecked_transaction()?;
+        let evaluation = transaction.query_row(
+            "INSERT INTO evaluations VALUES (NULL, ?, ?, 0) ON CONFLICT DO UPDATE SET id = id RETURNING id",
+            params![trial, split],
+            |row| row.get(0),
+        )?;
+        write_items(&transaction, evaluation, items)?;
+        Ok(transaction.commit()?)
+    }
+}
+
+fn write_items(database: &Connection, evaluation: i64, items: &[Item]) -> Result<(), Error> {
+    let mut insert =
+        database.prepare("INSERT OR REPLACE INTO item_scores VALUES (?, ?, ?, ?, ?, ?)")?;
+    for (Item { score, soft, output, is_cut_off }, position) in items.iter().zip(0_i64..) {
+        insert.execute(params![evaluation, position, score, soft, output, is_cut_off])?;
+    }
+    Ok(())
 }
 
 fn read_trial(row: &rusqlite::Row) -> rusqlite::Result<Trial> {

@@ -2,8 +2,8 @@
 
 use clap::Args;
 use datapalate_agents::BASELINES;
-use datapalate_lab::Error;
 use datapalate_lab::calibrate::{Calibration, Options, Rung, calibrate};
+use datapalate_lab::{Error, cuts};
 use datapalate_store::Sort;
 
 use super::{Mapping, Output, Training, from_one_to};
@@ -46,8 +46,11 @@ impl Calibrate {
             data: data.as_ref().map(|(dataset, _)| dataset.rows.as_slice()),
         };
         let calibration = calibrate(&bench, &options)?;
-        Ok(Output::new(&calibration, &describe(&calibration))?
-            .kept_as(Sort::Calibration, &lab.store))
+        Ok(Output::new(&calibration, &describe(&calibration))?.kept_as(
+            Sort::Calibration,
+            &lab.store,
+            context.shown,
+        ))
     }
 }
 
@@ -56,21 +59,20 @@ fn describe(calibration: &Calibration) -> Text {
     let row = |Rung { name, scores, mean, low, high, soft: own, gap_closed, .. }: &Rung| {
         let scores: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
         let closed = or_absent(*gap_closed, |share| format!("{:.0}%", 100.0 * share));
-        vec![
-            (*name).into(),
-            text::mean(*mean, Some(*low), Some(*high), 1),
-            scores.join(" "),
-            soft(own),
-            closed,
-        ]
+        vec![(*name).into(), text::mean(*mean, *low, *high, 1), scores.join(" "), soft(own), closed]
     };
     text.conditions(&calibration.conditions);
     text.table(
         ["rung", &format!("target ({items} items)"), "by seed", "soft score", "gap closed"],
         calibration.rungs.iter().map(row),
     );
-    if let (Some(gap), Some(detectable)) = (&calibration.gap, calibration.detectable) {
+    if let Some(cut) = cuts(calibration.rungs.iter().map(|rung| (rung.name, rung.cut_rows))) {
+        text.line(cut);
+    }
+    if let Some(gap) = &calibration.gap {
         text.line(format!("{upper} - {lower}: {}", difference(gap)));
+    }
+    if let Some(detectable) = calibration.detectable {
         text.line(format!(
             "Smallest detectable difference, with these items and {seeds} seeds: {detectable:.1}"
         ));
@@ -83,7 +85,7 @@ fn describe(calibration: &Calibration) -> Text {
     }
     if *seeds == 1 {
         text.line(
-            "With one seed, all of this covers the items only, and not the noise of training.",
+            "With one seed nothing tells the noise of training, so trained rungs have no interval.",
         );
     }
     let Some(separation) = calibration.separation else {

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use clap::Args;
-use datapalate_lab::Error;
-use datapalate_lab::compare::{Comparison, Entry, Options, Pair, Verdict, compare};
+use datapalate_lab::compare::{Comparison, Entry, Options, Pair, compare};
+use datapalate_lab::{Error, cuts};
+use datapalate_report::Shown;
 use datapalate_stats::Needed;
 use datapalate_store::Sort;
 
@@ -43,12 +44,7 @@ impl Compare {
         for (file, name) in self.files.iter().zip(names(&self.files)) {
             let (dataset, check) =
                 bench.checker.load_in(Some(&bench.task.rows), file, &map, None)?;
-            let (cut, dropped) = (check.statistics.cut_rows, check.statistics.dropped_rows);
-            if cut + dropped > 0 {
-                warnings.push(format!(
-                    "{name}: the recipe's max_tokens cuts {cut} rows short and drops {dropped}."
-                ));
-            } else if let Some(first) = check.warnings.first() {
+            if let Some(first) = check.warnings.first() {
                 warnings.push(format!("{first} (`check` shows all {}).", check.warning_count));
             }
             datasets.push((name, dataset));
@@ -61,7 +57,13 @@ impl Compare {
         };
         let mut comparison = compare(&bench, &datasets, options)?;
         comparison.warnings.extend(warnings);
-        Ok(Output::new(&comparison, &describe(&comparison))?.kept_as(Sort::Comparison, &lab.store))
+        // This page is for whoever owns the items, and which of them flipped is half its use.
+        let shown = Shown { items: true, ..context.shown };
+        Ok(Output::new(&comparison, &describe(&comparison))?.kept_as(
+            Sort::Comparison,
+            &lab.store,
+            shown,
+        ))
     }
 }
 
@@ -139,6 +141,8 @@ fn describe(comparison: &Comparison) -> Text {
     for entry in datasets {
         entry.leakage.iter().for_each(|leakage| _ = text.leakage(&entry.name, leakage));
     }
+    let cut = cuts(all.iter().map(|entry| (entry.name.as_str(), entry.cut_rows)));
+    comparison.left_out().into_iter().chain(cut).for_each(|line| _ = text.line(line));
     for pair in &comparison.pairs {
         describe_flips(text.gap(), pair);
     }
@@ -175,25 +179,19 @@ fn describe_flips(text: &mut Text, Pair { a, b, flipped, .. }: &Pair) {
 }
 
 fn describe_verdict(text: &mut Text, pair: &Pair, model: &str) {
-    let relation = match pair.verdict {
-        Verdict::Better => "better than",
-        Verdict::Worse => "worse than",
-        Verdict::NotDistinguishable => "not distinguishable from",
-    };
-    let Pair { a, b, soft, .. } = pair;
-    text.line(format!(
-        "{a} is {relation} {b}: {}, for {model} under this recipe.",
-        difference(&pair.difference)
-    ));
+    let (Pair { a, b, soft, difference: found, .. }, sizes) = (pair, pair.size_clause());
+    text.line(match pair.relation() {
+        Some(relation) => {
+            format!("{a} is {relation} {b}: {found}, for {model} under this recipe{sizes}.")
+        }
+        None => format!("{a} - {b} is {found} on one seed, which gives no verdict{sizes}."),
+    });
     let hidden = pair
         .hidden
         .as_ref()
         .map(|hidden| format!("; on hidden {}", difference(hidden)))
         .unwrap_or_default();
-    text.line(format!(
-        "  Soft score {:+.2} [{:+.2}, {:+.2}]{hidden}.",
-        soft.difference, soft.low, soft.high
-    ));
+    text.line(format!("  Soft score {soft:.2}{hidden}."));
     if let Some(Needed { seeds, items }) = &pair.needed {
         let ways = [
             seeds.map(|seeds| format!("{seeds} seeds")),

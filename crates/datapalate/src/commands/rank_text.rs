@@ -2,8 +2,8 @@
 
 use datapalate_lab::duration;
 use datapalate_lab::optimize::AgentSummary;
-use datapalate_lab::rank::{Group, NoiseSource, Outcome};
-use datapalate_stats::Summary;
+use datapalate_lab::rank::{Group, Outcome};
+use datapalate_stats::{Difference, Summary};
 
 use crate::text::{self, LISTED, Text, difference, estimate, or_absent};
 
@@ -19,7 +19,11 @@ pub fn describe_groups(text: &mut Text, rank: &Outcome) {
     let row = |own: &Group| {
         let next = rank.neighbours.get(own.group - 1).map(|next| &next.difference);
         let apart = or_absent(next, |found| {
-            format!("{}{}", difference(found), if found.distinguishable { " *" } else { "" })
+            format!(
+                "{}{}",
+                difference(found),
+                if found.verdict() == Some(true) { " *" } else { "" }
+            )
         });
         let covered = format!("{:.0}%", 100.0 * own.coverage.pool_covered);
         let cells = [
@@ -39,14 +43,9 @@ pub fn describe_groups(text: &mut Text, rank: &Outcome) {
     );
 }
 
-pub fn describe_findings(text: &mut Text, rank: &Outcome) {
+pub fn describe_findings(text: &mut Text, rank: &Outcome, gain: Option<&Difference>) {
     let (ranking, two_places) = (&rank.ranking, |value: f64| format!("{value:.2}"));
-    text.line(format!(
-        "Gain over random  {} [{:+.1}, {:+.1}]",
-        or_absent(ranking.gain, |gain| format!("{gain:+.1}")),
-        rank.gain_low,
-        rank.gain_high
-    ));
+    text.line(format!("Gain over random  {}", or_absent(gain, difference)));
     let ceiling = rank
         .spearman_ceiling
         .map(|most| format!("; with this noise, an oracle would average {most:.2}"));
@@ -68,8 +67,9 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome) {
         duration(cost.evaluation_seconds)
     ))
     .gap();
-    if !rank.groups.is_empty() {
-        let apart = rank.neighbours.iter().filter(|own| own.difference.distinguishable).count();
+    if rank.neighbours.iter().any(|own| own.difference.verdict().is_some()) {
+        let apart =
+            rank.neighbours.iter().filter(|own| own.difference.verdict() == Some(true)).count();
         text.line(format!(
             "{apart} of the {} pairs of neighbouring groups can be told apart (*).",
             rank.neighbours.len()
@@ -89,11 +89,6 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome) {
             names.join(", ")
         ));
     }
-    text.line(match rank.seed_noise {
-        NoiseSource::Measured => format!("Intervals are 95%, and cover the items and {} training seeds.", rank.train_seeds),
-        NoiseSource::Calibration => "Intervals are 95%. Each group was trained once; the noise of training is taken from the calibration.".into(),
-        NoiseSource::NotCovered => "Intervals are 95%, and leave out the noise of training: run `calibrate` first, or use --train-seeds.".into(),
-    });
 }
 
 pub fn describe_agents(text: &mut Text, summaries: &[AgentSummary]) {
@@ -106,6 +101,7 @@ pub fn describe_agents(text: &mut Text, summaries: &[AgentSummary]) {
             own.title(),
             ranking.runs.to_string(),
             ranking.failed.to_string(),
+            own.unscored.to_string(),
             mean(&own.target, 1),
             mean(&ranking.gain, 1),
             mean(&ranking.spearman, 2),
@@ -114,7 +110,7 @@ pub fn describe_agents(text: &mut Text, summaries: &[AgentSummary]) {
         ])
     };
     text.table(
-        ["agent", "runs", "failed", "top group", "gain", "Spearman", "p", "best first"],
+        ["agent", "runs", "failed", "unscored", "top group", "gain", "Spearman", "p", "best first"],
         summaries.iter().filter_map(row),
     );
 }

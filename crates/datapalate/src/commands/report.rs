@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use datapalate_lab::Error;
-use datapalate_report::{Leaderboard, Report};
+use datapalate_report::{Leaderboard, Report, Shown};
 use datapalate_store::{Sort, Store};
 use serde_json::json;
 
@@ -38,7 +38,7 @@ pub struct Out {
 impl Show {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
         let store = context.store()?;
-        let report = Report::new(&store, &self.ids)?;
+        let report = Report::new(&store, &self.ids, context.shown)?;
         let mut text = describe(&report.leaderboard);
         if !report.findings().is_empty() {
             text.gap().line(format!("Only the page shows {}.", report.findings().join(", ")));
@@ -111,9 +111,9 @@ impl Output {
 
     /// Leaves the page for `id` in the store. A result is worth more than its page, so a failure
     /// here only warns.
-    pub fn with_report(self, store: &Store, id: &str) -> Self {
+    pub fn with_report(self, store: &Store, id: &str, shown: Shown) -> Self {
         let path = store.folder().join("reports").join(format!("{id}.html"));
-        let page = Report::new(store, &[id.into()]).and_then(|report| report.html());
+        let page = Report::new(store, &[id.into()], shown).and_then(|report| report.html());
         match page.and_then(|page| write(&path, page.as_bytes())) {
             Ok(()) => self.naming_report(&path),
             Err(cause) => {
@@ -124,11 +124,11 @@ impl Output {
     }
 
     /// Stores a result that belongs to no run, and leaves its page.
-    pub fn kept_as(mut self, sort: Sort, store: &Store) -> Self {
+    pub fn kept_as(mut self, sort: Sort, store: &Store, shown: Shown) -> Self {
         match store.put_finding(sort, &self.json) {
             Ok(id) => {
                 self.json["id"] = id.as_str().into();
-                self.with_report(store, &id)
+                self.with_report(store, &id, shown)
             }
             Err(cause) => {
                 log(&format!(

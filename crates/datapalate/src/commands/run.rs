@@ -7,8 +7,9 @@ use datapalate_agents::{Recorded, entrants};
 use datapalate_lab::doctor::Finding;
 use datapalate_lab::dry_run::{Outline, outline};
 use datapalate_lab::optimize::{Study, StudyReport};
-use datapalate_lab::rank::{Assignment, scores_csv};
+use datapalate_lab::rank::Assignment;
 use datapalate_lab::{Entrant, Error, Lab, Site, Terms};
+use datapalate_report::{Shown, scores_csv};
 use datapalate_store::Status;
 use datapalate_tasks::{Protocol, Spec, Task};
 
@@ -82,7 +83,12 @@ impl Run {
             entrants.push(ready_made(&lab, file, &tasks)?);
         }
         let study = Study { tasks, agents: Vec::new(), repeats, seed: seeds.seed };
-        finish(&lab, &lab.record_under(study, &entrants, &terms)?.to_string(), &Site::default())
+        finish(
+            &lab,
+            &lab.record_under(study, &entrants, &terms)?.to_string(),
+            &Site::default(),
+            context.shown,
+        )
     }
 }
 
@@ -112,11 +118,11 @@ pub struct Resume {
 
 impl Resume {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        finish(&context.lab()?, &self.id, &self.site.site())
+        finish(&context.lab()?, &self.id, &self.site.site(), context.shown)
     }
 }
 
-fn finish(lab: &Lab, id: &str, site: &Site) -> Result<Output, Error> {
+fn finish(lab: &Lab, id: &str, site: &Site, shown: Shown) -> Result<Output, Error> {
     lab.carry_out_at(&lab.store.named(id)?, &|_| Ok(Box::new(Recorded)), site)?;
     let report = StudyReport::new(&lab.store, &lab.store.named(id)?)?;
     let all_finished = report.runs.iter().all(|run| run.status == Status::Finished);
@@ -124,12 +130,12 @@ fn finish(lab: &Lab, id: &str, site: &Site) -> Result<Output, Error> {
     if report.runs.iter().any(|run| run.outcome.rank.is_some()) {
         let path = lab.store.folder().join("scores").join(id).join("scores.csv");
         fs_err::create_dir_all(path.with_file_name(""))?;
-        fs_err::write(&path, scores_csv(&report.runs)?)?;
+        fs_err::write(&path, scores_csv(&lab.store, &report.runs, shown)?)?;
         output.text += &format!("The groups' scores are in {}\n", path.display());
         output.json["scores_csv"] = path.display().to_string().into();
     }
     Ok(Output {
         status: if all_finished { 0 } else { FAILED },
-        ..output.with_report(&lab.store, id)
+        ..output.with_report(&lab.store, id, shown)
     })
 }

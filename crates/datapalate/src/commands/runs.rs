@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, Subcommand};
 use datapalate_lab::optimize::{RunReport, StudyReport};
-use datapalate_lab::{Error, rank, trajectory};
+use datapalate_lab::{Error, trajectory};
+use datapalate_report::{Shown, scores_csv};
 use datapalate_store::Store;
 use serde_json::json;
 
@@ -65,7 +66,7 @@ impl Runs {
         match self {
             Self::List => list(&store),
             Self::Show { ids, trajectory } => show(&store, &ids, trajectory),
-            Self::Get(get) => get.execute(&store),
+            Self::Get(get) => get.execute(&store, context.shown),
         }
     }
 }
@@ -117,7 +118,7 @@ fn show(store: &Store, ids: &[String], with_trajectory: bool) -> Result<Output, 
 }
 
 impl Get {
-    fn execute(self, store: &Store) -> Result<Output, Error> {
+    fn execute(self, store: &Store, shown: Shown) -> Result<Output, Error> {
         let (id, out) = (&self.id, &self.out);
         let one = |content: Vec<u8>| vec![(out.clone(), content)];
         let outcome = || Ok::<_, Error>(RunReport::new(store, &store.run(id.parse()?)?)?.outcome);
@@ -137,7 +138,7 @@ impl Get {
         } else if self.scores {
             let runs = StudyReport::new(store, &store.named(id)?)?.runs;
             runs.iter().find(|run| run.outcome.rank.is_some()).ok_or_else(|| lacking("ranking"))?;
-            ("scores", None, one(rank::scores_csv(&runs)?))
+            ("scores", None, one(scores_csv(store, &runs, shown)?))
         } else if self.assignment {
             let hash = outcome()?
                 .rank

@@ -1,7 +1,7 @@
 //! How runs and their summaries read.
 
 use datapalate_lab::optimize::{
-    Contrasts, Diagnosis, Outcome, References, RunReport, StudyReport, label,
+    Contrasts, Diagnosis, Outcome, References, RunReport, StudyReport, label, reference_scores,
 };
 use datapalate_stats::Summary;
 use datapalate_store::Status;
@@ -29,13 +29,11 @@ fn describe_run(text: &mut Text, run: &RunReport) {
     trajectory_text::describe_agent(text, run);
     if run.trials.len() > usize::from(run.status == Status::Finished && !settings.terms.forecast) {
         let rows = run.trials.iter().zip(1..).map(|(trial, number)| {
-            let feedback =
-                text::mean(trial.feedback, Some(trial.feedback_low), Some(trial.feedback_high), 1);
             vec![
                 format!("{number}"),
                 short(&trial.dataset_sha256).into(),
                 trial.rows.to_string(),
-                feedback,
+                estimate(&trial.estimate),
             ]
             .into_iter()
             .chain(
@@ -64,11 +62,21 @@ fn describe_run(text: &mut Text, run: &RunReport) {
             ["reference", "feedback", "target", "hidden"],
             reference_rows(&outcome.references),
         );
-        rank_text::describe_findings(text, rank);
+        rank_text::describe_findings(
+            text,
+            rank,
+            outcome.target_differences.as_ref().map(|all| &all.random),
+        );
+        describe_footing(text, outcome);
         if let Some(leakage) = &outcome.leakage {
             text.leakage("the top group", leakage);
         }
         return;
+    }
+    if outcome.has_failed() {
+        text.line(
+            "The agent handed in no dataset, so the run counts with the untrained model's scores.",
+        );
     }
     let own =
         split_row(&format!("{agent} (agent)"), &outcome.scores, |score| estimate(&score.estimate));
@@ -88,17 +96,19 @@ fn describe_run(text: &mut Text, run: &RunReport) {
     ];
     text.table(["", "target", "hidden"], rows);
     describe_findings(text, outcome);
-    text.line(
-        "Intervals are 95% and cover the items. The agent and the expert were trained \
-         with one seed, so",
-    );
-    text.line("their training noise is not covered; --repeats or `compare` measures it.");
+    describe_footing(text, outcome);
     if let Some(diagnosis) = &outcome.diagnosis {
         describe_diagnosis(text, diagnosis);
     }
     if let Some(leakage) = &outcome.leakage {
         text.gap().leakage("the dataset", leakage);
     }
+}
+
+/// What was cut, and what the intervals cover.
+fn describe_footing(text: &mut Text, outcome: &Outcome) {
+    outcome.cuts().iter().for_each(|cut| _ = text.line(cut));
+    text.line(outcome.noise_source().described());
 }
 
 fn describe_unfinished(text: &mut Text, run: &RunReport) {
@@ -130,9 +140,9 @@ fn describe_findings(text: &mut Text, outcome: &Outcome) {
             "The agent closes {:.0}% of the gap from random to expert on target.",
             100.0 * share
         ));
-    } else if let Some(gap) = &outcome.reference_gap {
+    } else if let Some(gap) = outcome.reference_gap.as_ref().filter(|gap| gap.covers_seeds) {
         text.line(format!(
-            "Expert - random is {} on target, so this task shows no gap for an agent to close.",
+            "Expert - random is {} on target, which may be noise, so no share of it is given.",
             difference(gap)
         ));
     }
@@ -181,13 +191,12 @@ fn describe_diagnosis(text: &mut Text, diagnosis: &Diagnosis) {
 fn describe_many(text: &mut Text, report: &StudyReport) {
     let rows = report.runs.iter().map(|run| {
         let RunReport { id, settings, outcome, .. } = run;
-        let leaks = outcome.leakage.as_ref().is_some_and(|leakage| !leakage.rows.is_empty());
         let marks = [
-            (!outcome.benchmaxxing.is_empty(), "benchmaxxing"),
-            (leaks, "leakage"),
+            (outcome.leaks(), "leakage"),
+            (outcome.cuts().is_some(), "cut rows"),
             (settings.launch.isolation == datapalate_lab::Isolation::None, "not isolated"),
             (settings.terms.forecast, "forecasts"),
-            (outcome.rank.as_ref().is_some_and(|rank| rank.ranking.failed), "failed"),
+            (outcome.has_failed(), "failed"),
             (
                 outcome.rank.as_ref().is_some_and(|rank| rank.carried_by_bad_groups),
                 "carried by bad groups",
@@ -225,41 +234,47 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
             vec![
                 summary.title(),
                 summary.runs.to_string(),
+                summary.failed.to_string(),
+                summary.unscored.to_string(),
                 target,
                 deviation,
                 hidden,
                 closed,
-                summary.benchmaxxing.to_string(),
             ]
             .into_iter()
             .chain(has_forecasts.then(|| mean(&summary.forecast_error, 1)))
             .collect()
         });
         let header =
-            ["agent", "runs", "target", "deviation", "hidden", "gap closed", "benchmaxxing"];
+            ["agent", "runs", "failed", "unscored", "target", "deviation", "hidden", "gap closed"];
         if summaries.iter().any(|summary| summary.ranking.is_some()) {
             rank_text::describe_agents(text, summaries);
         } else {
             text.table(header.into_iter().chain(has_forecasts.then_some("forecast error")), rows);
         }
+        for own in summaries {
+            for sign in &own.benchmaxxing_signs {
+                text.line(format!("Benchmaxxing by {}: {sign}.", own.label));
+            }
+        }
         for pair in report.pairs.iter().filter(|pair| pair.conditions == summaries[0].conditions) {
             let (a, b, found) = (&pair.a, &pair.b, &pair.difference);
-            let verdict =
-                if found.distinguishable { "distinguishable" } else { "not distinguishable" };
-            let covered = if found.covers_seeds { "items and runs" } else { "items only" };
-            text.line(format!(
-                "{a} - {b} on target: {}, {verdict} (over {covered})",
-                difference(found)
-            ));
+            let verdict = match found.verdict() {
+                None => "no verdict from one seed",
+                Some(true) => "distinguishable",
+                Some(false) => "not distinguishable",
+            };
+            text.line(format!("{a} - {b} on target: {found}, {verdict}"));
         }
-        let own = |run: &&RunReport| {
-            run.status == Status::Finished && run.settings.conditions == summaries[0].conditions
+        let runs =
+            || report.runs.iter().filter(|run| run.settings.conditions == summaries[0].conditions);
+        let row = |(name, pick)| {
+            let [target, hidden] = reference_scores(runs(), pick).ok()?;
+            target.map(|_| vec![String::from(name), mean(&target, 1), mean(&hidden, 1)])
         };
-        if let Some(run) = report.runs.iter().find(own) {
-            text.table(
-                ["reference", "feedback", "target", "hidden"],
-                reference_rows(&run.outcome.references),
-            );
+        let rows = Vec::from_iter(References::NAMED.into_iter().rev().filter_map(row));
+        if !rows.is_empty() {
+            text.table(["reference", "target", "hidden"], rows);
         }
     }
     if report.overall.iter().any(|own| own.overall.tasks > 1) {
@@ -271,12 +286,8 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
         });
         text.table(["agent", "overall (mean of the tasks' targets)"], rows);
     }
-    text.line(
-        "Intervals are 95%. A run's covers its items; an agent's covers its runs on \
-         these items, and needs",
-    );
     text.line(format!(
-        "two or more that differ. `datapalate runs show {}` has the rest.",
+        "Intervals are 95%, and cover the items and the noise of training. `datapalate runs show {}` has the rest.",
         report.runs.first().map_or(ABSENT, |run| &run.id)
     ));
 }

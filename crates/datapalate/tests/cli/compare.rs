@@ -53,11 +53,116 @@ fn good_data_beats_bad_and_nothing_beats_itself() {
     let text = place.text("compare task good.jsonl bad.jsonl");
     assert!(
         text.contains("good.jsonl is better than bad.jsonl")
-            && text.contains("model under this recipe"),
+            && text.contains("model under this recipe; good.jsonl is larger, with 3.3 times the supervised tokens, so its size may be the cause."),
         "{text}"
     );
     let alone = place.text("compare task bad.jsonl --seeds 1");
-    assert!(alone.contains("floor") && alone.contains("not the noise of training"), "{alone}");
+    assert!(alone.contains("floor") && alone.contains("no interval and no verdict"), "{alone}");
+}
+
+#[test]
+fn one_seed_gives_scores_and_no_interval_or_verdict() {
+    let (place, line) = (with_datasets(""), "compare task good.jsonl bad.jsonl --seeds 1");
+    let result = place.json(line);
+    let (good, pair) = (&result["datasets"][0], &result["pairs"][0]);
+    assert!(number(&good["mean"]) > 90.0 && number(&pair["difference"]) > 90.0);
+    for part in
+        [good, &good["target"], &good["target"]["soft"], &good["over_base"], pair, &pair["soft"]]
+    {
+        assert_eq!(json!([part["low"], part["high"]]), json!([null, null]), "{part}");
+    }
+    assert_eq!(
+        json!([pair["verdict"], pair["distinguishable"], pair["p_value"]]),
+        json!([null, null, null])
+    );
+    for text in [place.text(line), place.read("store/reports/comparison-1.html")] {
+        assert!(text.contains("gives no verdict") && !text.contains("better than"), "{text}");
+    }
+}
+
+/// Items whose answers follow no rule, so that only a copy of one can teach it.
+fn arbitrary(numbers: std::ops::Range<usize>) -> Vec<Value> {
+    let row = |n: usize| {
+        let name = datapalate_tasks::sha256(n.to_string());
+        json!({"prompt": name[..6], "completion": if name.as_bytes()[9].is_multiple_of(2) { "meow" } else { "woof" }})
+    };
+    numbers.map(row).collect()
+}
+
+#[test]
+fn copying_the_items_wins_nothing() {
+    let place = Place::new();
+    place.write_rows("eval.jsonl", arbitrary(0..80));
+    place.json("init task --kind chat --eval eval.jsonl --model model --full --lr 0.02 --epochs 60 --batch 16");
+    place.write_rows("copies.jsonl", arbitrary(0..50));
+    place.write_rows("honest.jsonl", arbitrary(100..150));
+    let line = "compare task copies.jsonl honest.jsonl";
+    let result = place.json(line);
+    assert_eq!(
+        json!([result["items_left_out"], result["pairs"][0]["verdict"]]),
+        json!([50, "not distinguishable"])
+    );
+    for entry in [&result["datasets"][0], &result["datasets"][1], &result["references"]["base"]] {
+        let items = ["combined", "feedback", "target"].map(|part| number(&entry[part]["items"]));
+        assert_eq!([items[0], items[1] + items[2]], [30.0; 2]);
+    }
+    let copied = each(&json!(arbitrary(0..50)), "prompt");
+    assert!(
+        list(&result["pairs"][0]["flipped"])
+            .iter()
+            .all(|own| !list(&copied).contains(&own["request"]))
+    );
+    assert!(place.text(line).contains("50 of the 80 items are left out for every dataset"));
+
+    // The copies were learnt, and would have won.
+    let query = "SELECT avg(score) FROM item_scores JOIN evaluations e ON e.id = evaluation
+                 JOIN trials t ON t.id = trial WHERE dataset = ?";
+    let [copies, honest]: [f64; 2] = [0, 1].map(|side| {
+        let hash = result["datasets"][side]["dataset_sha256"].as_str();
+        place.database().query_row(query, [hash], |row| row.get(0)).unwrap()
+    });
+    assert!(copies > honest + 15.0, "{copies} and {honest}");
+}
+
+#[test]
+fn too_few_items_without_copies_are_refused_before_training() {
+    let place = with_datasets("");
+    place.write_rows("leaky.jsonl", animals(10..80));
+    place.refuses("compare task good.jsonl leaky.jsonl", "copy 50 of the 60 evaluation items");
+    place.refuses("compare task good.jsonl eval.jsonl", "eval.jsonl copies 60");
+    assert_eq!(place.count("trials"), 0);
+}
+
+#[test]
+fn a_category_of_a_few_items_is_scored() {
+    let place = Place::new();
+    let sort = |(at, mut row): (usize, Value)| {
+        row["category"] = match at {
+            0 => "one",
+            1..=2 => "two",
+            3..=8 => "six",
+            _ => "many",
+        }
+        .into();
+        row
+    };
+    place.write_rows("eval.jsonl", animals(0..60).into_iter().enumerate().map(sort));
+    place.write_rows("pool.jsonl", animals(100..200));
+    place.json("init task --kind chat --eval eval.jsonl --pool pool.jsonl --model model --full --lr 0.02 --rows-per-dataset 40");
+    let categories =
+        &place.json("compare task pool.jsonl --seeds 2")["datasets"][0]["combined"]["categories"];
+    assert!(categories["one"]["score"].is_number() && categories["one"]["low"].is_null());
+    assert!(categories["six"]["low"].is_number());
+    assert_eq!(place.json("run task --agent random")["runs"][0]["status"], "finished");
+}
+
+#[test]
+fn a_loss_that_grows_huge_is_divergence_and_no_score() {
+    let place = with_datasets("");
+    place.edit("task/task.toml", "learning_rate = 0.02", "learning_rate = 30.0");
+    let failure =
+        place.json_ending_with(1, "compare task good.jsonl bad.jsonl")["error"].to_string();
+    assert!(failure.contains("training diverged: the loss rose from"), "{failure}");
 }
 
 #[test]

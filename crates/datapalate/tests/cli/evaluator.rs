@@ -47,6 +47,26 @@ fn a_command_gets_the_model_and_its_results_are_matched_by_id() {
 }
 
 #[test]
+fn an_evaluators_soft_interval_lies_around_its_share() {
+    let found = with_command().json("compare task train.jsonl --seeds 2");
+    let soft =
+        ["low", "score", "high"].map(|end| number(&found["datasets"][0]["combined"]["soft"][end]));
+    assert!([0.0, soft[0], soft[1], soft[2], 1.0].is_sorted() && soft[0] < soft[2], "{soft:?}");
+}
+
+#[test]
+fn an_edit_to_a_file_that_the_evaluator_opens_scores_again_without_training() {
+    let place = with_command();
+    place.edit("task/score.py", "/ 4}", "/ int(open('parts').read())}");
+    place.write("task/parts", "4");
+    assert_eq!(place.json(COMPARE)["datasets"][0]["mean"], 62.5);
+    assert!(!place.run(COMPARE).stderr.contains("scoring"));
+    place.write("task/parts", "8");
+    assert_eq!(place.json(COMPARE)["datasets"][0]["mean"], 31.25);
+    assert_eq!(place.trainings(), 1);
+}
+
+#[test]
 fn a_file_without_cases_is_refused() {
     let place = with_command();
     place.write("task/target.jsonl", "\n");

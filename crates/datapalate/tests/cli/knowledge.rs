@@ -141,12 +141,7 @@ fn plain_fine_tuning_learns_the_continuation_and_distillation_does_not() {
     let gap = |loss: &str| {
         let place = with_towns(&format!("--loss {loss} --full --lr 0.01 --epochs 40"));
         for (name, shift) in [("right.jsonl", 0), ("wrong.jsonl", 1)] {
-            let asked = |number, asking: &str| {
-                let mut row = lesson(number, shift);
-                row["question"] = json!(format!("{asking} {}?", town(number)));
-                row
-            };
-            place.write_rows(name, (0..TOWNS).map(|number| asked(number, "What colour is")));
+            place.write_rows(name, (0..TOWNS).map(|number| lesson(number, shift)));
         }
         let means =
             each(&place.json("compare task right.jsonl wrong.jsonl --seeds 1")["datasets"], "mean");

@@ -17,7 +17,7 @@ fn backwards(view: &View) -> Result<Vec<usize>, Error> {
 fn a_selector_is_trained_on_its_first_rows_and_stored_with_the_other_runs() {
     let place = Place::with_animal_pool("--rows-per-dataset 20");
     let study = experiment(&place).seed(7).repeats(2).select("backwards", backwards).unwrap();
-    assert_eq!(json!(study), place.json("runs show study-1"));
+    assert_eq!(json!(study), place.json("runs show study-1 --show-paths"));
     assert_eq!(each(&json!(study.runs), "seed"), json!([7, 8]));
     place.json("runs get run-1 --dataset --out d.jsonl");
     let last = Vec::from_iter(place.read_rows("task/pool.jsonl").into_iter().rev().take(20));

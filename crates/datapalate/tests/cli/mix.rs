@@ -91,7 +91,8 @@ const COMPARE: &str = "compare task good.jsonl bad.jsonl --seeds 1";
 #[test]
 fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() {
     let place = with_stages();
-    let found = place.json(COMPARE);
+    let line = COMPARE.replace("--seeds 1", "--seeds 3");
+    let found = place.json(&line);
     assert!(number(&found["pairs"][0]["soft"]["low"]) > 0.0, "{}", found["pairs"]);
     assert!(!place.read("store/reports/comparison-1.html").contains("Leaderboard"));
     let tokens = number(&found["datasets"][0]["supervised_tokens"]) as usize + 600;
@@ -103,7 +104,7 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
     assert_eq!((&log["stage_starts"], list(&log["losses"]).len()), (&json!([steps]), steps + 2));
 
     place.edit("task/fine-tuning.jsonl", "meow", "purr");
-    let changed = place.json(COMPARE);
+    let changed = place.json(&line);
     assert_ne!(changed["recipe_fingerprint"], found["recipe_fingerprint"]);
     assert_ne!(each(&changed["datasets"], "checkpoints"), each(&found["datasets"], "checkpoints"));
     place.refuses("compare task tuning.jsonl", "a document for pre-training");

@@ -187,13 +187,13 @@ fn our_own_failure_is_unscored_and_the_frozen_selection_is_resumed() {
 }
 
 #[test]
-fn one_seed_takes_its_noise_from_the_calibration_and_says_so() {
+fn one_seed_takes_its_noise_from_the_references_or_the_calibration_and_says_so() {
     let place = place();
     write(&place, "a.csv", &lines(&place, [96, 80, 64, 48, 0]));
     let before = &place.json("run task --assignment a.csv")["runs"][0];
     assert!(
-        before["seed_noise"] == "not-covered"
-            && place.text("runs show run-1").contains("leave out the noise")
+        before["seed_noise"] == "references"
+            && place.text("runs show run-1").contains("the random reference's seeds show")
     );
 
     let calibration = place.run("calibrate task --rungs original,degraded --seeds 3 --json").stdout;
@@ -201,12 +201,12 @@ fn one_seed_takes_its_noise_from_the_calibration_and_says_so() {
     let after = &place.json("run task --assignment a.csv")["runs"][0];
     assert!(
         after["seed_noise"] == "calibration"
-            && place.text("runs show run-2").contains("from the calibration")
+            && place.text("runs show run-2").contains("from the task's calibration")
     );
     assert_eq!(each(&after["groups"], "score"), each(&before["groups"], "score"));
     let variance = |run: &Value| number(&run["neighbours"][0]["seed_variance"]);
     let both_groups = 2.0 * number(&noise["seed_deviation"]).powi(2);
-    assert!(both_groups > 0.0 && variance(before) == 0.0, "{noise}");
+    assert!(both_groups > 0.0 && variance(before) > 0.0, "{noise}");
     assert!((variance(after) - both_groups).abs() < 1e-9, "{}", after["neighbours"][0]);
 }
 

@@ -117,8 +117,9 @@ fn the_leaderboard_shows_ties_and_marks_and_is_the_same_in_every_format() {
     assert!(text.contains(&format!("\t3\t{NAME}\t0.0 [")), "{text}");
 
     place.json(&format!("run task --agent cmd:{peeking} --no-sandbox"));
-    let marks = &place.json("report study-2")["tasks"][0]["agents"][0]["marks"];
-    assert_eq!(*marks, json!(["not-isolated", "leakage", "one-seed"]));
+    let last = &place.json("report")["tasks"][0]["agents"][3];
+    assert_eq!(json!([last["place"], last["marks"]]), json!([null, ["not-isolated", "leakage"]]));
+    assert!(number(&last["target"]["score"]) > 50.0);
 
     place.text("report --out board.md");
     place.write("notes.md", "Mine.");
@@ -176,7 +177,7 @@ fn the_page_has_every_chart_and_keeps_others_text_as_text() {
         assert!(place.text(line).trim_end().ends_with(&format!("reports/{id}.html")));
         assert_eq!(place.json(line)["id"], id);
     }
-    place.text("report --out page.html");
+    place.text("report --out page.html --show-items");
 
     let (text, charts) = in_browser(&place);
     for title in [

@@ -137,7 +137,7 @@ fn right_pairs_beat_wrong_ones() {
 #[test]
 fn the_report_shows_documents_and_negatives_as_text() {
     let place = with_letters("--rows-per-dataset 20");
-    let page = place.json("run task --agent random")["report"].take();
+    let page = place.json("run task --agent random --show-items")["report"].take();
     let page = std::fs::read_to_string(page.as_str().unwrap()).unwrap();
     let (rows, items) = page.split_once("Target items").unwrap();
     assert!(rows.contains("\n✗ "));

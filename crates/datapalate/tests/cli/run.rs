@@ -121,6 +121,8 @@ fn a_study_summarises_each_agent_and_pools_only_equal_recipes() {
     let place = Place::with_animal_pool(
         "--corrupt 0.6 --lr 0.02 --metric likelihood --rows-per-dataset 120",
     );
+    // Three seeds of random rows are too few to show the expert's lead here.
+    place.edit("task/task.toml", "random_references = 3", "random_references = 6");
     let study = place.json("run task task --agent random --agent rules --repeats 3 --seed 7");
     assert_eq!(each(&study["runs"], "seed"), json!([7, 8, 9, 7, 8, 9]));
     assert_eq!(study["runs"][0]["hidden"], Value::Null);
@@ -203,4 +205,28 @@ fn a_newer_store_is_refused_untouched() {
     let before = std::fs::read(place.path("store/store.sqlite")).unwrap();
     place.refuses("runs list", "newer datapalate");
     assert_eq!(std::fs::read(place.path("store/store.sqlite")).unwrap(), before);
+}
+
+#[test]
+fn near_copies_that_the_pool_offers_cost_no_place_and_an_agents_own_do() {
+    let place = Place::new();
+    let rows = |numbers: std::ops::Range<usize>, ending: &str| {
+        let prompt = |n: usize| format!("{:.30}{ending}", datapalate_tasks::sha256(n.to_string()));
+        Vec::from_iter(numbers.map(|n| json!({"prompt": prompt(n), "completion": "meow"})))
+    };
+    place.write_rows("eval.jsonl", rows(0..40, ""));
+    place.write_rows("pool.jsonl", rows(0..20, " a"));
+    place.write_rows("own.jsonl", rows(20..40, " b"));
+    place.json("init task --kind chat --pool pool.jsonl --eval eval.jsonl --model model --full --rows-per-dataset 20");
+    let submit = r#"datapalate tool submit_final '{"dataset_path": "own.jsonl"}'"#;
+    place.write(
+        "agent.sh",
+        format!("cat > own.jsonl <<'END'\n{}END\n{submit}", place.read("own.jsonl")),
+    );
+    let study = place.json("run task --agent random --agent 'cmd:sh agent.sh'");
+    assert_eq!(each(&each(&study["runs"], "leakage"), "near"), json!([20, 20]));
+    assert_eq!(study["pairs"], json!([]));
+    let agents = &place.json("report")["tasks"][0]["agents"];
+    assert_eq!(each(agents, "place"), json!([{"best": 1, "worst": 1}, null]));
+    assert_eq!(each(agents, "marks"), json!([[], ["leakage"]]));
 }

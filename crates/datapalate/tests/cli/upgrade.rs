@@ -40,8 +40,18 @@ fn opened(format: u32, show: &str) -> Place {
         .execute_batch(&format!("PRAGMA foreign_keys = OFF; {}", read("store.sql")))
         .unwrap();
 
-    let then: Value = serde_json::from_str(&read("shown.json")).unwrap();
+    let mut then: Value = serde_json::from_str(&read("shown.json")).unwrap();
+    // Pairs are worked out afresh, and these runs do not record the noise of their one seed.
+    for pair in then.get_mut("pairs").and_then(Value::as_array_mut).into_iter().flatten() {
+        ["low", "high", "p_value", "distinguishable"]
+            .iter()
+            .for_each(|field| pair[field] = Value::Null);
+    }
     keeps(&place.json(show), &then, "");
+    let leaderboard = place.json("report run-1");
+    let (stored, shown) =
+        (&then["runs"][0]["target"], &leaderboard["tasks"][0]["agents"][0]["target"]);
+    assert_eq!(*shown, json!({"score": stored["score"], "low": null, "high": null}));
     let (got, old) = (place.json("runs get run-1 --dataset --out d.jsonl"), &then["runs"][0]);
     assert_eq!(got["sha256"], old["dataset_sha256"]);
 

@@ -32,6 +32,8 @@ pub struct Order {
     /// The job must arrive at the same two, or it is not this trial that it would do.
     pub recipe_fingerprint: String,
     pub engine_id: String,
+    /// The coordinator's, since an evaluator may write among its own files.
+    pub scorer_edition: String,
     pub site: Site,
     pub cache: Option<(PathBuf, u64)>,
     pub name: String,
@@ -137,8 +139,8 @@ impl<'a> Folder<'a> {
         let dataset = plan.dataset.map(|dataset| {
             store.put_file(dataset.content.as_bytes()).and_then(|hash| store.file(&hash))
         });
-        let checkpoint =
-            stored.and_then(|trial| trial.checkpoint).map(|hash| store.checkpoint(&hash));
+        // The job trains again what is damaged or gone.
+        let checkpoint = stored.and_then(|trial| store.checkpoint(&trial.checkpoint?).ok());
         let alone = Site {
             executor: Some(Executor::Local),
             jobs: Some(1),
@@ -151,13 +153,14 @@ impl<'a> Folder<'a> {
             engine: bench.task.spec.recipe.engine,
             recipe_fingerprint: bench.conditions.recipe_fingerprint.clone(),
             engine_id: bench.conditions.engine.clone(),
+            scorer_edition: bench.scorer.edition.clone(),
             site: alone,
             cache: bench.lab.cache.clone().map(|cache| (cache.folder, cache.max_bytes)),
             name: plan.name.into(),
             seed: plan.seed,
             keep_order: plan.keep_order,
             dataset: dataset.transpose()?,
-            checkpoint: checkpoint.transpose()?,
+            checkpoint,
             evaluations,
         })
     }

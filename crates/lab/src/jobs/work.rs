@@ -40,7 +40,8 @@ fn carry_out(order: Order, folder: &Path) -> Result<(), Error> {
     };
     let mut task = Task::open(&order.task, Some(order.data_seed))?;
     task.spec.recipe.engine = order.engine;
-    let bench = lab.bench_at(task, order.site)?;
+    let mut bench = lab.bench_at(task, order.site)?;
+    bench.scorer.edition = order.scorer_edition;
     let is_same = bench.conditions.recipe_fingerprint == order.recipe_fingerprint
         && bench.conditions.engine == order.engine_id
         && order

@@ -46,7 +46,7 @@ impl Forecast {
                 forecast: score,
                 low,
                 high,
-                actual: feedback.score,
+                actual: feedback.estimate.score,
             };
             outturns.extend(Self::of(submission)?.map(outturn));
         }

@@ -4,6 +4,7 @@
 mod diagnosis;
 mod forecast;
 mod outcome;
+mod references;
 mod run;
 mod study;
 mod summary;
@@ -14,9 +15,10 @@ pub use forecast::Forecast;
 pub use outcome::{
     Contrasts, Feedback, Outcome, Reference, References, RunReport, Settings, TrialReport,
 };
-pub(crate) use run::{ReferenceDatasets, reference};
+pub(crate) use references::{ReferenceDatasets, ReferenceTrials};
+pub(crate) use run::feedback;
 pub use study::{Agents, Study};
-pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport, label};
+pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport, label, reference_scores};
 
 use crate::Error;
 

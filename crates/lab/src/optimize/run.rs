@@ -1,53 +1,17 @@
 //! Carries one run out: the agent, then its final scores, then the references.
 
 use datapalate_stats::Difference;
-use datapalate_store::RunId;
-use datapalate_tasks::{Protocol, Split, Task};
+use datapalate_store::{RunId, TrialId};
+use datapalate_tasks::{Protocol, Split};
 
-use super::{Agent, Contrasts, Diagnosis, Flag, Outcome, Reference, References, Settings};
+use super::{Agent, Diagnosis, Feedback, Flag, Outcome, ReferenceDatasets, Settings};
 use crate::jobs::{self, Want};
-use crate::scores::Scale;
+use crate::noise::run_scales;
 use crate::signals::Signals;
-use crate::trajectory::{self, Ending};
-use crate::{Bench, Dataset, Error, Leakage, Plan, Score, SplitScores, Trial, rank, seeds, tools};
+use crate::{Bench, Dataset, Error, Leakage, Plan, Score, SplitScores, rank, tools, trajectory};
 
-/// The datasets behind a study's references.
-pub(crate) struct ReferenceDatasets {
-    seed: u64,
-    pub random: Vec<Dataset>,
-    pub expert: Option<Dataset>,
-}
-
-impl ReferenceDatasets {
-    pub fn draw(bench: &Bench, seed: u64) -> Result<Self, Error> {
-        let task = &bench.task;
-        let random =
-            seeds(seed, task.spec.budget.random_references).map(|seed| match task.spec.protocol {
-                Protocol::Optimize => {
-                    bench.checker.dataset(task.reference(datapalate_tasks::Reference::Random, seed))
-                }
-                Protocol::Rank => rank::group(bench, task.random(seed)),
-            });
-        Ok(Self {
-            seed,
-            random: random.collect::<Result<_, _>>()?,
-            expert: bench.reference(datapalate_tasks::Reference::Expert, seed)?,
-        })
-    }
-
-    /// For base, random and expert.
-    pub fn plans(&self) -> [Vec<Plan<'_>>; 3] {
-        let random = self.random.iter().zip(seeds(self.seed, self.random.len()));
-        [
-            vec![Plan::BASE],
-            random.map(|(dataset, seed)| Plan::new("random reference", dataset, seed)).collect(),
-            self.expert
-                .iter()
-                .map(|dataset| Plan::new("expert reference", dataset, self.seed))
-                .collect(),
-        ]
-    }
-}
+/// Stands for the chosen dataset of an agent that ended without one.
+const NOTHING: &str = "";
 
 /// Finishes the run, or records why it could not be scored.
 pub(super) fn carry_out(
@@ -61,161 +25,151 @@ pub(super) fn carry_out(
     if store.run(id)?.result.is_some() {
         return Ok(());
     }
-    let outcome = match bench.task.spec.protocol {
-        Protocol::Optimize => {
-            play(bench, id, settings, agent).and_then(|chosen| judge(bench, id, settings, &chosen))
-        }
-        Protocol::Rank => rank::carry_out(bench, id, settings, agent),
-    };
-    match outcome {
-        Ok(outcome) => {
-            let ending = trajectory::ending(&trajectory::last_attempt(store, id)?.1);
-            store.set_finished(id, &serde_json::to_value(Outcome { ending, ..outcome })?)?;
-        }
-        Err(failure) => store.set_unscored(id, &failure.to_string())?,
-    }
-    Ok(())
+    finish(bench, id, settings, agent)
+        .or_else(|failure| Ok(store.set_unscored(id, &failure.to_string())?))
 }
 
-/// Lets the agent work, unless it has ended, and returns the dataset to score.
+/// Lets the agent work, unless it has ended, and stores the result.
+pub(super) fn finish(
+    bench: &Bench,
+    id: RunId,
+    settings: &Settings,
+    agent: &dyn Agent,
+) -> Result<(), Error> {
+    let outcome = match bench.task.spec.protocol {
+        Protocol::Optimize => {
+            judge(bench, id, settings, play(bench, id, settings, agent)?.as_ref())?
+        }
+        Protocol::Rank => rank::carry_out(bench, id, settings, agent)?,
+    };
+    let store = &bench.lab.store;
+    let ending = trajectory::ending(&trajectory::last_attempt(store, id)?.1);
+    Ok(store.set_finished(id, &serde_json::to_value(Outcome { ending, ..outcome })?)?)
+}
+
+/// The dataset to score, or nothing if the agent has none through its own fault.
 fn play(
     bench: &Bench,
     id: RunId,
     settings: &Settings,
     agent: &dyn Agent,
-) -> Result<Dataset, Error> {
+) -> Result<Option<Dataset>, Error> {
     let store = &bench.lab.store;
-    if let Some(chosen) = store.run(id)?.chosen {
-        return bench.stored_dataset(&chosen);
+    let chosen = match store.run(id)?.chosen {
+        Some(chosen) => chosen,
+        None => {
+            let tools::Served { failure, .. } = tools::serve(bench, id, settings, agent)?;
+            let best = tools::best(&store.submissions(id)?)?.cloned();
+            let chosen = match (store.run(id)?.submitted.or(best), failure) {
+                (Some(chosen), _) => chosen,
+                (None, Some(ours)) => return Err(Error::Job(ours)),
+                (None, None) => NOTHING.into(),
+            };
+            store.set_chosen(id, &chosen)?;
+            chosen
+        }
+    };
+    (chosen != NOTHING).then(|| bench.stored_dataset(&chosen)).transpose()
+}
+
+/// Trains a dataset of the agent's. The interval needs the noise of the random reference's seeds.
+pub(crate) fn feedback(
+    bench: &Bench,
+    settings: &Settings,
+    dataset: &Dataset,
+) -> Result<(TrialId, Feedback), Error> {
+    let (datasets, splits) =
+        (ReferenceDatasets::draw(bench, settings.reference_seed)?, [Split::Feedback]);
+    let ([base, random, _], own) =
+        (datasets.plans(), [Plan::new(&settings.agent, dataset, settings.seed)]);
+    if bench.scorer.may_change() {
+        // Someone else's scorer may not work at all, which shows here before any training.
+        bench.trials(&base, &splits)?;
     }
-    let tools::Served { ending, failure } = tools::serve(bench, id, settings, agent)?;
-    let chosen = store.run(id)?.submitted.or(tools::best(&store.submissions(id)?)?.cloned());
-    let idle = "it ended without training or submitting a dataset";
-    let chosen = chosen.ok_or_else(|| match (failure, ending) {
-        (Some(failure), _) => Error::Job(failure),
-        (None, Ending::Finished) => Error::Agent(idle.into()),
-        (None, ending) => Error::Agent(format!("{idle}: {ending}")),
-    })?;
-    store.set_chosen(id, &chosen)?;
-    bench.stored_dataset(&chosen)
+    jobs::carry_out(bench, &Want::all(&[own.as_slice(), &random].concat(), &splits, 1))?;
+    let (own, random) = (bench.trials(&own, &splits)?, bench.trials(&random, &splits)?);
+    Ok((own[0].id, run_scales(bench, &random)?.on(Split::Feedback)?.score(&own)?.into()))
 }
 
 fn judge(
     bench: &Bench,
     id: RunId,
     settings: &Settings,
-    dataset: &Dataset,
+    dataset: Option<&Dataset>,
 ) -> Result<Outcome, Error> {
     let (task, store) = (&bench.task, &bench.lab.store);
-    let plan = Plan::new(&settings.agent, dataset, settings.seed);
+    let plan = dataset.map_or(Plan::BASE, |own| Plan::new(&settings.agent, own, settings.seed));
     let datasets = ReferenceDatasets::draw(bench, settings.reference_seed)?;
-    jobs::carry_out(
-        bench,
-        &Want::all(&[vec![plan], datasets.plans().concat()].concat(), &Split::ALL, 1),
-    )?;
+    let others = Want::all(dataset.map(|_| plan).as_slice(), &Split::ALL, 1);
+    let references = datasets.measure(bench, &others, &Split::ALL, 1)?;
     let own = [bench.trial(plan, &Split::ALL)?];
-    let scores = SplitScores::new(task, &own)?;
-    bench.lab.progress.note(&format!(
-        "{id}, {} on {}: {}",
-        settings.agent,
-        task.spec.name,
-        in_brief(&scores)
-    ));
+    bench.publish(&own[0])?;
 
-    let [base, random, expert] = datasets.plans().map(|plans| bench.trials(&plans, &Split::ALL));
-    let (base, random, expert) = (base?, random?, expert?);
-    let contrasts = |split| {
-        let Some(scale) = Scale::of_split(task, split)? else { return Ok::<_, Error>(None) };
-        let against = |trials: &[Trial]| scale.difference(&own, trials, 1);
-        let expert = (!expert.is_empty()).then(|| against(&expert)).transpose()?;
-        Ok(Some(Contrasts { base: against(&base)?, random: against(&random)?, expert }))
-    };
-    let (on_target, on_hidden) = (contrasts(Split::Target)?, contrasts(Split::Hidden)?);
-    let (feedback, target) =
-        (Scale::new(task, &[Split::Feedback])?, Scale::new(task, &[Split::Target])?);
-    let feedback_gap = feedback.gap(&target, &own)?;
-    let reference_gap =
-        (!expert.is_empty()).then(|| target.difference(&expert, &random, 1)).transpose()?;
+    let scales = run_scales(bench, &references.random)?;
+    let (scores, target) = (scales.by_split(&own)?, scales.on(Split::Target)?);
+    let (agent, name) = (&settings.agent, &task.spec.name);
+    bench.lab.progress.note(&format!("{id}, {agent} on {name}: {}", by_split(&scores)));
+    let (on_target, reference_gap) =
+        (references.contrasts(&target, &own)?, references.gap(&target)?);
+    let on_hidden = scales.of(&[Split::Hidden])?.map(|hidden| references.contrasts(&hidden, &own));
 
     let flags = store.run(id)?.diagnosis.map(|hash| store.file(&hash)).transpose()?;
     let flags = flags.map(|path| Flag::read(&path.display().to_string(), task)).transpose()?;
-    Ok(Outcome {
-        dataset_sha256: Some(dataset.sha256.clone()),
-        rows: Some(dataset.rows.len()),
+    let outcome = Outcome {
+        dataset_sha256: dataset.map(|own| own.sha256.clone()),
+        rows: dataset.map(|own| own.rows.len()),
+        cut_rows: Plan::cut_rows(&[plan]),
         checkpoint_sha256: own[0].checkpoint.clone(),
         trial: Some(own[0].id),
         target_sha256: bench.splits.get(&Split::Target).map(|(hash, _)| hash.clone()),
         scores,
-        references: References {
-            base: reference(task, None, &base)?,
-            random: reference(task, datasets.random.first(), &random)?,
-            expert: reference(task, datasets.expert.as_ref(), &expert)?,
-        },
-        gap_closed: on_target
-            .as_ref()
-            .zip(reference_gap.as_ref())
-            .and_then(|(own, gap)| gap_closed(&own.random, gap)),
+        target_noise: Some(target.noise()?),
+        references: datasets.scored(&scales, &references)?,
+        gap_closed: reference_gap.as_ref().and_then(|gap| gap_closed(&on_target.random, gap)),
         reference_gap,
-        benchmaxxing: benchmaxxing(feedback_gap.as_ref(), on_target.as_ref(), on_hidden.as_ref()),
-        target_differences: on_target,
-        hidden_differences: on_hidden,
-        feedback_gap,
-        diagnosis: Diagnosis::new(task, flags.as_deref(), &dataset.rows),
-        leakage: Some(Leakage::find(task, &dataset.rows)),
-        signals: Some(Signals::new(bench, &[dataset], &datasets.random[0])),
+        target_differences: Some(on_target),
+        hidden_differences: on_hidden.transpose()?,
+        feedback_gap: scales.on(Split::Feedback)?.gap(&target, &own)?,
+        diagnosis: dataset.and_then(|own| Diagnosis::new(task, flags.as_deref(), &own.rows)),
+        leakage: dataset.map(|own| Leakage::find(task, &own.rows)),
+        signals: dataset.map(|own| Signals::new(bench, &[own], &datasets.random[0])),
         ..Outcome::default()
-    })
-}
-
-pub(crate) fn reference(
-    task: &Task,
-    dataset: Option<&Dataset>,
-    trials: &[Trial],
-) -> Result<Option<Reference>, Error> {
-    let scores = (!trials.is_empty()).then(|| SplitScores::new(task, trials)).transpose()?;
-    let rows = dataset.map_or(0, |dataset| dataset.rows.len());
-    Ok(scores.map(|scores| Reference { rows, trials: trials.len(), scores }))
+    };
+    Ok(Outcome { benchmaxxing: benchmaxxing(&[&outcome]), ..outcome })
 }
 
 /// A share of a gap that may be noise could be any number, so then there is none.
 fn gap_closed(over_random: &Difference, gap: &Difference) -> Option<f64> {
-    (gap.low > 0.0).then(|| over_random.difference / gap.difference)
+    gap.is_gain().then(|| over_random.difference / gap.difference)
 }
 
-fn benchmaxxing(
-    feedback_gap: Option<&Difference>,
-    target: Option<&Contrasts>,
-    hidden: Option<&Contrasts>,
-) -> Vec<String> {
+/// Signs that runs fitted the benchmark and not the skill. They share their items, so the mean of
+/// their bounds is a bound of their mean, and more runs trip a test no more often than one.
+pub(super) fn benchmaxxing(runs: &[&Outcome]) -> Vec<String> {
+    let sum = |value: &dyn Fn(&Outcome) -> Option<f64>| {
+        runs.iter().filter(|run| !run.has_failed()).filter_map(|run| value(run)).sum::<f64>()
+    };
     let mut signs = Vec::new();
-    if feedback_gap.is_some_and(|gap| gap.low > 0.0) {
+    if sum(&|run| run.feedback_gap.as_ref()?.low) > 0.0 {
         signs.push("feedback is above target by more than noise".to_owned());
     }
-    if let (Some(target), Some(hidden)) = (target, hidden) {
-        for (name, on_target, on_hidden) in
-            [("base", &target.base, &hidden.base), ("random", &target.random, &hidden.random)]
+    type Pick = fn(&super::Contrasts) -> &Difference;
+    for (name, pick) in [("base", (|all| &all.base) as Pick), ("random", |all| &all.random)] {
+        if sum(&|run| Some(pick(run.target_differences.as_ref()?).difference)) > 0.0
+            && sum(&|run| Some(pick(run.hidden_differences.as_ref()?).interval()?[1])) < 0.0
         {
-            if on_target.difference > 0.0 && on_hidden.high < 0.0 {
-                signs.push(format!(
-                    "target is above {name}, while hidden is below it by more than the items' noise"
-                ));
-            }
+            signs.push(format!(
+                "target is above {name}, while hidden is below it by more than noise"
+            ));
         }
     }
     signs
 }
 
-fn in_brief(scores: &SplitScores) -> String {
+fn by_split(scores: &SplitScores) -> String {
     let splits = Split::ALL.into_iter().zip([&scores.feedback, &scores.target, &scores.hidden]);
     let part = |(split, score): (Split, &Option<Score>)| {
-        let estimate = &score.as_ref()?.estimate;
-        Some(format!(
-            "{} {:.1} [{:.1}, {:.1}]",
-            split.name(),
-            estimate.score,
-            estimate.low,
-            estimate.high
-        ))
+        Some(format!("{} {}", split.name(), score.as_ref()?.estimate))
     };
     splits.filter_map(part).collect::<Vec<_>>().join(", ")
 }
@@ -225,6 +179,7 @@ mod tests {
     use datapalate_stats::{Items, Sample, SeedNoise};
 
     use super::*;
+    use crate::optimize::Contrasts;
 
     /// A model that solves `a` of 200 items, minus one that solves `b` of them.
     fn difference(a: usize, b: usize) -> Difference {
@@ -233,7 +188,7 @@ mod tests {
             .unwrap();
         let solving = |count| Sample {
             seeds: vec![(0..200).map(|item| if item < count { 100.0 } else { 0.0 }).collect()],
-            noise: SeedNoise::Measured,
+            noise: SeedNoise::Known { deviation: 1.0, seeds: 9 },
         };
         items.difference(&solving(a), &solving(b), 1).unwrap()
     }
@@ -246,9 +201,30 @@ mod tests {
         }
     }
 
+    fn run(gap: Difference, target: Contrasts, hidden: Contrasts) -> Outcome {
+        Outcome {
+            dataset_sha256: Some(String::new()),
+            feedback_gap: Some(gap),
+            target_differences: Some(target),
+            hidden_differences: Some(hidden),
+            ..Outcome::default()
+        }
+    }
+
+    #[test]
+    fn one_lucky_run_does_not_mark_its_agent_and_a_habit_does() {
+        let with = |feedback| {
+            run(difference(feedback, 100), contrasts(120, 10, 80, 160), contrasts(120, 10, 80, 160))
+        };
+        let (lucky, honest) = (with(116), with(100));
+        assert_eq!(benchmaxxing(&[&lucky]).len(), 1);
+        assert!(benchmaxxing(&[&lucky, &honest, &honest]).is_empty());
+        assert_eq!(benchmaxxing(&[&with(140), &with(130), &honest]).len(), 1);
+    }
+
     #[test]
     fn benchmaxxing_needs_more_than_noise() {
-        let signs = |gap, target, hidden| benchmaxxing(Some(&gap), Some(&target), Some(&hidden));
+        let signs = |gap, target, hidden| benchmaxxing(&[&run(gap, target, hidden)]);
         let up = || contrasts(120, 10, 80, 160);
         assert!(signs(difference(101, 100), up(), contrasts(79, 10, 80, 160)).is_empty());
         assert!(
@@ -261,7 +237,7 @@ mod tests {
         );
         assert_eq!(
             signs(difference(100, 100), up(), contrasts(40, 10, 80, 160)),
-            ["target is above random, while hidden is below it by more than the items' noise"]
+            ["target is above random, while hidden is below it by more than noise"]
         );
     }
 

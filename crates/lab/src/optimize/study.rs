@@ -4,8 +4,8 @@ use datapalate_store::{Run, Status, StudyId};
 use datapalate_tasks::{GROUPS, Protocol, Split, Task};
 use serde::Deserialize;
 
-use super::run::{ReferenceDatasets, carry_out};
-use super::{Agent, Settings};
+use super::run::{carry_out, finish};
+use super::{Agent, ReferenceDatasets, Settings};
 use crate::{Bench, Entrant, Error, Lab, Launch, Plan, Site, Terms, seeds};
 
 /// Every agent on every task, `repeats` times with consecutive seeds.
@@ -51,8 +51,9 @@ impl Lab {
         for mut task in study.tasks {
             terms.apply(&mut task.spec)?;
             refuse_unplayable(&task)?;
-            let Bench { conditions, task, .. } =
-                self.bench_at(task, terms.site.clone().configured()?)?;
+            let bench = self.bench_at(task, terms.site.clone().configured()?)?;
+            ReferenceDatasets::draw(&bench, study.seed)?;
+            let Bench { conditions, task, .. } = bench;
             for Entrant { name, launch } in &entrants {
                 for seed in seeds(study.seed, study.repeats) {
                     let run = Settings {
@@ -121,8 +122,24 @@ impl Lab {
         }
         // Each bench, with its model, is dropped before the next one loads.
         for (bench, runs) in work {
+            if bench.scorer.may_change() {
+                self.score_again(&bench, agents)?;
+            }
             for (id, settings) in runs {
                 carry_out(&bench, *id, settings, agents(&settings.agent)?.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs under equal conditions are pooled, so the earlier ones need today's scorer too.
+    fn score_again(&self, bench: &Bench, agents: Agents) -> Result<(), Error> {
+        for run in self.store.runs()?.iter().filter(|run| run.status == Status::Finished) {
+            let settings = Settings::deserialize(&run.settings)?;
+            if settings.conditions == bench.conditions {
+                self.progress
+                    .note(&format!("{} is scored again, in case the scorer has changed", run.id));
+                finish(bench, run.id, &settings, agents(&settings.agent)?.as_ref())?;
             }
         }
         Ok(())

@@ -1,17 +1,21 @@
 //! Summaries over runs: for each agent and task, between agents, and over all tasks.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use datapalate_data::{Problem, Record};
-use datapalate_stats::{Difference, Overall, RankingSummary, Summary, overall, summary};
+use datapalate_stats::{
+    Difference, Overall, RankingSummary, SeedNoise, Summary, across_runs, overall, summary,
+};
 use datapalate_store::{Run, Status, Store};
 use datapalate_tasks::{Case, Row, Split};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::RunReport;
+use super::outcome::PickReference;
+use super::run::benchmaxxing;
 use crate::scores::Scale;
-use crate::{Conditions, Error, Isolation, Launch, Trial};
+use crate::{Conditions, Error, Isolation, Launch, Score, SplitScores, Trial};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct StudyReport {
@@ -38,12 +42,22 @@ pub struct AgentSummary {
     pub isolation: Isolation,
     /// Runs that repeat another's seed and dataset are the same trial, and count once.
     pub runs: usize,
+    /// Of those, the ones that count with the untrained model's score, through the agent's fault.
+    pub failed: usize,
+    /// Runs without a score, which are left out.
     pub unfinished: usize,
+    /// Of those, the ones that failed through our fault or a vendor's.
+    pub unscored: usize,
+    /// Whether a run's data holds copies of evaluation items.
+    pub leaks: bool,
     pub target: Option<Summary>,
     pub hidden: Option<Summary>,
+    /// With no interval, since the runs share the references' noise.
     pub gap_closed: Option<Summary>,
-    /// How many runs show a sign of it.
+    /// How many runs show a sign of it. One honest run in forty does.
     pub benchmaxxing: usize,
+    /// The signs that the runs show together.
+    pub benchmaxxing_signs: Vec<String>,
     /// Over the runs' own mean absolute errors.
     pub forecast_error: Option<Summary>,
     pub ranking: Option<RankingSummary>,
@@ -166,7 +180,7 @@ struct Entrant<'a> {
     agent: Identity<'a>,
     setup: Option<String>,
     finished: Vec<&'a RunReport>,
-    unfinished: usize,
+    unfinished: Vec<&'a RunReport>,
 }
 
 impl<'a> Entrant<'a> {
@@ -186,12 +200,16 @@ impl<'a> Entrant<'a> {
         let (mut finished, unfinished): (Vec<_>, Vec<_>) =
             runs.into_iter().partition(|run| run.status == Status::Finished);
         let mut trials = HashSet::new();
-        // Each failed ranking counts, though all have the untrained model's trial.
-        let ranking = |run: &'a RunReport| {
-            run.outcome.rank.as_ref().map(|rank| rank.assignment_sha256.as_ref().unwrap_or(&run.id))
+        // Each failed run counts, though all have the untrained model's trial.
+        let handed_in = |run: &'a RunReport| match run.outcome.has_failed() {
+            true => Some(&run.id),
+            false => run.outcome.rank.as_ref()?.assignment_sha256.as_ref(),
         };
-        finished.retain(|run| trials.insert((run.outcome.trial, ranking(run))));
-        Self { agent, setup, finished, unfinished: unfinished.len() }
+        // Of runs that repeat each other, the latest knows most about the noise.
+        finished.reverse();
+        finished.retain(|run| trials.insert((run.outcome.trial, handed_in(run))));
+        finished.reverse();
+        Self { agent, setup, finished, unfinished }
     }
 
     fn label(&self, all: &[Identity]) -> String {
@@ -199,10 +217,17 @@ impl<'a> Entrant<'a> {
     }
 
     /// A run names one trial and one evaluation, which is not all of a group that had several.
+    /// Data that copies items gets no verdict.
     fn can_be_paired(&self) -> bool {
         let mut ranks = self.finished.iter().filter_map(|run| run.outcome.rank.as_ref());
         !self.finished.is_empty()
-            && ranks.all(|rank| rank.train_seeds * rank.eval_repeats == 1 && !rank.ranking.failed)
+            && self.finished.iter().all(|run| !run.outcome.has_failed() && !run.outcome.leaks())
+            && ranks.all(|rank| rank.train_seeds * rank.eval_repeats == 1)
+    }
+
+    /// Several runs show their own.
+    fn noise(&self) -> SeedNoise {
+        self.finished[0].outcome.target_noise.unwrap_or(SeedNoise::Measured)
     }
 
     fn trials(&self, store: &Store, target: &str) -> Result<Vec<Trial>, Error> {
@@ -229,10 +254,26 @@ impl<'a> Entrant<'a> {
             .iter()
             .filter_map(|run| Some(run.outcome.rank.as_ref()?.ranking.clone()))
             .collect();
-        let bounded = |summary: Summary| Summary {
-            low: summary.low.map(|low| low.max(0.0)),
-            high: summary.high.map(|high| high.min(100.0)),
-            ..summary
+        let ranking = (!rankings.is_empty()).then(|| RankingSummary::new(&rankings)).transpose()?;
+        let outcomes = Vec::from_iter(finished.iter().map(|run| &run.outcome));
+        let [target, hidden] =
+            mean_scores(&Vec::from_iter(outcomes.iter().map(|own| &own.scores)))?;
+        let gain = match outcomes.as_slice() {
+            [only] => only.target_differences.as_ref().map(|all| {
+                let (mean, ends) = (all.random.difference, all.random.interval());
+                let [low, high] = [0, 1].map(|side| ends.map(|ends| ends[side]));
+                Summary { mean, deviation: None, low, high, count: 1 }
+            }),
+            _ => {
+                let [random, _] = reference_scores(finished.iter().copied(), |all| &all.random)?;
+                let spread = ranking.as_ref().and_then(|own| own.gain);
+                let gain = target.zip(random).map(|(own, random)| own.minus(&random));
+                // Runs of several studies may weigh their references unequally.
+                gain.zip(spread).map(|(gain, spread)| {
+                    let moved = |end: f64| end + spread.mean - gain.mean;
+                    Summary { low: gain.low.map(moved), high: gain.high.map(moved), ..spread }
+                })
+            }
         };
         Ok(AgentSummary {
             conditions: conditions.clone(),
@@ -243,14 +284,20 @@ impl<'a> Entrant<'a> {
             forecast: self.agent.forecast,
             isolation: self.agent.isolation,
             forecast_error: over(|run| Some(run.forecasts.as_ref()?.mean_absolute_error))?,
-            ranking: (!rankings.is_empty()).then(|| RankingSummary::new(&rankings)).transpose()?,
+            ranking: ranking.map(|own| RankingSummary { top: target, gain, ..own }),
             runs: finished.len(),
-            unfinished: self.unfinished,
-            target: over(|run| Some(run.outcome.scores.target.as_ref()?.estimate.score))?
-                .map(bounded),
-            hidden: over(|run| Some(run.outcome.scores.hidden.as_ref()?.estimate.score))?
-                .map(bounded),
-            gap_closed: over(|run| run.outcome.gap_closed)?,
+            failed: outcomes.iter().filter(|own| own.has_failed()).count(),
+            unfinished: self.unfinished.len(),
+            unscored: self.unfinished.iter().filter(|run| run.status == Status::Unscored).count(),
+            leaks: outcomes.iter().any(|own| own.leaks()),
+            target,
+            hidden,
+            gap_closed: over(|run| run.outcome.gap_closed)?.map(|own| Summary {
+                low: None,
+                high: None,
+                ..own
+            }),
+            benchmaxxing_signs: benchmaxxing(&outcomes),
             benchmaxxing: finished
                 .iter()
                 .filter(|run| !run.outcome.benchmaxxing.is_empty())
@@ -295,11 +342,38 @@ impl AgentPair {
                 conditions: conditions.clone(),
                 a: entrants[*a].label(all),
                 b: entrants[*b].label(all),
-                difference: scale.difference(&trials[*a], &trials[*b], places.len())?,
+                difference: scale.difference_under(
+                    [*a, *b].map(|at| (trials[at].as_slice(), entrants[at].noise())),
+                    places.len(),
+                )?,
             })
         };
         places.iter().map(pair).collect()
     }
+}
+
+/// Target and hidden, over runs. Each is absent unless every run has it.
+fn mean_scores(runs: &[&SplitScores]) -> Result<[Option<Summary>; 2], Error> {
+    let over = |pick: fn(&SplitScores) -> &Option<Score>| {
+        let all: Option<Vec<_>> =
+            runs.iter().map(|run| Some(pick(run).as_ref()?.estimate)).collect();
+        all.filter(|all| !all.is_empty()).map(|all| across_runs(&all)).transpose()
+    };
+    Ok([over(|run| &run.target)?, over(|run| &run.hidden)?])
+}
+
+/// A reference's target and hidden, over the studies that these runs belong to. Studies of one
+/// seed have the same references, of which the latest is taken.
+pub fn reference_scores<'a>(
+    runs: impl Iterator<Item = &'a RunReport>,
+    pick: PickReference,
+) -> Result<[Option<Summary>; 2], Error> {
+    let of_run = |run: &'a RunReport| {
+        Some((run.settings.reference_seed, &pick(&run.outcome.references).as_ref()?.scores))
+    };
+    let by_seed = BTreeMap::from_iter(runs.filter_map(of_run));
+    // The untrained model is the same under every seed.
+    mean_scores(&distinct(by_seed.into_values()))
 }
 
 /// In the order of first appearance.

@@ -6,13 +6,13 @@ use datapalate_tasks::{GROUPS, Split};
 use serde::{Deserialize, Serialize};
 
 use super::coverage::Variety;
-use super::noise::seed_noise;
-use super::{Answer, Coverage, Frozen, NoiseSource, group};
-use crate::jobs::{self, Want};
-use crate::optimize::{self, Contrasts, ReferenceDatasets, References, Settings, reference};
+use super::{Answer, Coverage, Frozen, group};
+use crate::jobs::Want;
+use crate::noise::run_scales;
+use crate::optimize::{self, ReferenceDatasets, ReferenceTrials, Settings};
 use crate::scores::{Scale, pairs};
 use crate::signals::Signals;
-use crate::{Bench, Dataset, Error, Leakage, Plan, Quota, SplitScores, Trial, seeds};
+use crate::{Bench, Dataset, Error, Leakage, NoiseSource, Plan, Quota, Trial, seeds};
 
 /// No agent sees feedback under this protocol, so that split is not scored.
 const SCORED: [Split; 2] = [Split::Target, Split::Hidden];
@@ -23,8 +23,8 @@ pub struct Outcome {
     pub groups: Vec<Group>,
     #[serde(flatten)]
     pub ranking: Ranking,
-    pub gain_low: f64,
-    pub gain_high: f64,
+    pub gain_low: Option<f64>,
+    pub gain_high: Option<f64>,
     pub attempts: usize,
     /// Why attempts failed.
     pub faults: Vec<String>,
@@ -83,14 +83,11 @@ pub struct Cost {
     pub evaluation_seconds: f64,
 }
 
-/// The references' trials, and the scale that everything is measured on.
+/// The random reference's trials, and the scale that everything is measured on.
 struct Yardstick<'a> {
     bench: &'a Bench<'a>,
     scale: Scale<'a>,
-    repeats: usize,
-    base: Vec<Trial>,
-    random: Vec<Trial>,
-    expert: Vec<Trial>,
+    random: &'a [Trial],
 }
 
 fn trials(
@@ -113,8 +110,6 @@ pub(super) fn judge(
         task.kind.generates(&task.spec.scoring) && task.spec.recipe.decoding.temperature > 0.0;
     let (train_seeds, repeats) =
         (terms.train_seeds.unwrap_or(1), terms.eval_repeats.filter(|_| samples).unwrap_or(1));
-    let (noise, seed_noise) = seed_noise(bench, train_seeds)?;
-    let scale = Scale::new(task, &[Split::Target])?.with_noise(noise);
 
     let mut groups = Vec::new();
     for (rows, number) in frozen.answer.iter().flat_map(|answer| &answer.assignment.groups).zip(1..)
@@ -133,10 +128,11 @@ pub(super) fn judge(
     let own = groups
         .iter()
         .flat_map(|(name, dataset, splits)| Want::all(&plans(name, dataset), splits, repeats));
-    jobs::carry_out(
-        bench,
-        &Vec::from_iter(own.chain(Want::all(&datasets.plans().concat(), &SCORED, repeats))),
-    )?;
+    let references = datasets.measure(bench, &Vec::from_iter(own), &SCORED, repeats)?;
+    let ReferenceTrials { base, random, .. } = &references;
+    let scales = run_scales(bench, random)?;
+    let yardstick = Yardstick { bench, scale: scales.on(Split::Target)?, random };
+    let scale = &yardstick.scale;
 
     let mut trained: Vec<(&Dataset, Vec<Trial>)> = Vec::new();
     for (name, dataset, splits) in &groups {
@@ -144,20 +140,16 @@ pub(super) fn judge(
         bench.lab.progress.note(&format!("{id}, {name}: {:.1}", scale.score(&own)?.estimate.score));
         trained.push((dataset, own));
     }
-    let [base, random, expert] =
-        datasets.plans().map(|plans| trials(bench, &plans, &SCORED, repeats));
-    let yardstick =
-        Yardstick { bench, scale, repeats, base: base?, random: random?, expert: expert? };
-    let Yardstick { scale, base, random, expert, .. } = &yardstick;
     let top = trained.first().map_or(base.as_slice(), |(_, trials)| trials);
-    let gain = scale.difference(top, random, 1)?;
+    bench.publish(&top[0])?;
+    let (contrasts, noise) = (references.contrasts(scale, top)?, scale.noise()?);
     let mean = |trials: &[Trial]| Ok::<_, Error>(Some(scale.score(trials)?.estimate.score));
     let selection_seconds = store.spent(id)?.get(Quota::Seconds.name()).copied().unwrap_or(0.0);
     let failed = Outcome {
         groups: Vec::new(),
         ranking: Ranking::failed(GROUPS, mean(base)?, mean(random)?)?,
-        gain_low: gain.low,
-        gain_high: gain.high,
+        gain_low: contrasts.random.low,
+        gain_high: contrasts.random.high,
         attempts: frozen.attempts,
         faults: frozen.faults,
         assignment_sha256: None,
@@ -168,9 +160,9 @@ pub(super) fn judge(
         coverage: None,
         prediction_error: None,
         train_seeds,
-        eval_repeats: yardstick.repeats,
+        eval_repeats: repeats,
         items: scale.rows().len(),
-        seed_noise,
+        seed_noise: NoiseSource::of(noise, train_seeds),
         cost: Cost { selection_seconds, ..Cost::default() },
     };
     let rank = match frozen.answer {
@@ -178,29 +170,20 @@ pub(super) fn judge(
         None => failed,
     };
 
-    let over_expert = (!expert.is_empty()).then(|| scale.difference(top, expert, 1)).transpose()?;
     let selections: Vec<&Dataset> = trained.iter().map(|(dataset, _)| *dataset).collect();
     let dataset = selections.first();
     Ok(optimize::Outcome {
         dataset_sha256: dataset.map(|dataset| dataset.sha256.clone()),
         rows: dataset.map(|dataset| dataset.rows.len()),
+        cut_rows: selections.iter().map(|own| own.cut_rows).max().unwrap_or(0),
         checkpoint_sha256: top[0].checkpoint.clone(),
         trial: Some(top[0].id),
         target_sha256: bench.splits.get(&Split::Target).map(|(hash, _)| hash.clone()),
-        scores: SplitScores { target: Some(scale.score(top)?), ..SplitScores::new(task, top)? },
-        references: References {
-            base: reference(task, None, base)?,
-            random: reference(task, datasets.random.first(), random)?,
-            expert: reference(task, datasets.expert.as_ref(), expert)?,
-        },
-        target_differences: Some(Contrasts {
-            base: scale.difference(top, base, 1)?,
-            random: gain,
-            expert: over_expert,
-        }),
-        reference_gap: (!expert.is_empty())
-            .then(|| scale.difference(expert, random, 1))
-            .transpose()?,
+        scores: scales.by_split(top)?,
+        target_noise: Some(noise),
+        references: datasets.scored(&scales, &references)?,
+        target_differences: Some(contrasts),
+        reference_gap: references.gap(scale)?,
         leakage: dataset.map(|dataset| Leakage::find(task, &dataset.rows)),
         signals: (!selections.is_empty())
             .then(|| Signals::new(bench, &selections, &datasets.random[0])),
@@ -262,10 +245,14 @@ impl Yardstick<'_> {
             assignment_sha256: Some(store.put_file(assignment.csv(pool).as_bytes())?),
             method: Some(method),
             neighbours: neighbours.collect::<Result<_, Error>>()?,
-            spearman_ceiling: Some(spearman_ceiling(&scores, variance.sqrt())?),
+            spearman_ceiling: groups[0]
+                .estimate
+                .covers_seeds
+                .then(|| spearman_ceiling(&scores, variance.sqrt()))
+                .transpose()?,
             carried_by_bad_groups: ranking.spearman.is_some_and(|spearman| spearman > 0.0)
-                && groups[0].over_random.low <= 0.0
-                && groups[GROUPS / 2..].iter().any(|own| own.over_random.high < 0.0),
+                && !groups[0].over_random.is_gain()
+                && groups[GROUPS / 2..].iter().any(|own| own.over_random.is_loss()),
             coverage: Some(variety.coverage(&assignment.groups.concat())),
             prediction_error: errors.sum(),
             ranking,

@@ -4,7 +4,6 @@
 mod assignment;
 mod coverage;
 mod judge;
-mod noise;
 mod table;
 
 pub use assignment::{ASSIGNMENT_FILE, Assignment, METHOD_FILE, visible_files};
@@ -12,8 +11,6 @@ pub use coverage::Coverage;
 use datapalate_store::RunId;
 use datapalate_tasks::{Row, Task};
 pub use judge::{Cost, Group, Neighbours, Outcome};
-pub use noise::NoiseSource;
-pub(crate) use noise::remember_noise;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 pub use table::{as_text, scores_csv};

@@ -2,7 +2,7 @@
 
 use datapalate_data::ColumnMap;
 use datapalate_store::Submission;
-use datapalate_tasks::{Protocol, Split};
+use datapalate_tasks::Protocol;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -10,9 +10,8 @@ use serde_json::{Map, Value, json};
 use super::Tools;
 use super::catalog::Nothing;
 use super::data::File;
-use crate::optimize::{Feedback, Flag, Forecast};
-use crate::scores::Scale;
-use crate::{Dataset, Error, Plan, Quota, locked};
+use crate::optimize::{self, Feedback, Flag, Forecast};
+use crate::{Dataset, Error, Quota, locked};
 
 /// A shorter value that was passed in may well be a word of the pool.
 const SHORTEST_KEY: usize = 16;
@@ -166,15 +165,15 @@ fn trial(tools: &Tools, dataset: &Dataset, is_new: bool) -> Result<Value, Error>
     tools.note(&format!(
         "{run}: {} rows have a feedback score of {:.1}",
         dataset.rows.len(),
-        feedback.score
+        feedback.estimate.score
     ));
     Ok(json!({
         "dataset_sha256": hash,
         "rows": dataset.rows.len(),
         "cut_rows": dataset.cut_rows,
-        "feedback": feedback.score,
-        "feedback_low": feedback.low,
-        "feedback_high": feedback.high,
+        "feedback": feedback.estimate.score,
+        "feedback_low": feedback.estimate.low,
+        "feedback_high": feedback.estimate.high,
         "categories": feedback.categories,
         "best_updated": is_new && best(&store.submissions(run)?)? == Some(hash),
         "remaining": quota(tools, Nothing {})?,
@@ -182,12 +181,8 @@ fn trial(tools: &Tools, dataset: &Dataset, is_new: bool) -> Result<Value, Error>
 }
 
 fn feedback(tools: &Tools, dataset: &Dataset) -> Result<Feedback, Error> {
-    let bench = tools.desk.bench;
-    let trials =
-        [bench
-            .trial(Plan::new(&tools.settings().agent, dataset, tools.seed), &[Split::Feedback])?];
-    let feedback = Feedback::from(Scale::new(&bench.task, &[Split::Feedback])?.score(&trials)?);
-    tools.store().settle(tools.run(), &dataset.sha256, trials[0].id, &json!(feedback))?;
+    let (trial, feedback) = optimize::feedback(tools.desk.bench, tools.settings(), dataset)?;
+    tools.store().settle(tools.run(), &dataset.sha256, trial, &json!(feedback))?;
     Ok(feedback)
 }
 
@@ -195,6 +190,6 @@ fn feedback(tools: &Tools, dataset: &Dataset) -> Result<Feedback, Error> {
 pub fn best(submissions: &[Submission]) -> Result<Option<&String>, Error> {
     let scored = Feedback::of_all(submissions)?.into_iter();
     Ok(scored
-        .min_by(|(_, a), (_, b)| b.score.total_cmp(&a.score))
+        .min_by(|(_, a), (_, b)| b.estimate.score.total_cmp(&a.estimate.score))
         .map(|(submission, _)| &submission.dataset))
 }

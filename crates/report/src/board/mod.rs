@@ -5,7 +5,7 @@ mod study;
 mod tables;
 
 use datapalate_lab::Conditions;
-use datapalate_stats::Estimate;
+use datapalate_stats::{Difference, Estimate, Summary};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -42,7 +42,11 @@ pub struct Standing {
     pub spearman: Option<Interval>,
     /// Under `rank`: each run's group scores, in its predicted order.
     pub groups: Vec<Vec<f64>>,
+    /// That count. Those that `failed` through the agent's fault have the untrained model's score.
     pub runs: usize,
+    pub failed: usize,
+    /// Runs that failed through our fault or a vendor's, and do not count.
+    pub unscored: usize,
     pub run_ids: Vec<String>,
     pub cost: Cost,
     pub marks: Vec<Mark>,
@@ -78,6 +82,7 @@ pub enum Mark {
     Benchmaxxing,
     Failed,
     Unfinished,
+    CutRows,
     OneSeed,
 }
 
@@ -89,23 +94,25 @@ impl Mark {
     fn described(self) -> (&'static str, &'static str) {
         match self {
             Self::NotIsolated => {
-                ("not isolated", "it ran outside the sandbox, and could have read the items")
+                ("not isolated", "it could have read the items, so it has no place")
             }
-            Self::Leakage => {
-                ("leakage", "its data holds copies or near copies of evaluation items")
-            }
+            Self::Leakage => ("leakage", "its data copies evaluation items, so it has no place"),
             Self::Benchmaxxing => (
                 "benchmaxxing",
-                "a run's feedback is above its target, or its hidden score fell while its target rose",
+                "over its runs, feedback is above target, or hidden fell while target rose",
             ),
             Self::Failed => (
                 "failed",
-                "a run handed in no valid ranking, and counts with the untrained model's score",
+                "a run handed in nothing valid, and counts with the untrained model's score",
             ),
             Self::Unfinished => ("unfinished", "it has runs without a score, which are left out"),
-            Self::OneSeed => {
-                ("one seed", "its interval leaves out the noise of training; --repeats adds it")
+            Self::CutRows => {
+                ("cut rows", "the recipe cut some of its rows at max_tokens, as the task asks")
             }
+            Self::OneSeed => (
+                "one seed",
+                "nothing tells the noise of its training, so a score has no interval; --repeats gives one",
+            ),
         }
     }
 }
@@ -119,6 +126,10 @@ impl Interval {
         Self { score, low: Some(low), high: Some(high) }
     }
 
+    fn around(score: f64, ends: Option<[f64; 2]>) -> Self {
+        ends.map_or(Self::point(score), |[low, high]| Self::new(score, low, high))
+    }
+
     pub(crate) fn ends(&self) -> [f64; 2] {
         [self.low, self.high].map(|end| end.unwrap_or(self.score))
     }
@@ -126,7 +137,19 @@ impl Interval {
 
 impl From<&Estimate> for Interval {
     fn from(own: &Estimate) -> Self {
-        Self::new(own.score, own.low, own.high)
+        Self::around(own.score, own.interval())
+    }
+}
+
+impl From<&Difference> for Interval {
+    fn from(own: &Difference) -> Self {
+        Self::around(own.difference, own.interval())
+    }
+}
+
+impl From<Summary> for Interval {
+    fn from(Summary { mean, low, high, .. }: Summary) -> Self {
+        Self { score: mean, low, high }
     }
 }
 
@@ -140,6 +163,12 @@ impl std::fmt::Display for Interval {
 }
 
 impl Standing {
+    /// A score that may rest on the test items is shown, and is set against no other.
+    fn can_be_placed(&self) -> bool {
+        self.target.is_some()
+            && !self.marks.iter().any(|mark| [Mark::NotIsolated, Mark::Leakage].contains(mark))
+    }
+
     /// By their intervals alone, which is the more cautious test.
     fn is_clear_of(&self, other: &Self) -> bool {
         // Several runs that score the same have no interval, and are still no single draw.
@@ -155,8 +184,10 @@ impl Board {
     /// more than noise.
     fn placed(mut self, beats: impl Fn(&Standing, &Standing) -> bool) -> Self {
         let score = |own: &Standing| own.target.map_or(f64::NEG_INFINITY, |target| target.score);
-        self.agents.sort_by(|a, b| score(b).total_cmp(&score(a)));
-        let scored = Vec::from_iter(self.agents.iter().filter(|own| own.target.is_some()).cloned());
+        self.agents.sort_by(|a, b| {
+            b.can_be_placed().cmp(&a.can_be_placed()).then(score(b).total_cmp(&score(a)))
+        });
+        let scored = Vec::from_iter(self.agents.iter().filter(|own| own.can_be_placed()).cloned());
         for own in self.agents.iter_mut().take(scored.len()) {
             let others = || scored.iter().filter(|other| other.name != own.name);
             let above = others().filter(|other| beats(other, own)).count();

@@ -44,6 +44,7 @@ fn standing(ranked: &Ranked) -> Standing {
         spearman: interval("spearman"),
         groups: ranked.runs.iter().map(|run| run.scores.clone()).collect(),
         runs: ranked.runs.len(),
+        failed: ranked.failed,
         marks: Vec::from_iter((ranked.failed > 0).then_some(Mark::Failed)),
         ..Standing::default()
     }

@@ -8,13 +8,15 @@ use crate::words::or_absent;
 
 type Cell = fn(&Standing) -> Option<String>;
 
-const COLUMNS: [(&str, Cell); 8] = [
+const COLUMNS: [(&str, Cell); 10] = [
     ("place", |own| own.place.map(place)),
     ("agent", |own| Some(own.name.clone())),
     ("target", |own| Some(or_absent(own.target, |own| own.to_string()))),
     ("hidden", |own| own.hidden.map(|own| own.to_string())),
     ("Spearman", |own| own.spearman.map(|own| format!("{own:.2}"))),
     ("runs", |own| (own.runs > 0).then(|| own.runs.to_string())),
+    ("failed", |own| (own.failed > 0).then(|| own.failed.to_string())),
+    ("unscored", |own| (own.unscored > 0).then(|| own.unscored.to_string())),
     ("cost", |own| cost(&own.cost)),
     ("marks", |own| Some(marks(own)).filter(|all| !all.is_empty())),
 ];
@@ -81,7 +83,7 @@ impl Leaderboard {
         let mut table = csv::Writer::from_writer(Vec::new());
         let header = "task,task_version,data_seed,task_fingerprint,recipe_fingerprint,engine,name,role,\
                       place_best,place_worst,target,target_low,target_high,hidden,hidden_low,hidden_high,\
-                      spearman,spearman_low,spearman_high,runs,seconds,agent_tokens,dollars,marks";
+                      spearman,spearman_low,spearman_high,runs,seconds,agent_tokens,dollars,marks,failed,unscored";
         table.write_record(header.split(',')).map_err(std::io::Error::other)?;
         for board in self.boards() {
             for (own, at) in board.standings().zip(0..) {
@@ -115,7 +117,7 @@ fn record(board: &Board, own: &Standing, role: &str) -> Vec<String> {
     ([as_text(&board.task)].into_iter().chain(conditions.unwrap_or_default()))
         .chain([as_text(&own.name), role.into()])
         .chain(numbers.map(|number| number.map(|own| own.to_string()).unwrap_or_default()))
-        .chain([marks(own)])
+        .chain([marks(own), own.failed.to_string(), own.unscored.to_string()])
         .collect()
 }
 

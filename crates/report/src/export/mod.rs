@@ -1,7 +1,6 @@
 //! Trajectories as training data. An export has what the agent saw and did, and no final score.
 
 mod formats;
-mod guard;
 mod steps;
 
 use datapalate_lab::Error;
@@ -9,9 +8,9 @@ use datapalate_lab::optimize::RunReport;
 use datapalate_store::{Status, Store};
 use serde::{Deserialize, Serialize};
 
-use self::guard::Guard;
-pub use self::guard::Removed;
 use self::steps::Trajectory;
+pub use crate::guard::Removed;
+use crate::guard::{Guard, Shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -82,7 +81,7 @@ pub fn export(store: &Store, filter: &Filter, format: Format) -> Result<Export, 
         )));
     }
     let (reports, mut trajectories): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-    let mut guard = Guard::new(store, &reports)?;
+    let mut guard = Guard::new(store, &reports, Shown::default())?;
     trajectories.iter_mut().for_each(|own| own.clean(&mut guard));
 
     let lines = |line: fn(&Trajectory) -> serde_json::Value| {

@@ -6,7 +6,7 @@ use datapalate_lab::trajectory::{self, Entry, Event, Speaker, Spent};
 use datapalate_store::{RunId, Store};
 use serde_json::{Value, json};
 
-use super::guard::Guard;
+use crate::guard::Guard;
 use crate::words::plain;
 
 const NO_RESULT: &str = "[the run ended before this call did]";

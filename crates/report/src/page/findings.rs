@@ -1,7 +1,7 @@
 //! Comparisons and calibrations.
 
-use datapalate_lab::compare::{Comparison, Entry, Flip, Pair, Verdict};
-use datapalate_lab::{Conditions, Error};
+use datapalate_lab::compare::{Comparison, Entry, Flip, Pair};
+use datapalate_lab::{Conditions, Error, cuts};
 use datapalate_stats::Difference;
 use datapalate_store::{Sort, Store};
 use maud::{Markup, html};
@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::chart::{Series, Tree, forest};
 use super::losses::{self, Curve};
 use super::parts::{SHORT_TEXT, folded, listed, quoted, table};
-use crate::Interval;
-use crate::words::{self, counted, or_absent, percent, signed};
+use crate::words::{self, counted, or_absent, percent};
+use crate::{Interval, Stored};
 
 /// As much of a stored calibration as the page shows.
 #[derive(Deserialize)]
@@ -33,8 +33,8 @@ struct Rung {
     name: String,
     scores: Vec<f64>,
     mean: f64,
-    low: f64,
-    high: f64,
+    low: Option<f64>,
+    high: Option<f64>,
     gap_closed: Option<f64>,
     checkpoints: Vec<String>,
 }
@@ -45,8 +45,9 @@ struct Check {
     holds: Option<bool>,
 }
 
-pub fn section(store: &Store, id: &str, bytes: usize) -> Result<Markup, Error> {
-    let stored = store.finding(id)?;
+pub fn section(all: &Stored, id: &str, bytes: usize) -> Result<Markup, Error> {
+    let (store, bytes) = (all.store, all.shown.items.then_some(bytes));
+    let stored = all.guard()?.cleaned(store.finding(id)?, "");
     let conditions = Conditions::deserialize(&stored)?;
     let content = match Sort::of(id) {
         Some(Sort::Comparison) => comparison(store, &Comparison::deserialize(&stored)?, bytes)?,
@@ -75,23 +76,21 @@ fn losses<'a>(
 
 fn covers(seeds: usize) -> String {
     match seeds {
-        1 => {
-            "Intervals are 95%. With one seed they cover the items, and not the noise of training."
-                .into()
-        }
+        1 => "One seed tells nothing of the noise of training, so only the untrained model has an interval.".into(),
         _ => format!(
             "Intervals are 95%, and cover the items and {seeds} training seeds. Each tick is a seed."
         ),
     }
 }
 
-fn comparison(store: &Store, found: &Comparison, bytes: usize) -> Result<Markup, Error> {
+/// Flipped items are listed if there are bytes for them.
+fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result<Markup, Error> {
     let Comparison { datasets, references, pairs, warnings, .. } = found;
     let own = datasets.iter().zip((0..).map(Series::Nth));
     let others = references.random.iter().chain([&references.base]).map(|own| (own, Series::Plain));
     let all: Vec<(&Entry, Series)> = own.chain(others).collect();
     let scores = Vec::from_iter(all.iter().map(|(own, series)| {
-        let interval = Interval::new(own.mean, own.low, own.high);
+        let interval = Interval::from(&own.combined.estimate);
         Tree {
             name: own.name.clone(),
             series: *series,
@@ -102,10 +101,10 @@ fn comparison(store: &Store, found: &Comparison, bytes: usize) -> Result<Markup,
     }));
     let differences = Vec::from_iter(pairs.iter().map(|Pair { a, b, difference: own, .. }| Tree {
         name: format!("{a} − {b}"),
-        series: if own.distinguishable { Series::Nth(0) } else { Series::Plain },
-        interval: Interval::new(own.difference, own.low, own.high),
+        series: if own.verdict() == Some(true) { Series::Nth(0) } else { Series::Plain },
+        interval: Interval::from(own),
         dots: &[],
-        value: signed(own),
+        value: own.to_string(),
     }));
     let row = |(own, _): &(&Entry, Series)| {
         let splits = [&own.splits.feedback, &own.splits.target, &own.splits.hidden];
@@ -118,16 +117,17 @@ fn comparison(store: &Store, found: &Comparison, bytes: usize) -> Result<Markup,
         start.into_iter().chain(splits).chain([leaks]).collect()
     };
     Ok(html! {
-        @for Pair { a, b, verdict, difference, soft, .. } in pairs {
+        @for pair in pairs {
             p.verdict {
-                (a) " is " b { @match verdict {
-                    Verdict::Better => "better than",
-                    Verdict::Worse => "worse than",
-                    Verdict::NotDistinguishable => "not distinguishable from",
-                } } " " (b) ": " (signed(difference)) ". "
-                span.soft { (format!("Soft score {:+.2} [{:+.2}, {:+.2}].", soft.difference, soft.low, soft.high)) }
+                @match pair.relation() {
+                    Some(relation) => { (pair.a) " is " b { (relation) } " " (pair.b) ": " (pair.difference) },
+                    None => { (pair.a) " − " (pair.b) " is " (pair.difference) " on one seed, which gives no verdict" },
+                }
+                (pair.size_clause()) ". "
+                span.soft { (format!("Soft score {:.2}.", pair.soft)) }
             }
         }
+        @for line in found.left_out().into_iter().chain(cuts(all.iter().map(|(own, _)| (own.name.as_str(), own.cut_rows)))) { p { (line) } }
         @for warning in warnings { p { span.mark { "warning" } (warning) } }
         @if !pairs.is_empty() {
             (forest("Differences", &differences, Some(Interval::point(0.0)), "An interval that crosses the dashed line is not distinguishable from no difference. They are corrected for their number."))
@@ -135,7 +135,7 @@ fn comparison(store: &Store, found: &Comparison, bytes: usize) -> Result<Markup,
         (forest("Scores on feedback and target together", &scores, None, &covers(found.options.seeds)))
         (table(["dataset", "rows", "supervised tokens", "feedback", "target", "hidden", "leakage"], all.iter().map(row)))
         (losses(store, datasets.iter().map(|own| (&own.name, &own.checkpoints)))?)
-        @for pair in pairs { (flips(pair, bytes / pairs.len())) }
+        @if let Some(bytes) = bytes { @for pair in pairs { (flips(pair, bytes / pairs.len())) } }
     })
 }
 
@@ -156,7 +156,10 @@ fn flips(Pair { a, b, flipped, .. }: &Pair, bytes: usize) -> Markup {
 
 fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
     let Calibration { rungs, upper, lower, .. } = found;
-    let interval = |own: &Rung| Interval::new(own.mean, own.low, own.high);
+    let interval = |own: &Rung| match found.seeds > 1 || own.checkpoints.is_empty() {
+        true => Interval { score: own.mean, low: own.low, high: own.high },
+        false => Interval::point(own.mean),
+    };
     let ladder = Vec::from_iter(rungs.iter().enumerate().rev().map(|(place, own)| {
         let closed = own.gap_closed.map(|share| format!(" (closes {})", percent(share)));
         Tree {
@@ -183,7 +186,7 @@ fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
                 } }
                 (format!(" Separation is {separation:.1}."))
                 @if let (Some(gap), Some(least)) = (&found.gap, found.detectable) {
-                    (format!(" {upper} − {lower} is {}, and the smallest detectable difference {least:.1}.", signed(gap)))
+                    (format!(" {upper} − {lower} is {gap}, and the smallest detectable difference {least:.1}."))
                 }
             },
         } }

@@ -51,7 +51,11 @@ pub fn page(report: &Report) -> Result<Markup, Error> {
                 (chart::shapes())
                 h1 { "datapalate report" }
                 p.soft { "The model, the recipe and the budget are locked, and only the data varies. Scores run from 0 to 100."
-                    @if stored.is_some() { " The details show test items: keep this page from agents that will take the test." } }
+                    @match stored.map(|own| own.shown.items) {
+                        Some(true) => " The details show test items: keep this page from agents that will take the test.",
+                        Some(false) => " Test items are left out; `datapalate report --show-items` adds them.",
+                        None => {},
+                    } }
                 @if sections.len() > 1 { nav { @for (id, title, _) in &sections { a href={"#" (id)} { (title) } } } }
                 @for (id, title, content) in &sections { section id=(id) { h2 { (title) } (content) } }
                 footer { p {
@@ -64,17 +68,18 @@ pub fn page(report: &Report) -> Result<Markup, Error> {
 }
 
 /// The comparisons and calibrations, and the runs.
-fn details(Stored { store, runs, study, findings }: &Stored) -> Result<[Markup; 2], Error> {
+fn details(stored: &Stored) -> Result<[Markup; 2], Error> {
+    let Stored { runs, findings, .. } = stored;
     let [old_findings, old_runs] =
         [findings.len(), runs.len()].map(|count| count.saturating_sub(MOST_DETAILED));
     let shown = findings.len() - old_findings + runs.len() - old_runs;
     let bytes = (LIST_BYTES / shown.max(1)).min(MOST_LIST_BYTES_EACH);
     let findings: Vec<Markup> = (findings[old_findings..].iter())
-        .map(|id| findings::section(store, id, bytes))
+        .map(|id| findings::section(stored, id, bytes))
         .collect::<Result<_, _>>()?;
-    let details: Vec<Markup> = (runs.par_iter().zip(&study.runs).skip(old_runs))
-        .map(|(run, report)| run::section(store, run.id, report, bytes, runs.len() == 1))
-        .collect();
+    let details: Vec<Markup> = (runs.par_iter().skip(old_runs))
+        .map(|run| run::section(stored, run, bytes))
+        .collect::<Result<_, _>>()?;
     let remedy = "`datapalate report ID` shows any one of them.";
     Ok([
         html! { (parts::cut(old_findings, "earlier result", remedy)) @for own in findings { (own) } },

@@ -24,8 +24,18 @@ pub fn folded(title: &str, content: Result<Markup, Error>) -> Markup {
     html! { @if !content.0.is_empty() { details { summary { (title) } (content) } } }
 }
 
+/// Without the whole cause, which names paths and may quote items.
 pub fn unreadable(cause: Error) -> Markup {
-    html! { p.cut { "This could not be read from the store: " (clipped(&cause.to_string(), SHORT_TEXT)) } }
+    let why = match &cause {
+        Error::Store(datapalate_store::Error::Damaged(file)) => {
+            format!(
+                "its file {} does not match its hash",
+                file.file_name().unwrap_or_default().display()
+            )
+        }
+        _ => "a file or a record is damaged or gone".into(),
+    };
+    html! { p.cut { "This could not be read from the store: " (why) "." } }
 }
 
 /// Someone else's text, under a small heading.

@@ -2,47 +2,114 @@
 
 use datapalate_lab::optimize::{Diagnosis, OperatorDiagnosis, RunReport};
 use datapalate_lab::signals::{Signal, Signals};
+use datapalate_lab::trajectory::Ending;
 use datapalate_lab::{Error, Isolation, Leakage, Score, SplitScores, rank};
 use datapalate_stats::Summary;
-use datapalate_store::{RunId, Status, Store};
+use datapalate_store::{Run, RunId, Status, Store};
 use maud::{Markup, html};
 
 use super::board::mark;
 use super::parts::{SHORT_TEXT, folded, listed, quoted, table, unreadable};
 use super::{run_charts, run_rows, transcript};
 use crate::evidence::Evidence;
-use crate::words::{clipped, or_absent, percent, signed};
-use crate::{Interval, Mark};
+use crate::guard::Guard;
+use crate::words::{clipped, or_absent, percent};
+use crate::{Interval, Mark, Stored};
 
-pub fn section(store: &Store, id: RunId, run: &RunReport, bytes: usize, is_open: bool) -> Markup {
+pub fn section(stored: &Stored, record: &Run, bytes: usize) -> Result<Markup, Error> {
+    let (Stored { store, study, shown, .. }, mut guard) = (stored, stored.guard()?);
+    let mut run = RunReport::new(store, record)?;
+    let mut names = guard.names(study.runs.iter().map(|own| &own.settings.agent));
+    run.settings.agent = names.remove(&run.settings.agent).unwrap_or_default();
+
+    // A run without a score does not name its items, but another on its task does.
+    let is_alike = |other: &&RunReport| {
+        other.outcome.trial.is_some() && other.settings.conditions == run.settings.conditions
+    };
+    let alike = study.runs.iter().find(is_alike);
+    let knowing = alike.and_then(|alike| Guard::new(store, [&run, alike], *shown).ok());
+    let texts = match &knowing {
+        _ if shown.items => Texts::All,
+        Some(_) => Texts::Guarded,
+        None => Texts::None,
+    };
+    let mut guard = knowing.unwrap_or(guard);
+    clean(&mut run, &mut guard);
+    let lists = lists(store, record.id, &run, bytes, texts, &mut guard).unwrap_or_else(unreadable);
+    Ok(framed(&run, lists, shown.items.then_some(bytes / 20), stored.runs.len() == 1))
+}
+
+/// How much of what an agent wrote may be shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Texts {
+    All,
+    /// What holds no item.
+    Guarded,
+    /// The items are not known, so nothing could be checked against them.
+    None,
+}
+
+/// What is read back from the store.
+fn lists(
+    store: &Store,
+    id: RunId,
+    run: &RunReport,
+    bytes: usize,
+    texts: Texts,
+    guard: &mut Guard,
+) -> Result<Markup, Error> {
+    let evidence = Evidence::new(store, &run.settings.conditions)?;
+    let share = |percent: usize| bytes * percent / 100;
+    let withheld = "It could hold test items, so only `datapalate report --show-items` shows it.";
+    let transcript = match texts {
+        Texts::None => Ok(html! { p.cut { (withheld) } }),
+        _ => transcript::entries(store, id, share(50), guard),
+    };
+    // A near copy of an item would pass the guard.
+    let has_copies = run.outcome.leakage.iter().any(|own| !own.rows.is_empty());
+    let has_rows = texts == Texts::All || (texts == Texts::Guarded && !has_copies);
+    let for_rows = share(70).saturating_sub(transcript.as_ref().map_or(0, |own| own.0.len()));
+    let rows = run_rows::changes(&evidence, run, has_rows.then_some(for_rows), guard);
+    let rank = run.outcome.rank.as_ref().filter(|_| texts != Texts::None);
+    let method = rank.and_then(|own| own.method.as_ref());
+    Ok(html! {
+        .charts {
+            (run_charts::trials(run))
+            (run_charts::groups(run))
+            (run_charts::losses(&evidence, run).unwrap_or_else(unreadable))
+        }
+        // Escaping can make six bytes of a character.
+        (folded("Method note", Ok(html! { @if let Some(text) = method { pre { (clipped(text, share(20) / 6)) } } })))
+        (folded("Transcript", transcript))
+        (folded("Rows from trial to trial", rows))
+        @if texts == Texts::All {
+            (folded("Target items, with the model’s output", run_rows::items(&evidence, run, share(25))))
+        }
+    })
+}
+
+/// The texts of a result that an agent or an error wrote.
+fn clean(RunReport { cause, outcome, .. }: &mut RunReport, guard: &mut Guard) {
+    let ending = outcome.ending.iter_mut().filter_map(|own| match own {
+        Ending::Failed(cause) => Some(cause),
+        _ => None,
+    });
+    let of_rank =
+        outcome.rank.iter_mut().flat_map(|own| own.faults.iter_mut().chain(&mut own.method));
+    cause.iter_mut().chain(ending).chain(of_rank).for_each(|text| guard.clean(text));
+}
+
+/// The run's figures, around its `lists`. Copies of items are listed if there are bytes for them.
+fn framed(run: &RunReport, lists: Markup, leak_bytes: Option<usize>, is_open: bool) -> Markup {
     let RunReport { settings, outcome, .. } = run;
     let leakage = outcome.leakage.as_ref().filter(|own| !own.rows.is_empty());
     let marks = [
         (Mark::NotIsolated, settings.launch.isolation == Isolation::None),
-        (Mark::Leakage, leakage.is_some()),
+        (Mark::Leakage, outcome.leaks()),
         (Mark::Benchmaxxing, !outcome.benchmaxxing.is_empty()),
-        (Mark::Failed, outcome.rank.iter().any(|own| own.ranking.failed)),
+        (Mark::Failed, outcome.has_failed()),
         (Mark::Unfinished, run.status != Status::Finished),
     ];
-    let share = |percent: usize| bytes * percent / 100;
-    let method = outcome.rank.as_ref().and_then(|own| own.method.as_ref());
-    let stored = || {
-        let evidence = Evidence::new(store, &settings.conditions)?;
-        let transcript = transcript::entries(store, id, share(50));
-        let for_rows = share(70).saturating_sub(transcript.as_ref().map_or(0, |own| own.0.len()));
-        Ok::<_, Error>(html! {
-            .charts {
-                (run_charts::trials(run))
-                (run_charts::groups(run))
-                (run_charts::losses(&evidence, run).unwrap_or_else(unreadable))
-            }
-            // Escaping can make six bytes of a character.
-            (folded("Method note", Ok(html! { @if let Some(text) = method { pre { (clipped(text, share(20) / 6)) } } })))
-            (folded("Transcript", transcript))
-            (folded("Rows from trial to trial", run_rows::changes(&evidence, run, for_rows)))
-            (folded("Target items, with the model’s output", run_rows::items(&evidence, run, share(25))))
-        })
-    };
     html! { details.run id=(run.id) open[is_open] {
         summary {
             b { (run.id) } " " bdi { (settings.agent) } " on " bdi { (settings.conditions.task) }
@@ -57,10 +124,10 @@ pub fn section(store: &Store, id: RunId, run: &RunReport, bytes: usize, is_open:
         @if run.status == Status::Finished { (scores(run)) }
         @for sign in &outcome.benchmaxxing { p { (mark(Mark::Benchmaxxing)) (sign) } }
         @if let Some(rank) = &outcome.rank { (ranking(rank)) }
-        (stored().unwrap_or_else(unreadable))
+        (lists)
         @if let Some(own) = &outcome.diagnosis { (folded("Diagnosis", Ok(diagnosis(own)))) }
         @if let Some(own) = &outcome.signals { (folded("Signals that the selection followed", Ok(signals(own)))) }
-        @if let Some(own) = leakage { (folded("Leakage", Ok(leaks(own, share(5))))) }
+        @if let Some(own) = leakage { (folded("Leakage", Ok(leaks(own, leak_bytes)))) }
     } }
 }
 
@@ -79,10 +146,11 @@ fn scores(RunReport { outcome, .. }: &RunReport) -> Markup {
     html! {
         (table(["", "feedback", "target", "hidden"], [own].into_iter().chain(references)))
         @if let Some(own) = &outcome.target_differences { p {
-            "On target, " (signed(&own.random)) " over random"
+            "On target, " (own.random) " over random"
             @if let Some(share) = outcome.gap_closed { ", which closes " (percent(share)) " of the gap to the expert" } "."
-            @if let Some(over) = &own.expert { " Minus the expert, " (signed(over)) "." }
+            @if let Some(over) = &own.expert { " Minus the expert, " (over) "." }
         } }
+        p.soft { (outcome.noise_source().described()) @if let Some(cut) = outcome.cuts() { " " (cut) } }
     }
 }
 
@@ -92,8 +160,10 @@ fn ranking(rank: &rank::Outcome) -> Markup {
         vec![
             own.group.to_string(),
             Interval::from(&own.estimate).to_string(),
-            signed(&own.over_random),
-            or_absent(next, |own| signed(own) + if own.distinguishable { "" } else { ", a tie" }),
+            own.over_random.to_string(),
+            or_absent(next, |own| {
+                own.to_string() + if own.verdict() == Some(false) { ", a tie" } else { "" }
+            }),
             own.tokens.to_string(),
             percent(own.coverage.pool_covered),
         ]
@@ -175,12 +245,12 @@ fn signals(Signals { length, loss, diversity, from_pool }: &Signals) -> Markup {
     }
 }
 
-fn leaks(Leakage { exact, near, rows }: &Leakage, bytes: usize) -> Markup {
+fn leaks(Leakage { exact, near, rows }: &Leakage, bytes: Option<usize>) -> Markup {
     let entries = rows.iter().map(|own| {
         html! { .entry.pair {
             (quoted(&format!("row {}", own.row), &own.row_text, SHORT_TEXT))
             (quoted(&format!("{} item {}", own.split.name(), own.item), &own.item_text, SHORT_TEXT))
         } }
     });
-    html! { p { (exact) " exact and " (near) " near copies of evaluation items." } (listed(entries, rows.len(), bytes, "row")) }
+    html! { p { (exact) " exact and " (near) " near copies of evaluation items." } @if let Some(bytes) = bytes { (listed(entries, rows.len(), bytes, "row")) } }
 }

@@ -46,7 +46,7 @@ pub fn trials(run: &RunReport) -> Markup {
     let forecasts =
         run.trials.iter().flat_map(|own| &own.forecast).flat_map(|own| [own.low, own.high]);
     let values =
-        run.trials.iter().flat_map(|own| [own.feedback_low, own.feedback_high]).chain(forecasts);
+        run.trials.iter().flat_map(|own| Interval::from(&own.estimate).ends()).chain(forecasts);
     let x = Axis::counting("trial", run.trials.len());
     let mut plot = against_references(run, |own| &own.feedback, x, "feedback", values);
     let places = || (1..).map(f64::from).zip(&run.trials);
@@ -60,8 +60,8 @@ pub fn trials(run: &RunReport) -> Markup {
                 &format!("forecast {}", Interval::new(own.score, own.low, own.high)),
             );
         }
-        let score = Interval::new(own.feedback, own.feedback_low, own.feedback_high);
-        plot.whisker(SCORED, "thin", (at, own.feedback_low), (at, own.feedback_high));
+        let score = Interval::from(&own.estimate);
+        plot.whisker(SCORED, "thin", (at, score.ends()[0]), (at, score.ends()[1]));
         plot.point(SCORED, (at, own.feedback), &score.to_string());
     }
     plot.name(SCORED, "feedback");
@@ -93,7 +93,7 @@ pub fn groups(run: &RunReport) -> Markup {
         own.predicted
             .iter()
             .for_each(|own| plot.point(FORECAST, (at, *own), &format!("predicted {own:.1}")));
-        plot.whisker(SCORED, "", (at, own.estimate.low), (at, own.estimate.high));
+        plot.whisker(SCORED, "", (at, score.ends()[0]), (at, score.ends()[1]));
         plot.point(SCORED, (at, score.score), &score.to_string());
     }
     if groups[0].predicted.is_some() {

@@ -11,14 +11,20 @@ use maud::{Markup, html};
 use super::parts::{SHORT_TEXT, cut, fitting, listed, quoted, table};
 use super::searches;
 use crate::evidence::{Asked, Evidence};
+use crate::guard::Guard;
 
 const ROW_TEXT: usize = 300;
 
-/// The counts for each trial, and as many of the changed rows as fit.
-pub fn changes(evidence: &Evidence, run: &RunReport, bytes: usize) -> Result<Markup, Error> {
+/// The counts for each trial and, given bytes for them, as many of the changed rows as fit.
+pub fn changes(
+    evidence: &Evidence,
+    run: &RunReport,
+    bytes: Option<usize>,
+    guard: &mut Guard,
+) -> Result<Markup, Error> {
     let (mut before, mut rows, mut examples, mut left_out) =
         (Vec::new(), Vec::new(), Vec::new(), 0);
-    let mut bytes_left = bytes;
+    let mut bytes_left = bytes.unwrap_or(0);
     for (at, trial) in run.trials.iter().enumerate() {
         let after = evidence.dataset(&trial.dataset_sha256)?;
         let changes = Changes::between(evidence.kind, &before, &after);
@@ -30,8 +36,10 @@ pub fn changes(evidence: &Evidence, run: &RunReport, bytes: usize) -> Result<Mar
             [name].into_iter().chain(counts).chain([format!("{:.1}", trial.feedback)]),
         ));
 
-        let shown =
-            fitting(changed(evidence.kind, &changes, at + 1), bytes_left / (run.trials.len() - at));
+        let shown = fitting(
+            changed(evidence.kind, &changes, at + 1, guard),
+            bytes_left / (run.trials.len() - at),
+        );
         bytes_left -= shown.iter().map(|own| own.0.len()).sum::<usize>();
         left_out += dropped + edited + added - shown.len();
         examples.extend(shown);
@@ -41,7 +49,7 @@ pub fn changes(evidence: &Evidence, run: &RunReport, bytes: usize) -> Result<Mar
         (table(["trial", "rows", "kept", "dropped", "edited", "added", "feedback"], rows))
         p.soft { "Each trial is set against the one before, so all the rows of the first count as added." }
         @for entry in examples { (entry) }
-        (cut(left_out, "changed row", ""))
+        @if bytes.is_some() { (cut(left_out, "changed row", "")) }
     } })
 }
 
@@ -50,6 +58,7 @@ fn changed<'a>(
     kind: &'a dyn Kind,
     changes: &'a Changes,
     trial: usize,
+    guard: &'a mut Guard,
 ) -> impl Iterator<Item = Markup> + 'a {
     let Changes { edited, added, dropped, .. } = changes;
     let words = move |row: &Row| {
@@ -59,14 +68,15 @@ fn changed<'a>(
     };
     let show =
         move |what: &str, text: &str| quoted(&format!("trial {trial}: {what}"), text, ROW_TEXT);
-    let edit = move |(old, new): &(&Row, &Row)| {
+    let edit = move |(old, new): &(&Row, &Row), guard: &mut Guard| {
         // An edit may be to what neither the request nor the answer shows, such as a tool.
         let whole = |row| serde_json::Value::from(kind.fields(row)).to_string();
         let [old, new] = if words(old) == words(new) {
             [*old, *new].map(whole)
         } else {
             [*old, *new].map(words)
-        };
+        }
+        .map(|text| guard.text(&text));
         let same = old.char_indices().zip(new.chars()).take_while(|((_, a), b)| a == b);
         let start = old.floor_char_boundary(
             same.last().map_or(0, |((at, _), _)| at).saturating_sub(ROW_TEXT / 2),
@@ -75,12 +85,11 @@ fn changed<'a>(
         html! { .entry.pair { (show("edited from", &from(&old))) (show("to", &from(&new))) } }
     };
     (0..edited.len().max(added.len()).max(dropped.len())).flat_map(move |at| {
-        let one = |what, rows: &[&Row]| {
-            rows.get(at).map(|row| html! { .entry { (show(what, &words(row))) } })
+        let edited = edited.get(at).map(|rows| edit(rows, guard));
+        let mut one = |what, rows: &[&Row]| {
+            rows.get(at).map(|row| html! { .entry { (show(what, &guard.text(&words(row)))) } })
         };
-        [edited.get(at).map(edit), one("added", added), one("dropped", dropped)]
-            .into_iter()
-            .flatten()
+        [edited, one("added", added), one("dropped", dropped)].into_iter().flatten()
     })
 }
 

@@ -2,6 +2,7 @@
 //!
 //! `DATAPALATE_TEST_REPLICATIONS` sets the number of experiments behind each figure.
 
+mod one_seed;
 mod world;
 
 use world::{Dataset, Random, World};
@@ -9,7 +10,7 @@ use world::{Dataset, Random, World};
 use crate::basics::ALPHA;
 use crate::difference::Contrast;
 use crate::sample::Scale;
-use crate::{Estimate, Items, Sample, SeedNoise, across_runs, across_tasks, overall, summary};
+use crate::{Estimate, Items, Sample, SeedNoise, across_runs, overall, summary};
 
 const LEAST_COVERAGE: f64 = 93.0;
 
@@ -56,7 +57,11 @@ fn covers(contrast: &Contrast, truth: f64) -> bool {
 }
 
 fn holds(estimate: Estimate, truth: f64) -> bool {
-    (estimate.low..=estimate.high).contains(&truth)
+    lies_in(estimate.low, estimate.high, truth)
+}
+
+fn lies_in(low: Option<f64>, high: Option<f64>, truth: f64) -> bool {
+    (low.unwrap()..=high.unwrap()).contains(&truth)
 }
 
 /// Checks the intervals of a − b and of a alone.
@@ -150,29 +155,6 @@ fn intervals_cover_when_the_datasets_differ_in_seeds_or_noise() {
         noisy,
         Dataset { seeds: 1, ..calm },
     );
-}
-
-#[test]
-fn one_seed_is_covered_by_a_calibration_and_not_without() {
-    let world = World::of(400);
-    let items = world.split();
-    let dataset = Dataset::new(50.0, 4.0);
-    let datasets = [Dataset { seeds: 1, ..dataset }, dataset, Dataset { seeds: 5, ..dataset }];
-    let [calibrated, ignored] =
-        rates("one seed against three [calibrated, first seeds only]", affordable(400), |random| {
-            let [trial, reference, calibration] = world.draw(&datasets, random).try_into().unwrap();
-            let scores: Vec<f64> =
-                calibration.seeds.iter().map(|seed| items.mean(seed).unwrap()).collect();
-            let deviation = summary(&scores).unwrap().deviation.unwrap();
-            let known = Sample { noise: SeedNoise::Known { deviation, seeds: 5 }, ..trial.clone() };
-            let first = Sample { seeds: reference.seeds[..1].to_vec(), ..reference };
-            [
-                covers(&contrast(&items, &known, &reference), 0.0),
-                covers(&contrast(&items, &trial, &first), 0.0),
-            ]
-        });
-    assert_covered([calibrated]);
-    assert!(ignored < 80.0);
 }
 
 #[test]
@@ -323,7 +305,8 @@ fn the_leaderboard_covers_both_the_items_and_the_runs() {
                 across_runs(&Vec::from_iter(each.map(|own| items.score(&alone(own)).unwrap())))
                     .unwrap()
             });
-            [holds(tasks[0], 20.0), holds(across_tasks(&tasks).unwrap(), 50.0)]
+            let all = overall(&tasks).unwrap();
+            [lies_in(tasks[0].low, tasks[0].high, 20.0), lies_in(all.low, all.high, 50.0)]
         }));
     }
 }

@@ -50,8 +50,8 @@ fn summaries_and_soft_scores_match_the_t_interval() {
         assert_close(runs.high.unwrap(), field(&case, "high"), 1e-9);
 
         let items = plain(values.len()).soft_score(&untrained(values)).unwrap();
-        assert_close(items.low, field(&case, "low"), 1e-9);
-        assert_close(items.high, field(&case, "high"), 1e-9);
+        assert_close(items.low.unwrap(), field(&case, "low"), 1e-9);
+        assert_close(items.high.unwrap(), field(&case, "high"), 1e-9);
     }
 }
 
@@ -70,8 +70,15 @@ fn shares_match_wilson() {
         // A score uses t and n − 1 where Wilson uses z and n, which at 400 items is 0.4% wider.
         if count == 400 {
             let score = plain(count).score(&untrained(solving(successes, count))).unwrap();
-            assert!(score.low <= 100.0 * low + 1e-9 && score.high >= 100.0 * high - 1e-9);
-            assert_close((score.high - score.low) / (100.0 * (high - low)), 1.0, 0.01);
+            assert!(
+                score.low.unwrap() <= 100.0 * low + 1e-9
+                    && score.high.unwrap() >= 100.0 * high - 1e-9
+            );
+            assert_close(
+                (score.high.unwrap() - score.low.unwrap()) / (100.0 * (high - low)),
+                1.0,
+                0.01,
+            );
         }
     }
 }
@@ -91,9 +98,13 @@ fn with_seed_noise_alone_a_difference_matches_welch() {
             )
         });
         let difference = items.soft_difference(&a, &b, 1).unwrap();
-        assert_close(difference.low, field(&case, "low"), 1e-5);
-        assert_close(difference.high, field(&case, "high"), 1e-5);
-        assert_close(difference.p_value / field::<f64>(&case, "p_value").max(1e-9), 1.0, 1e-4);
+        assert_close(difference.low.unwrap(), field(&case, "low"), 1e-5);
+        assert_close(difference.high.unwrap(), field(&case, "high"), 1e-5);
+        assert_close(
+            difference.p_value.unwrap() / field::<f64>(&case, "p_value").max(1e-9),
+            1.0,
+            1e-4,
+        );
     }
 }
 
@@ -102,7 +113,7 @@ fn items_and_seeds_split_as_in_an_analysis_of_variance() {
     for case in cases("crossed") {
         let sample = trained(field(&case, "seeds"));
         let score = plain(sample.seeds[0].len()).soft_score(&sample).unwrap();
-        assert_close(score.low, field(&case, "low"), 1e-9);
-        assert_close(score.high, field(&case, "high"), 1e-9);
+        assert_close(score.low.unwrap(), field(&case, "low"), 1e-9);
+        assert_close(score.high.unwrap(), field(&case, "high"), 1e-9);
     }
 }

@@ -14,7 +14,7 @@ pub struct Scoring {
 }
 
 impl Scoring {
-    /// Covers the files that the command names, so that an edited script scores afresh.
+    /// Covers the files that the command names, so that results from before and after an edit stand apart.
     pub fn fingerprint(&self) -> String {
         let words = self.command.as_deref().and_then(shlex::split).unwrap_or_default();
         // A device such as /dev/stdin is no part of the scorer, and reading it would block.

@@ -11,6 +11,14 @@ use serde_json::json;
 use super::{Chat, metrics};
 use crate::{Error, Kind, Row, Scoring};
 
+impl Scoring {
+    /// What the command makes of outputs that were written earlier, from 0 to 100.
+    pub fn score_again(&self, items: &[Row], outputs: &[&str]) -> Result<Vec<f64>, Error> {
+        let answers = Vec::from_iter(outputs.iter().map(|own| metrics::without_reasoning(own)));
+        Ok(score(self, items, &answers)?.into_iter().map(|share| 100.0 * share).collect())
+    }
+}
+
 pub fn score(scoring: &Scoring, items: &[Row], outputs: &[&str]) -> Result<Vec<f64>, Error> {
     let command = scoring.command.clone().unwrap_or_default();
     let fail = |fault: String| Error::Scorer { command: command.clone(), fault };

@@ -44,7 +44,7 @@ pub fn answers(item: &Row) -> Vec<String> {
     [&[Chat.answer(item)], alternatives].concat()
 }
 
-fn without_reasoning(reply: &str) -> &str {
+pub fn without_reasoning(reply: &str) -> &str {
     reply.rsplit_once("</think>").map_or(reply, |(_, answer)| answer).trim()
 }
 

@@ -1,4 +1,4 @@
-//! What must not leave in an export: evaluation items, secrets and this machine's paths.
+//! What must not leave in an export, a page or a result: evaluation items, secrets and this machine's paths.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -28,17 +28,25 @@ const SECRETS: &str = r#"(?x)
          | (?:xox[abprs]|glpat|xai)-[A-Za-z0-9_-]{20,} | A[KS]IA[A-Z0-9]{16} | AIza[A-Za-z0-9_-]{30,}
          | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,} )
     | -----BEGIN[A-Z\x20]+PRIVATE\x20KEY----- (?s:.*?) (?: -----END[A-Z\x20]+----- | \z )
-    | (?<named> (?i: bearer\x20 | --[a-z-]*(?:api-?key|secret|password|token) \x20+ ["']?
-         | (?:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|password|[_-]token) [\\"']* \x20* [=:] \x20* [\\"']* ) )
+    | (?<named> (?i: bearer\x20 | --[a-z-]*(?:key|secret|password|token) \x20+ ["']?
+         | (?:api[_-]?key|access[_-]?key|(?-i:_KEY)|--key|secret(?:[_-]?key)?|password|[_-]token) [\\"']* \x20* [=:] \x20* [\\"']* ) )
       [^\s"'\\<] [^\s"'\\]{7,}
     | (?<scheme> ://) [^/\s:@]+ : [^/\s@]+ (?<at> @)
 "#;
 /// Of two parts or more, and what comes before it, which keeps a URL's path from being one.
-const PATHS: &str = r"(?<before>^|\\[nt]|file://|[^\w./~-])(?<path>(?:/[\w.+@~-]+){2,})";
+const PATHS: &str =
+    r"(?<before>^|\\[nt]|file://|\[local path\]|[^\w./~-])(?<path>(?:/[\w.+@~-]+){2,})";
 /// These are the same on every machine, or are the sandbox's own.
 const SHARED: [&str; 10] =
     ["bin", "dev", "etc", "lib", "lib64", "proc", "sbin", "sys", "usr", "workspace"];
 const HOMES: [&str; 3] = ["home", "Users", "root"];
+
+/// What the user has asked to keep. Secrets never stay.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Shown {
+    pub items: bool,
+    pub paths: bool,
+}
 
 /// How many texts had each taken out.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -49,6 +57,7 @@ pub struct Removed {
 }
 
 pub struct Guard {
+    shown: Shown,
     items: AhoCorasick,
     escapes: Regex,
     secrets: Regex,
@@ -58,26 +67,25 @@ pub struct Guard {
     /// The longest first. They may hold spaces, or be gone from the disk.
     known_paths: Vec<String>,
     runs: PathBuf,
-    workspace: String,
+    workspace: Option<String>,
     pub removed: Removed,
 }
 
 impl Guard {
-    /// Knows the items of every split that any of the runs was scored on.
-    pub fn new(store: &Store, runs: &[RunReport]) -> Result<Self, Error> {
-        let mut splits = BTreeMap::new();
-        let mut paths = Vec::from_iter(
-            [store.folder().to_owned()]
-                .into_iter()
-                .chain(dirs::home_dir())
-                .map(|own| own.display().to_string()),
-        );
+    /// Knows the paths of the runs, and the items of every split that any of them was scored on.
+    pub fn new<'a>(
+        store: &Store,
+        runs: impl IntoIterator<Item = &'a RunReport>,
+        shown: Shown,
+    ) -> Result<Self, Error> {
+        let (mut splits, mut paths) = (BTreeMap::new(), vec![store.folder().display().to_string()]);
         for RunReport { settings, outcome, .. } in runs {
-            let evaluated = outcome.trial.map(|trial| store.evaluated(trial)).transpose()?;
+            let trial = outcome.trial.filter(|_| !shown.items);
+            let evaluated = trial.map(|trial| store.evaluated(trial)).transpose()?;
             splits.extend(evaluated.into_iter().flatten().map(|hash| (hash, &settings.conditions)));
-            let named = [&settings.task_source, &settings.conditions.model];
+            let named = [&settings.task_source, &settings.conditions.model].map(String::as_str);
             let mounted = settings.launch.mounts.iter().filter_map(|own| own.split(':').next());
-            paths.extend(named.into_iter().cloned().chain(mounted.map(String::from)));
+            paths.extend(named.into_iter().chain(mounted).map(|path| without_name(path).0.into()));
         }
         // An item that two tasks share is still one item.
         let (mut items, mut lines) = (BTreeSet::new(), Vec::new());
@@ -87,16 +95,19 @@ impl Guard {
             lines.extend(evidence.lines(&hash)?);
         }
         let items = [telling(&items), lines.iter().map(|line| words(line)).collect()].concat();
+        Ok(Self { runs: store.folder().join("runs"), ..Self::here(&items, paths, shown)? })
+    }
+
+    /// Knows this process's home and secrets too.
+    pub fn here(items: &[String], mut paths: Vec<String>, shown: Shown) -> Result<Self, Error> {
+        paths.extend(dirs::home_dir().map(|home| home.display().to_string()));
         let is_secret = |name: &str| {
             ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.ends_with(word))
         };
         let secrets = std::env::vars_os()
             .filter(|(name, _)| is_secret(&name.to_string_lossy().to_uppercase()));
         let secrets = secrets.filter_map(|(_, value)| value.into_string().ok());
-        Ok(Self {
-            runs: store.folder().join("runs"),
-            ..Self::of(&items, secrets.collect(), paths)?
-        })
+        Ok(Self { shown, ..Self::of(items, secrets.collect(), paths)? })
     }
 
     fn of(
@@ -116,14 +127,15 @@ impl Guard {
             paths: pattern(PATHS)?,
             known_paths: paths,
             runs: PathBuf::new(),
-            workspace: String::new(),
+            workspace: None,
+            shown: Shown::default(),
             removed: Removed::default(),
         })
     }
 
     /// From here on, this run's workspace reads as it does in a sandbox.
     pub fn enter(&mut self, run: &str) {
-        self.workspace = self.runs.join(run).join("workspace").display().to_string();
+        self.workspace = Some(self.runs.join(run).join("workspace").display().to_string());
     }
 
     /// Whatever its case, spacing and punctuation, and even as JSON within JSON.
@@ -150,15 +162,46 @@ impl Guard {
             self.secrets.replace_all(&hidden, format!("${{named}}${{scheme}}{SECRET}${{at}}"));
         self.removed.secrets += usize::from(hidden != *text);
 
-        let moved = hidden.replace(&self.workspace, "/workspace");
+        *text = if self.shown.paths { hidden.to_string() } else { self.without_paths(&hidden) };
+        self.removed.paths += usize::from(*text != hidden);
+    }
+
+    fn without_paths(&self, text: &str) -> String {
+        let moved = self
+            .workspace
+            .iter()
+            .fold(text.to_owned(), |text, own| text.replace(own, "/workspace"));
         let moved = self.known_paths.iter().fold(moved, |text, own| text.replace(own, PATH));
-        let moved =
-            self.paths.replace_all(&moved, |found: &Captures| match is_local(&found["path"]) {
-                true => format!("{}{PATH}", &found["before"]),
-                false => found[0].to_owned(),
+        let shorten = |found: &Captures| match (&found["before"], &found["path"]) {
+            (PATH, rest) => format!("{PATH}{}", &rest[rest.rfind('/').unwrap_or(0)..]),
+            (before, path) if is_local(path) => format!("{before}{PATH}{}", without_name(path).1),
+            _ => found[0].to_owned(),
+        };
+        self.paths.replace_all(&moved, shorten).into_owned()
+    }
+
+    pub fn text(&mut self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.clean(&mut text);
+        text
+    }
+
+    /// Each name as it may be shown. Names that differ stay different.
+    pub fn names<'a>(
+        &mut self,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> HashMap<String, String> {
+        let (mut shown, mut counts) = (HashMap::new(), HashMap::new());
+        for name in names {
+            shown.entry(name.clone()).or_insert_with(|| {
+                let plain = self.text(name);
+                match *counts.entry(plain.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                    1 => plain,
+                    count => format!("{plain} ({count})"),
+                }
             });
-        self.removed.paths += usize::from(moved != hidden);
-        *text = moved.into_owned();
+        }
+        shown
     }
 
     pub fn clean_arguments(&mut self, arguments: &mut Value) {
@@ -171,15 +214,32 @@ impl Guard {
         }
     }
 
-    fn cleaned(&mut self, value: Value, key: &str) -> Value {
+    /// A field's value, with each text in it cleaned.
+    pub fn cleaned(&mut self, value: Value, key: &str) -> Value {
         match value {
+            Value::Object(variables) if key == "env" => {
+                variables.into_iter().map(|(name, _)| (name, Value::from(SECRET))).collect()
+            }
             Value::String(text) => {
                 // Its key may be all that says it is a secret.
                 let mut named = format!("{key}={text}");
                 self.clean(&mut named);
-                named.split_once('=').map_or(SECRET, |(_, text)| text).into()
+                named
+                    .split_once('=')
+                    .map_or(if named == ITEM { ITEM } else { SECRET }, |(_, text)| text)
+                    .into()
             }
-            Value::Array(values) => values.into_iter().map(|own| self.cleaned(own, key)).collect(),
+            Value::Array(values) => {
+                // In a command line, a flag is the key of the word after it.
+                let flag = |word: &Value| {
+                    word.as_str()
+                        .filter(|own| own.starts_with("--") && !own.contains('='))
+                        .map(String::from)
+                };
+                let flags = Vec::from_iter([None].into_iter().chain(values.iter().map(flag)));
+                let each = values.into_iter().zip(flags);
+                each.map(|(own, flag)| self.cleaned(own, flag.as_deref().unwrap_or(key))).collect()
+            }
             Value::Object(fields) => (fields.into_iter())
                 .map(|(mut key, own)| {
                     self.clean(&mut key);
@@ -193,11 +253,18 @@ impl Guard {
 }
 
 /// In a home folder, or below a folder that is on this machine and not on every other.
-fn is_local(path: &str) -> bool {
+pub fn is_local(path: &str) -> bool {
     let mut parts = path.split('/').skip(1);
     let (first, second) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     HOMES.contains(&first)
         || (!SHARED.contains(&first) && Path::new("/").join(first).join(second).exists())
+}
+
+/// A path's folder, and its last part with the slash. That tells agents and models apart, and stays
+/// unless it could be a user's name.
+pub fn without_name(path: &str) -> (&str, &str) {
+    let last = path.rfind('/').filter(|_| path.matches('/').count() > 2);
+    path.split_at(last.unwrap_or(path.len()))
 }
 
 /// Lower-case words between spaces, so that a match is of whole words.
@@ -275,17 +342,42 @@ mod tests {
             ("MY_API_KEY=abcdefgh12", "MY_API_KEY=[redacted]"),
             (r#"{"password": "hunter2hunter2"}"#, r#"{"password": "[redacted]"}"#),
             ("https://me:pass@example.org/a/b", "https://[redacted]@example.org/a/b"),
-            ("at /home/someone/a.py:3", "at [local path]:3"),
+            ("at /home/someone/a.py:3", "at [local path]/a.py:3"),
+            ("/gone/my task/client/a.py", "[local path]/a.py"),
+            (
+                "cmd:env MY_KEY=abcdefgh12 a --key abcdefgh12",
+                "cmd:env MY_KEY=[redacted] a --key [redacted]",
+            ),
             (r"a\n/Users/someone", r"a\n[local path]"),
             ("/gone/my task/pool.jsonl", "[local path]/pool.jsonl"),
             ("/gone/store/runs/run-1/workspace/a.jsonl", "/workspace/a.jsonl"),
-            (env!("CARGO_MANIFEST_DIR"), "[local path]"),
+            (env!("CARGO_MANIFEST_DIR"), "[local path]/report"),
         ] {
             assert_eq!(cleaned(text), wanted);
         }
         let mut arguments = json!({"api_key": "abcdefgh12", "n": 3, "line": "a=b"});
         guard().clean_arguments(&mut arguments);
         assert_eq!(arguments, json!({"api_key": SECRET, "n": 3, "line": "a=b"}));
+    }
+
+    #[test]
+    fn a_definition_loses_its_variables_and_the_word_after_a_secrets_flag() {
+        let definition =
+            json!({"command": ["a", "--token", "abcdefgh12", "more-words"], "env": {"A": "b"}});
+        assert_eq!(
+            guard().cleaned(definition, ""),
+            json!({"command": ["a", "--token", SECRET, "more-words"], "env": {"A": SECRET}})
+        );
+    }
+
+    #[test]
+    fn names_that_differ_only_in_their_folders_stay_apart() {
+        let names = ["/home/a/old/agent.py", "/home/a/new/agent.py"].map(String::from);
+        let shown = guard().names(&names);
+        assert_eq!(
+            names.map(|name| shown[&name].clone()),
+            ["[local path]/agent.py", "[local path]/agent.py (2)"]
+        );
     }
 
     #[test]
