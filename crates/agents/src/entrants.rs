@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use datapalate_lab::{Entrant, Error, Isolation, Launch};
 use datapalate_sandbox::Limits;
-use datapalate_tasks::Spec;
+use datapalate_tasks::{Protocol, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::api::Api;
 use crate::file::AgentFile;
-use crate::outside::{Access, Program, Source};
+use crate::keys::{self, Vendor};
+use crate::outside::{Access, Program, Source, program_sha256};
 use crate::{Price, is_built_in, suiting, unknown};
 
 /// What the user gives to every agent of a study that is not built in.
@@ -24,6 +25,8 @@ pub struct Options {
     pub limits: Limits,
     pub base_url: Option<String>,
     pub price: Option<Price>,
+    /// Those that flags have set.
+    pub budgets: datapalate_lab::Limits,
 }
 
 /// What a launch's `definition` holds.
@@ -36,12 +39,38 @@ pub(crate) enum Definition {
     Attached {},
 }
 
+impl Definition {
+    /// Its command line, what it is given, and its own names for variables with a key.
+    fn parts(&self) -> Option<(&[String], &Access, &[String])> {
+        match self {
+            Self::Program(own) => Some((&own.file.command, &own.access, &own.file.credentials)),
+            Self::Api(own) => Some((&[], &own.access, &own.credentials)),
+            Self::Attached {} => None,
+        }
+    }
+
+    pub fn program_sha256(&self) -> Option<String> {
+        self.parts().and_then(|(command, access, _)| program_sha256(command, access))
+    }
+
+    pub fn withhold_keys(&self) -> Result<(), Error> {
+        let Some((_, access, credentials)) = self.parts() else { return Ok(()) };
+        keys::withhold(&access.pass_env, &json!(self).to_string(), credentials)
+    }
+}
+
 /// Checks each agent against the tasks and this machine, and starts none.
 pub fn entrants(
     names: &[String],
     options: &Options,
     tasks: &[&Spec],
 ) -> Result<Vec<Entrant>, Error> {
+    if options.budgets.trials.is_some() && tasks.iter().all(|spec| spec.protocol == Protocol::Rank)
+    {
+        return Err(Error::Input(
+            "the `rank` protocol has no trials; leave --max-trials out".into(),
+        ));
+    }
     let (mut all, mut priced_alike) = (Vec::new(), 0);
     for name in names {
         if is_built_in(name) {
@@ -49,17 +78,28 @@ pub fn entrants(
             continue;
         }
         if name == "mcp" {
+            refuse_unbinding(&AgentFile { name: name.clone(), ..Default::default() }, options)?;
             let definition = json!(Definition::Attached {});
             let launch = Launch { isolation: Isolation::None, definition, ..Launch::default() };
             all.push(Entrant { name: name.clone(), launch });
             continue;
         }
         let (mut file, source, folder) = described(name)?.ok_or_else(|| unknown(name, tasks))?;
+        let takes_server = match source {
+            Source::CommandLine => file.api.is_some(),
+            Source::Preset => true,
+            Source::File => file.base_url.is_none(),
+        };
+        if takes_server && options.base_url.is_some() {
+            // Nothing says which server a key of another name belongs to.
+            if file.credentials.iter().any(|name| Vendor::of(name).is_none()) {
+                return Err(file.lacks_server());
+            }
+            file.base_url = options.base_url.clone();
+        }
+        refuse_unbinding(&file, options)?;
         priced_alike += usize::from(file.is_metered() && file.price.is_none());
         file.price = file.price.or(options.price);
-        if source != Source::File || file.base_url.is_none() {
-            file.base_url = options.base_url.clone().or(file.base_url);
-        }
         let has_cap = tasks.iter().any(|spec| spec.budget.dollars.is_some());
         if has_cap && file.is_metered() && file.price.is_none() {
             return Err(Error::Input(format!(
@@ -77,6 +117,24 @@ pub fn entrants(
         ));
     }
     Ok(all)
+}
+
+/// A limit that is accepted is taken to hold. A built-in agent has no model, and so keeps to any.
+fn refuse_unbinding(file: &AgentFile, options: &Options) -> Result<(), Error> {
+    let budgets = &options.budgets;
+    let unbinding = [
+        ("--max-cost", budgets.dollars.is_some() && !file.is_metered()),
+        ("--max-agent-tokens", budgets.agent_tokens.is_some() && !file.is_metered()),
+        ("--max-messages", budgets.messages.is_some() && !file.counts_messages()),
+    ];
+    match unbinding.iter().find(|(_, is_unbinding)| *is_unbinding) {
+        None => Ok(()),
+        Some((flag, _)) => Err(Error::Input(format!(
+            "{flag} cannot bind `{}`, since we do not see its model's calls. Leave the flag out, or \
+             give the agent a file with a `base_url`",
+            file.name
+        ))),
+    }
 }
 
 fn built_in(name: &str, tasks: &[&Spec]) -> Result<Entrant, Error> {
@@ -134,5 +192,7 @@ fn outside(
             (access.launch(), Definition::Program(Box::new(Program { file, source, access })))
         }
     };
-    Ok(Entrant { name, launch: Launch { definition: json!(definition), ..launch } })
+    definition.withhold_keys()?;
+    let (program_sha256, definition) = (definition.program_sha256(), json!(definition));
+    Ok(Entrant { name, launch: Launch { program_sha256, definition, ..launch } })
 }

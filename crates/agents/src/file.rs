@@ -7,6 +7,7 @@ use datapalate_lab::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::Price;
+use crate::keys::Server;
 use crate::outside::Rule;
 
 pub const PRESETS: [(&str, &str); 3] = [
@@ -28,7 +29,7 @@ pub struct AgentFile {
     /// Follows the command if there is a model.
     pub model_arguments: Vec<String>,
     pub stdin: String,
-    /// Variables that hold a key. One of them must be set.
+    /// Variables that may hold the key of `base_url`. A program finds a dummy in one of them.
     pub credentials: Vec<String>,
     pub base_url: Option<String>,
     pub price: Option<Price>,
@@ -74,8 +75,30 @@ impl AgentFile {
         }
     }
 
-    /// Whether it says how many tokens its model takes.
+    pub(crate) fn server(&self) -> Result<Option<Server>, Error> {
+        self.base_url.as_ref().map(|address| Server::new(address, &self.credentials)).transpose()
+    }
+
+    pub(crate) fn lacks_server(&self) -> Error {
+        Error::Input(format!(
+            "`{}` has `credentials`, so its file needs the `base_url` that they belong to",
+            self.name
+        ))
+    }
+
+    /// Whether we learn how many replies its model gives.
+    pub fn counts_messages(&self) -> bool {
+        let mut usage = self.events.iter().filter_map(|rule| rule.usage.as_ref());
+        self.asks_through_us() || usage.any(|paths| paths.reply.is_some())
+    }
+
+    /// Whether we learn how many tokens its model takes.
     pub fn is_metered(&self) -> bool {
-        self.api.is_some() || self.events.iter().any(|rule| rule.usage.is_some())
+        let mut usage = self.events.iter().filter_map(|rule| rule.usage.as_ref());
+        self.asks_through_us() || usage.any(|own| !own.input.is_empty() || !own.output.is_empty())
+    }
+
+    fn asks_through_us(&self) -> bool {
+        self.api.is_some() || self.base_url.is_some() || !self.credentials.is_empty()
     }
 }

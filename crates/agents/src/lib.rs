@@ -4,6 +4,7 @@
 mod api;
 mod entrants;
 mod file;
+mod keys;
 mod negatives;
 mod outside;
 mod price;
@@ -11,6 +12,7 @@ mod questions;
 mod rankers;
 mod rules;
 mod selector;
+mod setback;
 mod tool_rules;
 
 use datapalate_lab::calibrate::Baseline;
@@ -116,7 +118,17 @@ impl Agent for Recorded {
                 "a program played this run through the library; start that program again".into(),
             ));
         }
-        match Definition::deserialize(&tools.launch().definition)? {
+        let definition = Definition::deserialize(&tools.launch().definition)?;
+        definition.withhold_keys()?;
+        let recorded = &tools.launch().program_sha256;
+        if recorded.is_some() && *recorded != definition.program_sha256() {
+            return Err(Error::Input(
+                "the agent's program, or a file that is mounted for it, has changed since this run \
+                 was recorded. Restore it and resume, or start a new run"
+                    .into(),
+            ));
+        }
+        match definition {
             Definition::Program(program) => program.play(tools),
             Definition::Api(api) => api.play(tools),
             Definition::Attached {} => outside::attach::play(tools),

@@ -9,7 +9,7 @@ pub enum Error {
     NoFolder(String),
     #[error(
         "{repo} was not found on the Hub; check the spelling (or the path, if you meant \
-         a folder), and set HF_TOKEN if it is private"
+         a folder), and set HF_TOKEN if it is private, or DATAPALATE_<HOST>_KEY for a mirror"
     )]
     NotFound { repo: String },
     #[error(

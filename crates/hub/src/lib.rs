@@ -6,6 +6,7 @@
 
 mod dataset;
 mod error;
+pub mod host;
 mod model;
 mod repo;
 
@@ -13,6 +14,9 @@ use std::env;
 use std::path::PathBuf;
 
 pub use error::Error;
+
+/// The one endpoint that gets `HF_TOKEN`. Any other gets the key of [`host::key_variable`].
+const HUGGING_FACE: &str = "https://huggingface.co";
 
 /// Where files come from and where they are kept.
 #[derive(Clone, Debug)]
@@ -29,7 +33,7 @@ impl Hub {
         let offline = env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
         let endpoint = env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
         Self {
-            endpoint: endpoint.unwrap_or_else(|| "https://huggingface.co".into()),
+            endpoint: endpoint.unwrap_or_else(|| HUGGING_FACE.into()),
             cache: hf_hub::resolve_cache_dir(),
             offline: matches!(offline.as_str(), "1" | "true" | "yes" | "on"),
         }

@@ -10,11 +10,16 @@ use std::{env, io};
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFClient, HFError, HFRepositorySync, RepoType, RepoTypeAny};
+use reqwest::Url;
+use reqwest::redirect::{Action, Attempt, Policy};
 
+use crate::host::{confined_client, key_in, key_variable};
 use crate::{Error, Hub};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const DEFAULT_SILENCE_SECONDS: u64 = 20;
+/// The client looks for `HF_TOKEN` unless it is given a token, and sends none that cannot be a header.
+const NO_TOKEN: &str = "\n";
 
 pub struct Repo<'a> {
     hub: &'a Hub,
@@ -162,12 +167,22 @@ impl<'a> Repo<'a> {
 
     fn connect(&self) -> Result<HFRepositorySync<RepoTypeAny>, HFError> {
         let silence = env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|text| text.parse().ok());
-        let http = reqwest::Client::builder()
+        let endpoint: Url = self.hub.endpoint.parse()?;
+        let is_hub = endpoint.as_str().trim_end_matches('/') == crate::HUGGING_FACE;
+        let key = key_in(&key_variable(&endpoint));
+        let redirects =
+            if is_hub || key.is_some() { Policy::custom(keep_token) } else { Policy::default() };
+        let http = confined_client(&endpoint)
+            .redirect(redirects)
             .user_agent(concat!("datapalate/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(Duration::from_secs(silence.unwrap_or(DEFAULT_SILENCE_SECONDS)))
             .build()?;
-        let client = HFClient::builder()
+        let client = match key.or_else(|| (!is_hub).then(|| NO_TOKEN.into())) {
+            Some(token) => HFClient::builder().token(token),
+            None => HFClient::builder(),
+        };
+        let client = client
             .endpoint(&self.hub.endpoint)
             .cache_dir(&self.hub.cache)
             .client(http)
@@ -204,6 +219,16 @@ impl<'a> Repo<'a> {
             (_, error) => Error::Network { repo, cause: root_cause(&error) },
         }
     }
+}
+
+/// The client drops the token on the way to another host, but not on a further step within that host.
+fn keep_token(attempt: Attempt) -> Action {
+    let is_within =
+        |url: Option<&Url>| url.is_some_and(|url| url.origin() == attempt.url().origin());
+    if is_within(attempt.previous().last()) && !is_within(attempt.previous().first()) {
+        return attempt.error("a redirect would take the token to another host");
+    }
+    Policy::default().redirect(attempt)
 }
 
 /// Whether `id` has the form `NAME` or `OWNER/NAME`.

@@ -1,12 +1,19 @@
 //! A run's budgets, other than its trials: reserved before they are spent.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use datapalate_store::{Charge, Reservation, RunId, Store};
 use datapalate_tasks::{Protocol, Spec};
 
-use crate::Error;
+use crate::tools::Clock;
+use crate::trajectory::Spent;
+use crate::{Error, locked};
+
+/// What an agent's own model takes, beside the money.
+const OF_OWN_MODEL: [&str; 5] =
+    ["messages", "agent_tokens", "input_tokens", "cached_tokens", "output_tokens"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quota {
@@ -62,10 +69,9 @@ pub struct Meter<'a> {
     store: &'a Store,
     spec: &'a Spec,
     run: RunId,
-    started: Instant,
-    /// Seconds that earlier processes spent on this run.
-    before: f64,
+    pub clock: Clock,
     is_stopped: AtomicBool,
+    last_refusal: Mutex<Option<String>>,
 }
 
 /// What is left of each budget. Money without a limit is infinite.
@@ -85,19 +91,15 @@ impl<'a> Meter<'a> {
             store,
             spec,
             run,
-            started: Instant::now(),
-            before,
+            clock: Clock::starting_at(before),
             is_stopped: AtomicBool::new(false),
+            last_refusal: Mutex::default(),
         })
-    }
-
-    fn seconds(&self) -> f64 {
-        self.before + self.started.elapsed().as_secs_f64()
     }
 
     pub fn time_left(&self) -> Duration {
         // At most ten years, so that no deadline overflows a clock.
-        let seconds = (Quota::Seconds.limit(self.spec) - self.seconds()).clamp(0.0, 3.2e8);
+        let seconds = (Quota::Seconds.limit(self.spec) - self.clock.seconds()).clamp(0.0, 3.2e8);
         Duration::from_secs_f64(seconds)
     }
 
@@ -113,9 +115,34 @@ impl<'a> Meter<'a> {
         }
     }
 
+    /// Notes that the agent was refused something, which is no failure of ours.
+    pub fn refuse(&self, refusal: Error) -> Error {
+        *locked(&self.last_refusal) = Some(refusal.to_string());
+        refusal
+    }
+
+    pub fn has_refused(&self, error: &Error) -> bool {
+        *locked(&self.last_refusal) == Some(error.to_string())
+    }
+
+    /// Gives back the time, and all that the agent's own model has taken, since `then`. The latter
+    /// was still paid for, so it moves to a meter that binds nothing.
+    pub fn restore(&self, then: &Spent) -> Result<(), Error> {
+        let (now, then) = (self.store.spent(self.run)?, |meter| *then.get(meter).unwrap_or(&0.0));
+        for meter in OF_OWN_MODEL.into_iter().chain([Quota::Dollars.name()]) {
+            let lost = now.get(meter).unwrap_or(&0.0) - then(meter);
+            if lost > 0.0 {
+                self.charge(meter, -lost)?;
+                self.charge(&format!("interrupted_{meter}"), lost)?;
+            }
+        }
+        self.clock.turn_back_to(then(Quota::Seconds.name()));
+        self.save_time()
+    }
+
     /// Stores the time so far, so that a resumed run does not get it again.
     pub fn save_time(&self) -> Result<(), Error> {
-        let (meter, amount) = (Quota::Seconds.name(), self.seconds());
+        let (meter, amount) = (Quota::Seconds.name(), self.clock.seconds());
         Ok(self.store.charge(Charge { run: self.run, meter, request: Some("clock"), amount })?)
     }
 
@@ -145,11 +172,11 @@ impl<'a> Meter<'a> {
         let charge = Charge { run: self.run, meter: quota.name(), request, amount: most as f64 };
         match self.store.hold(charge, quota.limit(self.spec))? {
             Reservation::AlreadyPaid => Ok(work()?.0),
-            Reservation::Refused { left } => Err(Error::Input(format!(
+            Reservation::Refused { left } => Err(self.refuse(Error::Input(format!(
                 "the budget does not cover this call: it may take {most} of `{}`, and {left} are \
                  left. Ask for less",
                 quota.name()
-            ))),
+            )))),
             Reservation::Held(held) => {
                 let done = work();
                 let spent =

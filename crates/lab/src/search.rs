@@ -50,11 +50,10 @@ impl View<'_> {
         Ok(queries.par_iter().map(|query| index.search(query, count)).collect())
     }
 
-    /// The same by cosine, with the helper embedder, which is charged for the corpus too.
+    /// The same by cosine, with the helper embedder, which is charged once for the corpus too.
     pub fn search_dense(&self, queries: &[String], count: usize) -> Result<Vec<Vec<Hit>>, Error> {
         let texts: Vec<String> = self.corpus_texts()?.into_iter().map(String::from).collect();
-        let (queries, documents) =
-            (self.small_model_embed(queries)?, self.small_model_embed(&texts)?);
+        let (documents, queries) = (self.embed_corpus(&texts)?, self.small_model_embed(queries)?);
         if queries.first().is_some_and(|query| query.len() != documents[0].len()) {
             return Err(Error::Helper("its vectors differ in length from call to call".into()));
         }

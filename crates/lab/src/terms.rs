@@ -1,6 +1,6 @@
 //! What a study fixes beyond its tasks: how each agent is started, and under which limits.
 
-use datapalate_tasks::{EngineName, Helper, Protocol, Spec};
+use datapalate_tasks::{BUILT_IN, EngineName, Helper, PAPER, Protocol, Spec, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,8 +23,30 @@ pub struct Launch {
     /// The names of the variables that it gets.
     pub pass_env: Vec<String>,
     pub allowed_hosts: Vec<String>,
+    /// Of its program's files, so that an edited program is another agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program_sha256: Option<String>,
     /// Only whoever starts the agent reads this.
     pub definition: Value,
+}
+
+impl Launch {
+    /// The launch as it stands on one task. A sandbox with a way out isolates nothing from answers
+    /// that anyone can fetch, or rebuild with a copy of this program.
+    pub fn on(&self, task: &Task) -> Self {
+        let is_exposed = !self.allowed_hosts.is_empty() && has_public_answers(task);
+        Self {
+            isolation: if is_exposed { Isolation::None } else { self.isolation },
+            ..self.clone()
+        }
+    }
+}
+
+fn has_public_answers(task: &Task) -> bool {
+    let mut built_in = BUILT_IN.iter().filter_map(|(name, text)| Spec::parse(text, name).ok());
+    let rows = (&task.spec.data.generator, task.data_seed);
+    built_in.any(|spec| (&spec.data.generator, spec.data.seed) == rows)
+        || PAPER.iter().any(|(name, _)| *name == task.spec.name)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +56,7 @@ pub enum Isolation {
     #[default]
     BuiltIn,
     Namespaces,
-    /// It could have read anything that the user can.
+    /// It could have read anything that the user can, or fetched the answers.
     None,
 }
 

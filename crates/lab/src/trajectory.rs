@@ -1,6 +1,7 @@
 //! A run's trajectory: every message, tool call, result and cost, stored as it happens.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -139,26 +140,32 @@ pub(crate) fn ending(events: &[Event]) -> Option<Ending> {
 /// What a run has spent, by the name of each meter. Money is absent if its price is not known.
 pub type Spent = BTreeMap<String, f64>;
 
+/// The ways in which a secret may be written. None, if it is too short to be one.
+pub(crate) fn forms_of(secret: &str) -> Vec<String> {
+    let quoted = Value::from(secret).to_string();
+    let forms = [secret.trim(), &quoted[1..quoted.len() - 1]].into_iter();
+    forms.filter(|form| form.len() >= SHORTEST_SECRET).map(String::from).collect()
+}
+
 /// Writes one run's events, without its secrets.
 pub(crate) struct Recorder<'a> {
     store: &'a Store,
     run: RunId,
     secrets: Mutex<Vec<String>>,
     bytes: AtomicUsize,
+    /// A workspace that will be gone when the events are read. They name it as a sandbox would.
+    away: Option<String>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(store: &'a Store, run: RunId) -> Self {
-        Self { store, run, secrets: Mutex::default(), bytes: AtomicUsize::new(0) }
+    pub fn new(store: &'a Store, run: RunId, away: Option<&Path>) -> Self {
+        let away = away.map(|folder| folder.display().to_string());
+        Self { store, run, secrets: Mutex::default(), bytes: AtomicUsize::new(0), away }
     }
 
     pub fn guard(&self, secret: &str) {
-        let quoted = Value::from(secret).to_string();
         let mut secrets = locked(&self.secrets);
-        let forms = [secret.trim(), &quoted[1..quoted.len() - 1]];
-        secrets.extend(
-            forms.into_iter().filter(|form| form.len() >= SHORTEST_SECRET).map(String::from),
-        );
+        secrets.extend(forms_of(secret));
         // One secret may hold another, and the longer must go whole.
         secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         secrets.dedup();
@@ -182,32 +189,36 @@ impl<'a> Recorder<'a> {
         if self.is_full() && !matches!(event, Event::End(_) | Event::Attempt { .. }) {
             return Ok(());
         }
-        let most = if matches!(event, Event::State { .. }) { usize::MAX } else { MOST_TEXT_BYTES };
+        let is_state = matches!(event, Event::State { .. });
         let Value::Object(mut fields) = serde_json::to_value(event)? else { return Ok(()) };
         // These name the variant, and must stay as they are whatever a secret happens to be.
         let contents = fields
             .iter_mut()
             .filter(|(key, _)| !["type", "role", "ending"].contains(&key.as_str()));
-        contents.for_each(|(_, value)| *value = self.cleaned(value.take(), most));
+        contents.for_each(|(_, value)| *value = self.cleaned(value.take(), is_state));
         let stored = Value::Object(fields);
         self.bytes.fetch_add(stored.to_string().len(), Ordering::Relaxed);
         Ok(self.store.put_event(self.run, &stored)?)
     }
 
-    fn cleaned(&self, value: Value, most: usize) -> Value {
+    fn cleaned(&self, value: Value, is_state: bool) -> Value {
         match value {
+            Value::String(text) if is_state => self.scrub(&text).into(),
             Value::String(text) => {
-                let mut text = self.scrub(&text);
-                if text.len() > most {
-                    let cut = text.len() - text.floor_char_boundary(most);
+                let moved = |text: String, away| text.replace(away, datapalate_sandbox::WORKSPACE);
+                let mut text = self.away.iter().fold(self.scrub(&text), moved);
+                if text.len() > MOST_TEXT_BYTES {
+                    let cut = text.len() - text.floor_char_boundary(MOST_TEXT_BYTES);
                     text.replace_range(text.len() - cut.., &format!("[{cut} bytes cut]"));
                 }
                 text.into()
             }
-            Value::Array(values) => values.into_iter().map(|own| self.cleaned(own, most)).collect(),
+            Value::Array(values) => {
+                values.into_iter().map(|own| self.cleaned(own, is_state)).collect()
+            }
             Value::Object(fields) => fields
                 .into_iter()
-                .map(|(key, own)| (self.scrub(&key), self.cleaned(own, most)))
+                .map(|(key, own)| (self.scrub(&key), self.cleaned(own, is_state)))
                 .collect(),
             other => other,
         }

@@ -18,7 +18,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -162,6 +162,16 @@ impl Sandbox {
             )
     }
 
+    /// The host's files and folders that a program sees unless they are hidden, other than its
+    /// workspace and its mounts. None without isolation, where nothing can be hidden.
+    pub fn installed(&self) -> Result<Vec<PathBuf>, Error> {
+        match self.isolation {
+            #[cfg(target_os = "linux")]
+            Isolation::Namespaces => linux::installed_in(self),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// Starts a program, which reads `stdin` and then the end of its input. Read both of its streams, or it may block.
     pub fn spawn(&self, argv: &[impl AsRef<OsStr>], stdin: &[u8]) -> Result<Child, Error> {
         let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
@@ -178,10 +188,21 @@ impl Sandbox {
         timeout: Duration,
         most_output_bytes: usize,
     ) -> Result<Output, Error> {
+        let started = std::cell::LazyCell::new(Instant::now);
+        self.run_by_clock(argv, || timeout.saturating_sub(started.elapsed()), most_output_bytes)
+    }
+
+    /// The same, by a clock that may stand still. It is first read once the program has started.
+    pub fn run_by_clock(
+        &self,
+        argv: &[impl AsRef<OsStr>],
+        time_left: impl Fn() -> Duration,
+        most_output_bytes: usize,
+    ) -> Result<Output, Error> {
         let (both, out) = io::pipe()?;
         let child = self.start(argv, [feed(&[])?, out.try_clone()?.into(), out.into()])?;
         let stream = child.stream(both);
-        Output::collect(child, stream, timeout, most_output_bytes)
+        Output::collect(child, stream, time_left, most_output_bytes)
     }
 
     fn start(&self, argv: &[impl AsRef<OsStr>], stdio: Stdio) -> Result<Child, Error> {

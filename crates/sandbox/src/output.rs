@@ -24,14 +24,15 @@ impl Output {
     pub(crate) fn collect(
         mut child: Child,
         mut stream: Stream,
-        timeout: Duration,
+        time_left: impl Fn() -> Duration,
         most: usize,
     ) -> Result<Self, Error> {
         let reader = std::thread::Builder::new().spawn(move || {
             let mut ends = Ends { most, ..Ends::default() };
             io::copy(&mut stream, &mut ends).map(|_| ends)
         })?;
-        child.wait(timeout)?;
+        while !time_left().is_zero() && child.try_wait(time_left())?.is_none() {}
+        child.wait(Duration::ZERO)?;
         let ends =
             reader.join().map_err(|_| io::Error::other("the program's output was lost"))??;
         // Asked again, since the last of the output may have passed its limit after the program ended.

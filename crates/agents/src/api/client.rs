@@ -1,7 +1,6 @@
 //! One request to a provider, tried again while that may help.
 
-use std::time::{Duration, SystemTime};
-
+use datapalate_hub::host::confined_client;
 use datapalate_lab::Error;
 use datapalate_lab::optimize::Tools;
 use datapalate_lab::trajectory::Event;
@@ -13,11 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Api;
+use crate::keys::Server;
+use crate::setback::{LONGEST_WAIT, Setback};
 
-const TRIES: u32 = 9;
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-const LONGEST_REQUEST: Duration = Duration::from_secs(1800);
-const QUOTED_CHARACTERS: usize = 400;
 /// How servers say that a conversation does not fit their model.
 const TOO_LONG: [&str; 6] = [
     "context length",
@@ -50,7 +47,7 @@ impl Provider {
     }
 
     /// Its adapter, its own server, and the path that a server's address stands for if it has none.
-    fn wire(self) -> (AdapterKind, &'static str, &'static str) {
+    pub fn wire(self) -> (AdapterKind, &'static str, &'static str) {
         match self {
             Self::OpenAi => (AdapterKind::OpenAI, "https://api.openai.com", "v1"),
             Self::Anthropic => (AdapterKind::Anthropic, "https://api.anthropic.com", "v1"),
@@ -63,6 +60,7 @@ impl Provider {
 
 pub struct Client {
     pub provider: Provider,
+    server: Server,
     inner: genai::Client,
     target: ServiceTarget,
     options: ChatOptions,
@@ -81,17 +79,10 @@ pub enum Reply {
     Late,
 }
 
-/// Why a request got no reply.
-struct Setback {
-    cause: String,
-    may_pass: bool,
-    asked_wait: Option<Duration>,
-}
-
 impl Client {
-    pub fn new(api: &Api, key: Option<String>) -> Result<Self, Error> {
-        let (adapter, own_server, version) = api.provider.wire();
-        let url = api.base_url.as_deref().unwrap_or(own_server).trim_end_matches('/');
+    pub fn new(api: &Api, server: Server) -> Result<Self, Error> {
+        let (adapter, _, version) = api.provider.wire();
+        let url = server.url.as_str().trim_end_matches('/');
         let has_path = url.matches('/').count() > 2;
         let url = if has_path { format!("{url}/") } else { format!("{url}/{version}/") };
         let mut options = ChatOptions::default().with_capture_raw_body(true);
@@ -101,16 +92,20 @@ impl Client {
             options.extra_body =
                 has_ending.then(|| json!({"model": api.model, "reasoning_effort": null}));
         }
+        let http = confined_client(&server.url).build();
+        let http = http.map_err(|error| Error::Job(error.to_string()))?;
         Ok(Self {
             provider: api.provider,
             inner: genai::Client::builder()
+                .with_reqwest(http)
                 .build()
                 .map_err(|error| Error::Job(error.to_string()))?,
             target: ServiceTarget {
                 endpoint: Endpoint::from_owned(url),
-                auth: AuthData::from_single(key.unwrap_or_else(|| "none".into())),
+                auth: AuthData::from_single(server.key.clone().unwrap_or_else(|| "none".into())),
                 model: ModelIden::new(adapter, api.model.as_str()),
             },
+            server,
             options,
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
         })
@@ -131,24 +126,24 @@ impl Client {
         let mut tries = 0;
         loop {
             let sent = self.inner.exec_chat(self.target.clone(), request.clone(), Some(&options));
-            let patience = LONGEST_REQUEST.min(tools.time_left());
+            let (sent_at, patience) =
+                (tools.clock().seconds(), LONGEST_WAIT.min(tools.time_left()));
             let answered =
                 self.runtime.block_on(async { tokio::time::timeout(patience, sent).await });
-            let Setback { cause, may_pass, asked_wait } = match answered.map(interpret) {
+            let setback = match answered.map(interpret) {
                 Ok(Ok(reply)) => return Ok(reply),
                 Ok(Err(setback)) => setback,
                 Err(_) if tools.time_left().is_zero() => return Ok(Reply::Late),
-                Err(_) => {
-                    Setback { cause: "no reply came".into(), may_pass: true, asked_wait: None }
-                }
+                Err(_) => Setback::new("no reply came", true),
             };
-            let cause: String = tools.scrub(&cause).chars().take(QUOTED_CHARACTERS).collect();
-            let wait = asked_wait.unwrap_or(LONGEST_BACKOFF.min(Duration::from_secs(1 << tries)));
+            let _pause = tools.clock().pause();
+            tools.clock().turn_back_to(sent_at);
             tries += 1;
-            if !may_pass || tries == TRIES || wait >= tools.time_left() {
+            let Some(wait) = setback.wait_after(tries) else {
+                let cause = setback.cause(&self.server);
                 return Err(Error::Job(format!("the model's server failed: {cause}")));
-            }
-            let text = format!("{cause}; trying again in {:.0} s", wait.as_secs_f64().ceil());
+            };
+            let text = setback.note(&self.server, wait);
             tools.note(&format!("{}: {text}", tools.run()));
             tools.record(Event::Note { text })?;
             std::thread::sleep(wait);
@@ -157,7 +152,15 @@ impl Client {
 }
 
 fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Setback> {
-    let setback = |cause, may_pass| Setback { cause, may_pass, asked_wait: None };
+    let body = match &answer {
+        Ok(reply) => reply.captured_raw_body.as_ref(),
+        Err(genai::Error::ChatResponseGeneration { response_body, .. }) => Some(&**response_body),
+        Err(_) => None,
+    };
+    // A gateway may have sent its status before the model behind it failed.
+    if let Some(error) = body.map(|body| &body["error"]).filter(|error| !error.is_null()) {
+        return Err(Setback::new(error.to_string(), true));
+    }
     let failure = match answer {
         Ok(reply) => return Ok(Reply::Whole(Box::new(reply))),
         Err(genai::Error::ChatResponseGeneration { cause, response_body: body, .. }) => {
@@ -171,46 +174,17 @@ fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Setback> {
             return Ok(Reply::Malformed { cause, usage });
         }
         Err(genai::Error::WebModelCall { webc_error, .. }) => webc_error,
-        Err(other) => return Err(setback(other.to_string(), false)),
+        Err(other) => return Err(Setback::new(other.to_string(), false)),
     };
     let (status, body, headers) = match failure {
         webc::Error::ResponseFailedStatus { status, body, headers } => (status, body, headers),
-        webc::Error::Reqwest(error) => {
-            let causes =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |own| own.source());
-            return Err(setback(
-                causes.map(|own| own.to_string()).collect::<Vec<_>>().join(": "),
-                true,
-            ));
-        }
+        webc::Error::Reqwest(error) => return Err(Setback::of_connection(&error)),
         // A reply that broke off.
-        other => return Err(setback(other.to_string(), true)),
+        other => return Err(Setback::new(other.to_string(), true)),
     };
     let (code, lower) = (status.as_u16(), body.to_lowercase());
     if code == 413 || (code == 400 && TOO_LONG.iter().any(|words| lower.contains(words))) {
         return Ok(Reply::TooLong);
     }
-    let is_unpaid = lower.contains("insufficient_quota");
-    let header = headers.get("retry-after").and_then(|value| value.to_str().ok());
-    Err(Setback {
-        cause: format!("{status}: {}", body.split_whitespace().collect::<Vec<_>>().join(" ")),
-        may_pass: ([408, 409, 429].contains(&code) || status.is_server_error()) && !is_unpaid,
-        asked_wait: header.and_then(wait).or_else(|| retry_delay(&body)),
-    })
-}
-
-/// Seconds, or a date.
-fn wait(text: &str) -> Option<Duration> {
-    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-    match text.trim().parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => httpdate::parse_http_date(text).ok().map(until),
-    }
-}
-
-/// Gemini gives the wait in the body.
-fn retry_delay(body: &str) -> Option<Duration> {
-    let body: serde_json::Value = serde_json::from_str(body).ok()?;
-    let mut details = body["error"]["details"].as_array()?.iter();
-    details.find_map(|detail| wait(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+    Err(Setback::of_status(status, &headers, &body))
 }

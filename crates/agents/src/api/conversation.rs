@@ -13,7 +13,7 @@ use super::client::{Client, Reply};
 use super::shell;
 use super::transcript::{Transcript, cut};
 use crate::Price;
-use crate::price::Tokens;
+use crate::price::{BYTES_PER_TOKEN, Tokens};
 
 /// The most replies in a row that call no tool.
 const PATIENCE: usize = 4;
@@ -21,8 +21,6 @@ const MOST_RESULT_BYTES: usize = 32_000;
 /// With more left than this, a reply's length is left to the provider.
 const LONGEST_REPLY: f64 = 32_000.0;
 const SHORTEST_REPLY: f64 = 64.0;
-/// On the safe side, for text that no server has counted yet.
-const BYTES_PER_TOKEN: usize = 2;
 
 const IDLE: &str =
     "You have handed in no answer yet, and nobody will reply. Go on with your tools.";

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Price;
 use crate::file::AgentFile;
-use crate::outside::{Access, Room, key_in, server};
+use crate::keys::Server;
+use crate::outside::{Access, Room};
 
 #[derive(Deserialize, Serialize)]
 pub struct Api {
@@ -21,10 +22,10 @@ pub struct Api {
     model: String,
     base_url: Option<String>,
     /// The variables that may hold its key.
-    credentials: Vec<String>,
+    pub credentials: Vec<String>,
     price: Option<Price>,
     /// The shell's.
-    access: Access,
+    pub access: Access,
 }
 
 impl Api {
@@ -38,35 +39,23 @@ impl Api {
                  For any OpenAI-compatible server, use api:openai/MODEL with --base-url"
             ))
         })?;
-        base_url.as_deref().map(server).transpose()?;
         if credentials.is_empty() {
             credentials = vec![provider.key_variable().into()];
         }
-        if let Some(key) = credentials.iter().find(|name| access.pass_env.contains(name)) {
-            return Err(Error::Input(format!(
-                "`{name}` keeps its key out of the sandbox, so {key} cannot be passed in. Run it \
-                 apart from the agents that need --pass-env {key}"
-            )));
-        }
         let api = Self { provider, model: model.into(), base_url, credentials, price, access };
-        api.key().map(|_| api)
+        api.server().map(|_| api)
     }
 
-    /// A server of the user's own may need none.
-    fn key(&self) -> Result<Option<String>, Error> {
-        match (self.credentials.iter().find_map(|name| key_in(name)), &self.base_url) {
-            (None, None) => {
-                let names = self.credentials.join(" or ");
-                Err(Error::Input(format!("the model `{}` needs a key; set {names}", self.model)))
-            }
-            (key, _) => Ok(key),
-        }
+    fn server(&self) -> Result<Server, Error> {
+        Server::new(self.base_url.as_deref().unwrap_or(self.provider.wire().1), &self.credentials)
     }
 
     pub fn play(&self, tools: &Tools) -> Result<(), Error> {
-        let key = self.key()?;
-        key.iter().for_each(|key| tools.guard(key));
-        let (client, room) = (Client::new(self, key)?, Room::new(tools, &self.access)?);
+        let (server, setting_up) = (self.server()?, tools.clock().pause());
+        server.key.iter().for_each(|key| tools.guard(key));
+        let client = Client::new(self, server)?;
+        let room = Room::new(tools, &self.access, &self.credentials)?;
+        drop(setting_up);
         let conversation = Conversation::resume(tools, &client, &room.sandbox, self.price)?;
         tools.end(room.serve(tools, || conversation.hold())?)
     }

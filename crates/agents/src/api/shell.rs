@@ -44,14 +44,23 @@ pub fn run(
         Ok(call) => call,
         Err(cause) => return Ok(Err(format!("the arguments of {NAME} are wrong: {cause}"))),
     };
+    if command.contains('\0') {
+        return Ok(Err("a command cannot hold a NUL character".into()));
+    }
     let seconds = timeout_seconds.unwrap_or(USUAL_SECONDS).max(1.0);
-    let timeout = Duration::from_secs_f64(seconds.min(tools.time_left().as_secs_f64()));
+    // By the agent's own clock, since the command may wait for a trial.
+    let whole = tools.time_left();
+    let spared = whole.saturating_sub(Duration::try_from_secs_f64(seconds).unwrap_or(whole));
+    let time_left = || tools.time_left().saturating_sub(spared);
     let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-    let output = match sandbox.run(&[shell, "-c", &command], timeout, MOST_OUTPUT_BYTES) {
+    let output = match sandbox.run_by_clock(&[shell, "-c", &command], time_left, MOST_OUTPUT_BYTES)
+    {
         Ok(output) => output,
-        Err(datapalate_sandbox::Error::Io(error)) => return Err(error.into()),
         // Such as a command too long to be an argument.
-        Err(refusal) => return Ok(Err(refusal.to_string())),
+        Err(refusal @ datapalate_sandbox::Error::Start { .. }) => {
+            return Ok(Err(refusal.to_string()));
+        }
+        Err(ours) => return Err(Error::Job(ours.to_string())),
     };
     let mut result = json!({"status": output.status, "output": output.text});
     if let Some(limit) = output.limit {

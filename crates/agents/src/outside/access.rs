@@ -4,7 +4,6 @@ use std::path::Path;
 
 use datapalate_lab::{Error, Launch};
 use datapalate_sandbox::{Host, Isolation, Limits, Mount};
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::locate::absolute;
@@ -42,13 +41,6 @@ impl Access {
             hosts: hosts.map(|host| host.parse()).collect::<Result<_, _>>().map_err(failure)?,
             limits: options.limits,
         })
-    }
-
-    pub fn allow(&mut self, url: &Url) -> Result<(), Error> {
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let host = format!("{}{port}", url.host_str().unwrap_or_default());
-        self.hosts.push(host.parse().map_err(failure)?);
-        Ok(())
     }
 
     /// As results show it.
@@ -95,24 +87,5 @@ pub fn variable(name: &str) -> Result<String, Error> {
     }
     std::env::var(name).map_err(|_| {
         Error::Input(format!("the agent is to get the variable `{name}`, which is not set; set it"))
-    })
-}
-
-/// The key in a variable, unless it is unset or blank.
-pub fn key_in(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty())
-}
-
-/// A model server's address. It is recorded, and written into settings, so it must be plain.
-pub fn server(text: &str) -> Result<Url, Error> {
-    let is_plain = |url: &Url| {
-        ["http", "https"].contains(&url.scheme())
-            && !text.contains(|sign: char| "@?#\"'\\".contains(sign) || sign.is_whitespace())
-    };
-    Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
-        Error::Input(
-            "the base URL must be an address such as http://localhost:8000/v1, with no key in it"
-                .into(),
-        )
     })
 }

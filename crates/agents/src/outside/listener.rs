@@ -1,4 +1,5 @@
-//! Reads what a program prints into the trajectory, and charges what it says that its model took.
+//! Reads what a program prints into the trajectory, and charges what its model took: the larger of
+//! what the program says and what the relay saw.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -12,6 +13,7 @@ use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
 use super::program::Lines;
+use super::relay::{Fault, Relay};
 use super::rule::{Match, Rule, UsagePaths};
 use crate::file::AgentFile;
 use crate::price::Tokens;
@@ -24,6 +26,7 @@ const MOST_LOGS: usize = 1000;
 pub struct Listener<'a> {
     tools: &'a Tools<'a>,
     file: &'a AgentFile,
+    relay: Option<&'a Relay>,
     logs: Option<PathBuf>,
     /// How far each log has been read.
     read: HashMap<PathBuf, u64>,
@@ -37,19 +40,26 @@ pub struct Listener<'a> {
     totals: Counts,
     dollars: Option<f64>,
     charged: Usage,
-    pub outage: Option<String>,
+    /// As the program tells it.
+    outage: Option<String>,
     /// The last line of its standard error.
     pub last_words: String,
 }
 
 /// Input, cached and output tokens.
-type Counts = [u64; 3];
+pub type Counts = [u64; 3];
 
 impl<'a> Listener<'a> {
-    pub fn new(tools: &'a Tools<'a>, file: &'a AgentFile, home: &Path) -> Self {
+    pub fn new(
+        tools: &'a Tools<'a>,
+        file: &'a AgentFile,
+        home: &Path,
+        relay: Option<&'a Relay>,
+    ) -> Self {
         Self {
             tools,
             file,
+            relay,
             logs: file.usage_logs.as_ref().map(|folder| home.join(folder)),
             read: HashMap::new(),
             message: String::new(),
@@ -159,11 +169,14 @@ impl<'a> Listener<'a> {
 
     /// Charges what has been added since the last time.
     fn charge(&mut self) -> Result<(), Error> {
-        let [input, cached, output] = [0, 1, 2].map(|at| self.totals[at].max(self.of_replies[at]));
+        let seen = self.relay.map(Relay::seen).map(|seen| (seen.replies, seen.counts));
+        let (replies, relayed) = seen.unwrap_or_default();
+        let [input, cached, output] =
+            [0, 1, 2].map(|at| self.totals[at].max(self.of_replies[at]).max(relayed[at]));
         let priced =
             self.file.price.map(|price| price.of(Tokens { input, cached, output, cache_write: 0 }));
         let now = Usage {
-            messages: self.replies.len() as u64,
+            messages: replies.max(self.replies.len() as u64),
             input_tokens: input,
             cached_tokens: cached,
             output_tokens: output,
@@ -182,8 +195,19 @@ impl<'a> Listener<'a> {
         })
     }
 
-    pub fn read_logs(&mut self) -> Result<(), Error> {
-        let Some(folder) = &self.logs else { return Ok(()) };
+    /// Takes in what the program does not print: its logs, and the relay's notes.
+    pub fn look(&mut self) -> Result<(), Error> {
+        let notes = self.relay.map(|relay| std::mem::take(&mut relay.seen().notes));
+        for text in notes.unwrap_or_default() {
+            self.tools.note(&format!("{}: {text}", self.tools.run()));
+            self.tools.record(Event::Note { text })?;
+        }
+        self.read_logs();
+        self.charge()
+    }
+
+    fn read_logs(&mut self) {
+        let Some(folder) = &self.logs else { return };
         let entries = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
         let logs =
             entries.filter(|entry| entry.path().extension().is_some_and(|end| end == "jsonl"));
@@ -198,12 +222,26 @@ impl<'a> Listener<'a> {
                 }
             }
         }
-        self.charge()
     }
 
     pub fn finish(&mut self) -> Result<(), Error> {
         self.end_message()?;
-        self.read_logs()
+        self.look()
+    }
+
+    pub fn has_lost_server(&self) -> bool {
+        self.relay.is_some_and(|relay| relay.seen().has_given_up)
+    }
+
+    /// Why the model could not be used, if that was not the agent's own doing. A CLI calls any failed
+    /// request an outage, so the relay's word outranks its own.
+    pub fn outage(&self) -> Option<String> {
+        match self.relay.and_then(|relay| relay.seen().fault.clone()) {
+            Some(Fault::Vendors(cause)) => Some(cause),
+            _ if self.has_lost_server() => Some("its server kept failing".into()),
+            Some(Fault::Agents) => None,
+            None => self.outage.clone(),
+        }
     }
 }
 

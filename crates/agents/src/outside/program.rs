@@ -5,17 +5,20 @@ use std::path::Path;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
+use datapalate_hub::host::key_in;
 use datapalate_lab::Error;
 use datapalate_lab::optimize::Tools;
 use datapalate_lab::trajectory::{Ending, Event, Speaker};
-use datapalate_sandbox::{Child, Exit};
+use datapalate_sandbox::{Child, Exit, Isolation, Sandbox};
 use serde::{Deserialize, Serialize};
 
-use super::access::{Access, key_in, server};
+use super::access::Access;
 use super::listener::Listener;
 use super::locate::locate;
+use super::relay::Relay;
 use super::room::{Room, failure};
 use crate::file::AgentFile;
+use crate::keys::Vendor;
 
 const PAUSE: Duration = Duration::from_millis(200);
 /// The rest of a longer line is dropped.
@@ -43,7 +46,7 @@ pub struct Lines {
 }
 
 impl Program {
-    /// Finds the program, and adds to `access` the files, key and host that it needs.
+    /// Finds the program, and adds to `access` the files that it needs.
     pub fn located(
         mut file: AgentFile,
         source: Source,
@@ -57,27 +60,50 @@ impl Program {
         });
         access.mounts.extend(needed.collect::<Vec<_>>());
 
-        let keys: Vec<_> = file.credentials.iter().filter(|name| key_in(name).is_some()).collect();
-        if keys.is_empty() && !file.credentials.is_empty() {
-            let names = file.credentials.join(" or ");
-            return Err(Error::Input(format!("`{}` needs a key; set {names}", file.name)));
+        if file.base_url.is_none() && !file.credentials.is_empty() {
+            let mut names = file.credentials.iter();
+            let name = names.find(|name| key_in(name).is_some()).unwrap_or(&file.credentials[0]);
+            let vendor = Vendor::of(name).ok_or_else(|| file.lacks_server())?;
+            file.base_url = Some(vendor.base_url.into());
         }
-        access.pass_env.extend(keys.into_iter().cloned());
-        if let Some(url) = file.base_url.as_ref().filter(|_| source != Source::CommandLine) {
-            access.allow(&server(url)?)?;
-        }
+        file.server()?;
         Ok(file)
     }
 
+    /// Starts a relay to the model's server, and gives the sandbox a way to it and a dummy key.
+    fn connect(&self, tools: &Tools, sandbox: &mut Sandbox) -> Result<Option<Relay>, Error> {
+        let Some(server) = self.file.server()? else { return Ok(None) };
+        let named = &self.file.credentials;
+        let variable = named.iter().find(|name| **name == server.variable).or(named.first());
+        let variable = variable.unwrap_or(&server.variable).clone();
+        let relay = Relay::start(server, tools.clock().clone())?;
+        sandbox.allowed_hosts.push(relay.address().to_string().parse().map_err(failure)?);
+        if let Some(vendor) = Vendor::of(&variable) {
+            sandbox.env.insert(vendor.base_url_variable.into(), relay.base_url());
+        }
+        sandbox.env.insert(variable, relay.dummy().into());
+        if sandbox.isolation == Isolation::None {
+            for name in ["NO_PROXY", "no_proxy"] {
+                let others = std::env::var(name).map(|own| own + ",").unwrap_or_default();
+                sandbox.env.insert(name.into(), others + "127.0.0.1");
+            }
+        }
+        Ok(Some(relay))
+    }
+
     pub fn play(&self, tools: &Tools) -> Result<(), Error> {
-        let (file, mut room) = (&self.file, Room::new(tools, &self.access)?);
+        let file = &self.file;
+        let setting_up = tools.clock().pause();
+        tools.start_afresh()?;
+        let mut room = Room::new(tools, &self.access, &file.credentials)?;
+        let relay = self.connect(tools, &mut room.sandbox)?;
         let (home, prompt) = (room.make_home()?, tools.prompt());
         let values = [
             ("{prompt}", prompt.clone()),
             ("{home}", room.inside(&home)),
             ("{workspace}", room.inside(&tools.workspace)),
             ("{model}", file.model.clone().unwrap_or_default()),
-            ("{base_url}", file.base_url.clone().unwrap_or_default()),
+            ("{base_url}", relay.as_ref().map(Relay::base_url).unwrap_or_default()),
         ];
         let filled = |text: &String| match self.source {
             Source::CommandLine => text.clone(),
@@ -97,7 +123,8 @@ impl Program {
             tools.record(Event::Message { role: Speaker::User, text: prompt, reasoning })?;
         }
 
-        let mut listener = Listener::new(tools, file, &home);
+        let mut listener = Listener::new(tools, file, &home, relay.as_ref());
+        drop(setting_up);
         let (exit, stopped) = room.serve(tools, || {
             let child = room.sandbox.spawn(&command, stdin.as_bytes()).map_err(failure)?;
             watch(tools, child, &mut listener)
@@ -107,9 +134,9 @@ impl Program {
             tools.note(&format!("{}: {text}", tools.run()));
             tools.record(Event::Note { text })?;
         }
-        match (stopped, listener.outage.take()) {
+        match (stopped, listener.outage()) {
             (Some(ending), _) => tools.end(ending),
-            (_, Some(cause)) if !tools.has_answer()? => {
+            (_, Some(cause)) if !(exit.success() && tools.has_answer()?) => {
                 Err(Error::Job(format!("the agent's model could not be used: {cause}")))
             }
             (_, None) if !exit.success() => {
@@ -157,10 +184,10 @@ fn watch(
                 break exit;
             }
             if looked.elapsed() >= PAUSE {
-                listener.read_logs()?;
+                listener.look()?;
                 (stopped, looked) = (tools.exhausted()?, Instant::now());
             }
-            if stopped.is_some() {
+            if stopped.is_some() || listener.has_lost_server() {
                 break child.kill().map_err(failure)?;
             }
         };

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use datapalate_lab::Error;
 use datapalate_lab::optimize::Tools;
-use datapalate_sandbox::{Mount, Sandbox};
+use datapalate_sandbox::{Isolation, Mount, Sandbox};
 use tempfile::TempDir;
 
 use super::access::{Access, variable};
 use super::client::SOCKET;
-use super::desk;
+use super::{desk, masks};
+use crate::keys;
 
 const CLIENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/client"));
 
@@ -34,7 +35,8 @@ pub fn private_folder() -> Result<TempDir, Error> {
 }
 
 impl Room {
-    pub fn new(tools: &Tools, access: &Access) -> Result<Self, Error> {
+    /// `credentials` are the agent's own names for variables with a key.
+    pub fn new(tools: &Tools, access: &Access, credentials: &[String]) -> Result<Self, Error> {
         let folder = private_folder()?;
         let programs = folder.path().join("bin");
         fs_err::create_dir(&programs)?;
@@ -49,14 +51,25 @@ impl Room {
         let client = Mount::read_only(&programs, "/opt/datapalate");
         sandbox.mounts = [access.mounts.clone(), task_files, vec![client]].concat();
         sandbox.path = vec![programs];
-        // The full binary could export the expert's dataset.
-        sandbox.hidden = [tools.hidden(), vec![std::env::current_exe()?]].concat();
+        let keys = Vec::from_iter(keys::known(credentials).into_iter().map(|(_, key)| key));
+        keys.iter().for_each(|key| tools.guard(key));
+        if access.isolation == Isolation::Namespaces {
+            let mounts = Vec::from_iter(access.mounts.iter().map(|mount| mount.host.clone()));
+            let (ours, secrets) = (std::env::current_exe()?, masks::secrets_in(&mounts, &keys)?);
+            sandbox.hidden = [tools.hidden(), keys::logins(), secrets, vec![ours]].concat();
+            if tools.is_generated() {
+                sandbox.hidden.extend(masks::generators_in(&sandbox, &mounts)?);
+            }
+        }
         (sandbox.allowed_hosts, sandbox.limits) = (access.hosts.clone(), access.limits);
         sandbox.env.insert("DATAPALATE_SEED".into(), tools.seed.to_string());
         for name in &access.pass_env {
             let value = variable(name)?;
             tools.guard(&value);
             sandbox.env.insert(name.clone(), value);
+        }
+        if !access.pass_env.is_empty() {
+            tools.scrub_at_any_end(folder.path())?;
         }
         Ok(Self { sandbox, folder })
     }

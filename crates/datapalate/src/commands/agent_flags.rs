@@ -12,13 +12,13 @@ pub struct AgentFlags {
     /// Show it a file or folder, read-only unless :rw; may be repeated
     #[arg(long, value_name = "PATH[:INSIDE][:rw]")]
     mount: Vec<String>,
-    /// Give it one of your variables, whose value is kept out of the record; may be repeated
+    /// Give it one of your variables, other than a vendor's key, whose value is kept out of the record; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pass_env: Vec<String>,
     /// Let it reach a host, such as api.example.com or localhost:8000; may be repeated
     #[arg(long, value_name = "HOST", value_delimiter = ',')]
     allow_host: Vec<String>,
-    /// The model's server, for api: agents and presets
+    /// The model's server, for api: agents and presets; its key is read from DATAPALATE_<HOST>_KEY
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The model's price, in dollars for a million tokens
@@ -28,12 +28,12 @@ pub struct AgentFlags {
     #[arg(long, value_name = "GIB", default_value_t = 4, value_parser = from_one_to(1 << 20))]
     agent_memory: usize,
     /// Run it as you, with all your files and your network; the run is marked as not isolated
-    #[arg(long)]
+    #[arg(long, conflicts_with = "agent_memory")]
     no_sandbox: bool,
 }
 
 impl AgentFlags {
-    pub fn options(self) -> Options {
+    pub fn options(self, budgets: &datapalate_lab::Limits) -> Options {
         Options {
             mounts: self.mount,
             pass_env: self.pass_env,
@@ -42,6 +42,7 @@ impl AgentFlags {
             limits: Limits { memory_bytes: (self.agent_memory as u64) << 30, ..Limits::default() },
             base_url: self.base_url,
             price: self.price,
+            budgets: budgets.clone(),
         }
     }
 }

@@ -53,9 +53,10 @@ pub struct Run {
 impl Run {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
         let Self { tasks, agents, assignments, repeats, dry_run, training, access, terms } = self;
-        let (Training { seeds, engine, site }, options) = (training, access.options());
+        let Training { seeds, engine, site } = training;
         let terms =
             Terms { engine, site: site.site(), ..terms.terms(&Task::spec(&tasks[0])?.0.helper) };
+        let options = access.options(&terms.limits);
         if dry_run {
             let (runs, store) =
                 (repeats * (agents.len() + assignments.len()).max(1), context.store_folder()?);

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args, Subcommand};
 use datapalate_lab::optimize::{RunReport, StudyReport};
+use datapalate_lab::tools::scrub::{self, CopyScrubber};
+use datapalate_lab::tools::workspace_of;
 use datapalate_lab::{Error, rank, trajectory};
 use datapalate_store::Store;
 use serde_json::json;
@@ -29,6 +31,9 @@ pub enum Runs {
     },
     /// Copy out a run's dataset, adapter, trajectory, scripts or scores
     Get(Get),
+    /// Take secrets out of a workspace once the run's process has ended
+    #[command(hide = true)]
+    Scrub,
 }
 
 #[derive(Args)]
@@ -61,11 +66,14 @@ pub struct Get {
 
 impl Runs {
     pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        let store = context.store()?;
         match self {
-            Self::List => list(&store),
-            Self::Show { ids, trajectory } => show(&store, &ids, trajectory),
-            Self::Get(get) => get.execute(&store),
+            Self::List => list(&context.store()?),
+            Self::Show { ids, trajectory } => show(&context.store()?, &ids, trajectory),
+            Self::Get(get) => get.execute(&context.store()?),
+            Self::Scrub => {
+                scrub::once_input_ends()?;
+                Output::new(&json!({}), Text::default().line("The workspace holds no secret."))
+            }
         }
     }
 }
@@ -133,7 +141,11 @@ impl Get {
             store.run(id.parse()?)?;
             ("trajectory", None, one(lines.collect::<String>().into()))
         } else if self.workspace {
-            ("workspace", None, copies(&store.workspace(store.run(id.parse()?)?.id)?, out)?)
+            let run = store.run(id.parse()?)?;
+            let scrubber = CopyScrubber::of(store, &run)?;
+            let mut files = copies(&workspace_of(store, run.id)?, out)?;
+            files.iter_mut().for_each(|(_, content)| scrubber.scrub(content));
+            ("workspace", None, files)
         } else if self.scores {
             let runs = StudyReport::new(store, &store.named(id)?)?.runs;
             runs.iter().find(|run| run.outcome.rank.is_some()).ok_or_else(|| lacking("ranking"))?;

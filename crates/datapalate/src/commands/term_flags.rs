@@ -27,7 +27,7 @@ pub struct TermFlags {
     /// [default: the task's]
     #[arg(long, value_name = "N", value_parser = from_one_to(100_000))]
     max_trials: Option<usize>,
-    /// The agent's wall time, such as 90s, 20m or 4h [default: the task's, or 24h; 4h under rank]
+    /// The agent's own time, such as 90s, 20m or 4h [default: the task's, or 24h; 4h under rank]
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     time_limit: Option<u64>,
     /// Replies of the agent's model [default: the task's, or 300]
@@ -42,7 +42,7 @@ pub struct TermFlags {
     /// The model behind small_model_call: a Hugging Face id, a folder, or a name at --helper-url
     #[arg(long, value_name = "MODEL")]
     helper_model: Option<String>,
-    /// An OpenAI-compatible server for it; its key is read from DATAPALATE_HELPER_KEY
+    /// An OpenAI-compatible server for it; its key is read from DATAPALATE_<HOST>_KEY
     #[arg(long, value_name = "URL", requires = "helper_model", value_parser = server)]
     helper_url: Option<String>,
     /// The model behind small_model_embed

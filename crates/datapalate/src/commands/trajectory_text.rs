@@ -43,6 +43,9 @@ pub fn describe_agent(text: &mut Text, run: &RunReport) {
     match launch.isolation {
         Isolation::BuiltIn => return,
         Isolation::Namespaces => text.line("Isolation: namespaces."),
+        Isolation::None if !launch.allowed_hosts.is_empty() => text.line(
+            "Not isolated: the agent had a way out, by which it could have got the task's answers.",
+        ),
         Isolation::None => text.line(
             "Not isolated: the agent could have read the splits, the labels and the weights.",
         ),
@@ -74,6 +77,13 @@ pub fn describe_agent(text: &mut Text, run: &RunReport) {
         spent(Quota::Seconds).map(duration).into_iter().chain(counts).chain(money).collect();
     if !all.is_empty() {
         text.line(format!("Spent: {}.", all.join(", ")));
+    }
+    if let Some(tokens) = run.spent.get("interrupted_agent_tokens") {
+        let money = run.spent.get("interrupted_dollars").map(|own| format!(" and ${own:.2}"));
+        text.line(format!(
+            "Lost to interruptions: {tokens} agent tokens{}.",
+            money.unwrap_or_default()
+        ));
     }
     if let Some(ending) = run.outcome.ending.as_ref().filter(|ending| **ending != Ending::Finished)
     {

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 use crate::place::{Place, Ran, each, list, number};
 
 const KEY: &str = "sk-test-0123456789abcdef";
-const KEY_VARIABLES: [&str; 3] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"];
 
 #[derive(Clone)]
 enum Answer {
@@ -138,7 +137,7 @@ impl Server {
     fn drive(&self, place: &Place, line: &str) -> (Value, Vec<Request>) {
         let mut command = place.command(&format!("{line} --json"));
         let Ran { stdout, stderr, .. } =
-            Ran::of(command.envs(KEY_VARIABLES.map(|name| (name, KEY))));
+            Ran::of(command.env(crate::vendor::key_variable(&self.flags), KEY));
         assert!(!stdout.contains(KEY) && !stderr.contains(KEY) && !place.store_holds(KEY));
         let report: Value = serde_json::from_str(&stdout).unwrap();
         assert!(report["runs"].is_array(), "{report}");
@@ -194,7 +193,7 @@ fn completes_a_run_through_setbacks(provider: &'static str, path: &str, busy: An
     ] {
         assert!(last.contains(told), "{told}");
     }
-    assert!(!last.contains("API_KEY") && !last.contains("[redacted]"));
+    assert!(!last.contains("_KEY") && !last.contains("[redacted]"));
     assert!(provider == "openai" || last.contains("signed"), "signed reasoning must go back");
 
     let spent =

@@ -1,6 +1,7 @@
 //! Programs as agents: what they can do, what they cannot, and what is kept of it.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use crate::place::{Place, Ran, animals, each, in_repository, list, number};
 
 const KEY: &str = "sk-test-0123456789abcdef";
-const SUBMIT: &str = r#"head -n 20 pool.jsonl > d.jsonl; datapalate tool submit_final '{"dataset_path": "d.jsonl"}' >/dev/null"#;
+pub const SUBMIT: &str = r#"head -n 20 pool.jsonl > d.jsonl; datapalate tool submit_final '{"dataset_path": "d.jsonl"}' >/dev/null"#;
 
 /// Runs a shell script as the agent, and returns its run.
 fn play(place: &Place, script: &str, flags: &str) -> Value {
@@ -207,27 +208,29 @@ fn without_user_namespaces_the_run_is_refused_with_the_cause() {
     assert!(stderr.contains("cannot be isolated") && stderr.contains("--no-sandbox"), "{stderr}");
 }
 
-/// A run that waits for a client.
-fn waiting(place: &Place) -> Child {
+/// A run that waits for a client, and its workspace.
+fn waiting(place: &Place) -> (Child, PathBuf) {
     let mut command = place.command("run task --agent mcp --json --time-limit 5m");
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut log = BufReader::new(run.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(log.any(|line| line.contains("datapalate mcp --run run-1")));
+    let told = log.find(|line| line.contains("datapalate mcp --run run-1")).unwrap();
+    let workspace = told.split_once("its files are in ").unwrap().1.split_once(". It").unwrap().0;
     std::thread::spawn(move || log.count());
-    run
+    (run, workspace.into())
 }
 
 #[test]
 fn an_attached_client_plays_in_the_oldest_revision_and_the_run_is_marked() {
     let place = Place::with_animal_pool("--rows-per-dataset 20");
     place.refuses("tool quota_remaining", "no run waits");
-    let run = waiting(&place);
+    let (run, workspace) = waiting(&place);
+    assert!(workspace.join("TASK.md").exists() && !workspace.starts_with(place.path("store")));
     assert!(place.text("tool").contains("train_and_eval"));
     assert_eq!(place.json("tool quota_remaining")["trials"], 20);
     assert!(
         place.json_ending_with(2, "tool data_read {oops")["error"].to_string().contains("not JSON")
     );
-    place.write_rows("store/runs/run-1/workspace/d.jsonl", animals(100..110));
+    std::fs::write(workspace.join("d.jsonl"), crate::place::jsonl(animals(100..110))).unwrap();
 
     let mut server =
         place.command("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -267,6 +270,7 @@ fn an_attached_client_plays_in_the_oldest_revision_and_the_run_is_marked() {
     let report: Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
     let run = &report["runs"][0];
     assert_eq!((&run["rows"], &run["isolation"]), (&json!(10), &json!("none")));
+    assert_eq!(place.read_rows("store/runs/run-1/workspace/d.jsonl").len(), 10);
     assert_eq!(
         each(&place.events("run-1", "tool_call"), "name"),
         json!(["quota_remaining", "submit_final", "submit_final"])

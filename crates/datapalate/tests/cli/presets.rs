@@ -27,11 +27,14 @@ fn printing(events: &[Value]) -> String {
     format!("cat <<END\n{}END\n", crate::place::jsonl(events.to_vec()))
 }
 
-/// With an empty HOME, a clean environment, and a dummy in the variable of every preset's key.
+/// With an empty HOME, a clean environment, and a key for every preset and for the server.
 fn play(place: &Place, programs: &str, flags: &str) -> Value {
     place.write("home/.keep", "");
     let mut command = place.command(&format!("run task --store store --json {flags}"));
     command.env_clear().env("HOME", place.path("home")).envs(PRESETS.map(|(.., name)| (name, KEY)));
+    if let Some((_, url)) = flags.split_once("--base-url ") {
+        command.env(crate::vendor::key_variable(url.split(' ').next().unwrap()), KEY);
+    }
     let Ran { stdout, stderr, .. } =
         Ran::of(command.env("PATH", format!("{programs}:{}", std::env::var("PATH").unwrap())));
     assert!(!stdout.contains(KEY) && !stderr.contains(KEY) && !place.store_holds(KEY));
@@ -54,7 +57,7 @@ fn said(place: &Place, run: &Value) -> Vec<Value> {
 }
 
 #[test]
-fn each_preset_gets_its_own_key_alone_and_its_events_become_the_trajectory() {
+fn each_preset_gets_a_dummy_key_alone_and_its_events_become_the_trajectory() {
     let keys = "$(env | grep _API_KEY)";
     let command = json!({"id": "1", "type": "command_execution", "command": "env", "aggregated_output": keys});
     let usage = json!({"input_tokens": 600, "cache_read_input_tokens": 400, "output_tokens": 50});
@@ -94,10 +97,7 @@ fn each_preset_gets_its_own_key_alone_and_its_events_become_the_trajectory() {
             (&run["ending"], &run["agent"]),
             (&json!("finished"), &json!(format!("{name}:m-1")))
         );
-        assert_eq!(
-            (&run["pass_env"], &run["allowed_hosts"]),
-            (&json!([key]), &json!(["127.0.0.1:9"]))
-        );
+        assert_eq!((&run["pass_env"], &run["allowed_hosts"]), (&json!([]), &json!([])));
         assert_eq!(
             (said(&place, &run), tokens(&run)),
             (vec![json!("Hello there.")], [1000.0, 400.0, 50.0])
@@ -105,10 +105,8 @@ fn each_preset_gets_its_own_key_alone_and_its_events_become_the_trajectory() {
         assert_eq!(run["spent"]["dollars"], json!((name == "claude-code").then_some(0.25)));
         let id = run["id"].as_str().unwrap();
         assert_eq!(list(&place.events(id, "tool_call")).len(), 2);
-        assert_eq!(
-            each(&place.events(id, "tool_result"), "result")[1],
-            format!("{key}=[redacted]")
-        );
+        let held = place.events(id, "tool_result")[1]["result"].to_string();
+        assert!(held.starts_with(&format!("\"{key}=dummy-")) && held.matches('=').count() == 1);
     }
 }
 
@@ -140,10 +138,7 @@ fn a_cli_is_stopped_by_its_logged_usage_and_an_outage_is_unscored() {
         (&json!("unscored"), &json!("the agent's model could not be used: 401"))
     );
     let ran = Ran::of(
-        place
-            .command(&format!("run task {codex}"))
-            .env("PATH", programs)
-            .env_remove("OPENAI_API_KEY"),
+        place.command("run task --agent codex").env("PATH", programs).env_remove("OPENAI_API_KEY"),
     );
     assert!(ran.ending_with(2).stderr.contains("set OPENAI_API_KEY"));
 }
@@ -191,6 +186,8 @@ fn real_clis_complete_a_run_against_a_scripted_model() {
     server.kill().unwrap();
     server.wait().unwrap();
 
+    let requests = place.read_rows("requests.jsonl");
+    assert!(requests.iter().all(|request| request["headers"].to_string().contains(KEY)));
     for run in runs {
         let id = run["id"].as_str().unwrap();
         println!("{}", place.text(&format!("runs show {id} --trajectory")));
@@ -207,5 +204,6 @@ fn real_clis_complete_a_run_against_a_scripted_model() {
             ([4000.0, 1600.0, 200.0], 4.0)
         );
         assert_eq!(list(&place.events(id, "tool_call")).len(), 4);
+        assert!(!place.events(id, "tool_result").to_string().contains("[redacted]"));
     }
 }

@@ -3,8 +3,10 @@
 use datapalate_lab::optimize::Tools;
 use serde_json::{Value, json};
 
+use crate::outside::SUBMIT;
 use crate::place::{Place, animals, each, jsonl, list, number};
 use crate::tools::play;
+use crate::vendor::{Vendor, ok};
 
 fn call(tools: &Tools, tool: &str, arguments: Value) -> Value {
     tools.call(tool, &arguments).unwrap()
@@ -102,6 +104,62 @@ fn forward_passes_agree_with_each_other_and_are_metered_in_tokens() {
 }
 
 #[test]
+fn a_refused_call_leaves_its_output_path_as_it_was() {
+    let place = Place::with_animal_pool("--rows-per-dataset 20");
+    place.edit("task/task.toml", "[budget]", "[budget]\nmodel_tokens = 10");
+    let call = |path| {
+        format!(
+            r#"datapalate tool model_loss '{{"dataset_path": "pool.jsonl", "output_path": "{path}"}}'"#
+        )
+    };
+    let script = format!(
+        "echo earlier > out; {} | grep -c budget; cat out; mkdir in; {} | grep -c 'be written'; {SUBMIT}",
+        call("out"),
+        call("in")
+    );
+    place.write("agent.sh", script);
+    place.json("run task --agent 'cmd:sh agent.sh'");
+    assert_eq!(place.printed("run-1"), "1\nearlier\n1\n");
+}
+
+#[test]
+fn each_run_pays_once_for_a_corpus_that_a_server_embeds() {
+    let place = Place::new();
+    crate::retrieval::write_bert(&place);
+    let pair = |n: usize| json!({"anchor": format!("q {n}"), "positive": format!("a {n}")});
+    place.write_rows("pool.jsonl", (0..30).map(pair));
+    place.write_rows("eval.jsonl", (30..90).map(pair));
+    place.json("init task --kind retrieval --model bert --pool pool.jsonl --eval eval.jsonl --max-tokens 16");
+    let vendor = Vendor::start(|sent, _| {
+        let texts = list(&sent.body["input"]);
+        let data = (0..texts.len()).map(|at| json!({"index": at, "embedding": [1, at]}));
+        ok(json!({"data": Value::from_iter(data), "usage": {"total_tokens": texts.len()}}))
+    });
+    let search = r#"datapalate tool search_dense '{"queries": ["q"]}'"#;
+    place.write("agent.sh", format!("set -e; {search}; {search}; {search}; {SUBMIT}"));
+    let study = place.json(&format!(
+        "run task --agent 'cmd:sh agent.sh' --repeats 2 --helper-embedder e --helper-embedder-url {}",
+        vendor.url
+    ));
+    let corpus = place.read_rows("task/corpus.jsonl").len();
+    let once = corpus as f64 + 3.0;
+    assert_eq!(each(&each(&study["runs"], "spent"), "small_model_tokens"), json!([once, once]));
+    let embedded: usize = vendor.sent().iter().map(|sent| list(&sent.body["input"]).len()).sum();
+    assert_eq!(embedded, corpus + 6);
+}
+
+#[test]
+fn the_briefing_gives_the_recipes_order() {
+    let place = Place::with_animal_pool("--rows-per-dataset 20");
+    place.json("run task --agent random");
+    assert!(place.read("store/runs/run-1/workspace/TASK.md").contains("Rows are shuffled."));
+    place.edit("task/task.toml", "[recipe]", "[recipe]\norder = 'given'");
+    place.json("run task --agent random");
+    let told = place.read("store/runs/run-2/workspace/TASK.md");
+    assert!(told.contains("in the order given") && !told.contains("shuffled"));
+}
+
+#[test]
 fn the_helper_is_a_local_model_or_a_server() {
     let place = Place::with_animal_pool("--rows-per-dataset 20");
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
@@ -140,7 +198,8 @@ fn the_helper_is_a_local_model_or_a_server() {
         "--helper-model big --helper-url {url} --helper-embedder e --helper-embedder-url {url}"
     );
     let mut command = place.command(&format!("run task --agent 'cmd:sh agent.sh embed' {served}"));
-    crate::place::Ran::of(command.env("DATAPALATE_HELPER_KEY", "helper-key")).ending_with(0);
+    crate::place::Ran::of(command.env(crate::vendor::key_variable(&url), "helper-key"))
+        .ending_with(0);
     let results = each(&place.events("run-1", "tool_result"), "result");
     assert_eq!(
         each(&results[0]["results"], "text"),

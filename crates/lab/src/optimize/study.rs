@@ -61,7 +61,7 @@ impl Lab {
                         agent: name.clone(),
                         seed,
                         reference_seed: study.seed,
-                        launch: launch.clone(),
+                        launch: launch.on(&task),
                         terms: terms.clone(),
                     };
                     // A task or agent named twice would count one run as two.

@@ -1,7 +1,7 @@
 //! `TASK.md`: all that an agent is told.
 
 use datapalate_engine::Tuning;
-use datapalate_tasks::{GROUPS, Loss, Protocol, Recipe, Split};
+use datapalate_tasks::{GROUPS, Loss, Order, Protocol, Recipe, Split};
 use serde_json::Value;
 
 use super::{Definition, Tools};
@@ -119,6 +119,13 @@ impl Tools<'_> {
                 "forward KL, from the untrained model with the context to the trained one without it"
             }
         };
+        let order = match task.spec.recipe.order {
+            Order::Shuffled => "Rows are shuffled",
+            Order::ByLength => {
+                "Rows are shuffled, and then each stretch of fifty steps has its longest rows first"
+            }
+            Order::Given => "Rows are trained on in the order given",
+        };
         // A folder's path says where the weights are.
         let model =
             if model.starts_with('/') { model.rsplit('/').next().unwrap_or(model) } else { model };
@@ -131,7 +138,7 @@ impl Tools<'_> {
         format!(
             "- Model: {model}, training {tuning}.\n{first}\
              - Loss: {loss}.\n\
-             - AdamW at a rate of {}, batches of {}, epochs: {epochs}. Rows are shuffled.\n\
+             - AdamW at a rate of {}, batches of {}, epochs: {epochs}. {order}.\n\
              - A sequence is cut at {max_tokens} tokens.{}",
             optimizer.learning_rate,
             batch * accumulation,
@@ -188,7 +195,9 @@ impl Tools<'_> {
         for (quota, limit) in Quota::ALL.map(|quota| (quota, quota.limit(spec))) {
             lines.push(match quota {
                 Quota::Dollars if limit.is_infinite() => continue,
-                Quota::Seconds => format!("time, with what you wait for: {}", duration(limit)),
+                Quota::Seconds => {
+                    format!("time, which stands still during a trial: {}", duration(limit))
+                }
                 Quota::Messages | Quota::AgentTokens | Quota::Dollars => {
                     format!("{}, of your own model: {limit}", quota.name())
                 }

@@ -3,35 +3,42 @@
 //! [`Tools::call`] may be called from many threads. Each call validates, copies its input and
 //! reserves its budget at once; the heavy work then takes its turn on one worker thread.
 
+mod away;
 mod briefing;
 mod catalog;
+mod clock;
 mod data;
 mod jobs;
 mod models;
+pub mod scrub;
+mod serve;
 mod training;
 mod workspace;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+pub use away::workspace_of;
 pub use catalog::Definition;
+pub use clock::Clock;
 use datapalate_store::{RunId, Store};
 use datapalate_tasks::{Kind, Protocol, Spec};
 use jobs::Jobs;
+use scrub::{Order, Scrubber};
+use serde::Deserialize;
 use serde_json::{Value, json};
+pub(crate) use serve::{Served, serve};
 pub(crate) use training::best;
 pub(crate) use workspace::{Snapshot, Workspace};
 
 use crate::meter::Meter;
-use crate::optimize::{Agent, Settings};
-use crate::trajectory::{self, Ending, Event, Recorder, Usage};
+use crate::optimize::Settings;
+use crate::trajectory::{self, Ending, Event, Recorder, Spent, Usage};
 use crate::{Bench, Error, Launch, Left, Quota, View, locked, rank};
 
 const TASK_FILE: &str = "TASK.md";
-/// With fewer bytes free than this.
-const FULL_DISK: u64 = 1 << 16;
 
 #[derive(Clone)]
 pub struct Tools<'a> {
@@ -57,85 +64,7 @@ struct Desk<'a> {
     /// The last failure of ours, which the agent was not told in full.
     failure: Mutex<Option<String>>,
     ending: Mutex<Option<Ending>>,
-}
-
-/// Lets the agent play in its workspace until it ends and its trials are done.
-pub(crate) fn serve(
-    bench: &Bench,
-    run: RunId,
-    settings: &Settings,
-    agent: &dyn Agent,
-) -> Result<Served, Error> {
-    let store = &bench.lab.store;
-    let desk = Desk {
-        bench,
-        run,
-        settings,
-        workspace: Workspace::open(store, run)?,
-        meter: Meter::start(store, &bench.task.spec, run)?,
-        recorder: Recorder::new(store, run),
-        jobs: Jobs::default(),
-        calls: (format!("call-{}", store.events(run)?.len()), AtomicUsize::new(0)),
-        reserving: Mutex::default(),
-        failure: Mutex::default(),
-        ending: Mutex::default(),
-    };
-    let tools = Tools { desk: &desk, workspace: desk.workspace.root.clone(), seed: settings.seed };
-    tools.furnish()?;
-    let played = std::thread::scope(|scope| {
-        scope.spawn(|| desk.jobs.work(&tools));
-        // A failure to write the time shows again, and is reported, when the agent has ended.
-        scope.spawn(|| desk.jobs.every(Duration::from_secs(5), || drop(desk.meter.save_time())));
-        let _closing = Closing(&desk);
-        match desk.meter.time_left().is_zero() {
-            true => tools.end(Ending::out_of(Quota::Seconds)),
-            false => agent.play(&mut tools.clone()),
-        }
-    });
-    // An agent that could not write its files has not had its turn, however it ended.
-    let disk = rustix::fs::statvfs(store.folder()).map_err(std::io::Error::from)?;
-    if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK {
-        return Err(Error::Job("the store's disk is full. Make room, and resume the run".into()));
-    }
-    desk.meter.save_time()?;
-    // The task's files can be written again, and may be large.
-    bench
-        .task
-        .rows
-        .visible()
-        .iter()
-        .try_for_each(|(name, _)| desk.workspace.remove(&format!("{name}.jsonl")))?;
-    desk.workspace.scrub(&desk.recorder.secrets())?;
-
-    let failure = locked(&desk.failure).take();
-    let ending = match played {
-        Ok(()) => locked(&desk.ending).take().unwrap_or(Ending::Finished),
-        Err(_) if desk.meter.time_left().is_zero() => Ending::out_of(Quota::Seconds),
-        Err(error) => {
-            let cause = failure
-                .filter(|_| matches!(error, Error::Job(_)))
-                .unwrap_or_else(|| error.to_string());
-            return Err(Error::Job(desk.recorder.scrub(&cause)));
-        }
-    };
-    desk.recorder.record(&Event::End(ending.clone()))?;
-    Ok(Served { ending, failure })
-}
-
-pub(crate) struct Served {
-    pub ending: Ending,
-    /// The last job that failed on our side.
-    pub failure: Option<String>,
-}
-
-/// Lets the worker finish, even if the agent panics.
-struct Closing<'a>(&'a Desk<'a>);
-
-impl Drop for Closing<'_> {
-    fn drop(&mut self) {
-        self.0.meter.stop();
-        self.0.jobs.close();
-    }
+    scrubber: Mutex<Option<Scrubber>>,
 }
 
 impl<'a> Tools<'a> {
@@ -222,11 +151,16 @@ impl<'a> Tools<'a> {
         paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
     }
 
-    pub fn store_folder(&self) -> &'a std::path::Path {
+    /// Whether the task's rows, the expert's among them, come from a generator in this program.
+    pub fn is_generated(&self) -> bool {
+        self.spec().data.generator.is_some()
+    }
+
+    pub fn store_folder(&self) -> &'a Path {
         self.store().folder()
     }
 
-    /// Holds the workspace, and is itself out of the agent's sight.
+    /// Out of a sandboxed agent's sight.
     pub fn run_folder(&self) -> PathBuf {
         self.store().run_folder(self.desk.run)
     }
@@ -270,8 +204,14 @@ impl<'a> Tools<'a> {
     /// Our own failures may name the store, or quote an evaluation item, so only the user sees them.
     fn for_agent(&self, error: Error) -> Error {
         match error {
-            Error::Job(_) | Error::Helper(_) => error,
-            _ if error.is_input() => error,
+            Error::Job(_) => error,
+            Error::Helper(_) => {
+                *locked(&self.desk.failure) = Some(error.to_string());
+                error
+            }
+            // No call names a model, so one that cannot be had is the task's fault.
+            Error::Hub(_) => self.withhold(error),
+            _ if error.is_input() => self.desk.meter.refuse(error),
             _ => self.withhold(error),
         }
     }
@@ -307,6 +247,19 @@ impl<'a> Tools<'a> {
         self.desk.recorder.guard(secret);
     }
 
+    /// Call it once an agent that holds secrets is about to start. They are then taken out of its
+    /// workspace, and `scratch` is removed, even if this process is killed. It starts this program
+    /// again as `runs scrub`, which must call [`scrub::once_input_ends`].
+    pub fn scrub_at_any_end(&self, scratch: &Path) -> Result<(), Error> {
+        let (workspace, secrets) = (self.workspace.clone(), self.desk.recorder.secrets());
+        let order = Order { workspace, scratch: scratch.into(), secrets };
+        let mut scrubber = locked(&self.desk.scrubber);
+        if scrubber.is_none() {
+            *scrubber = Some(Scrubber::start(&self.run_folder(), &order)?);
+        }
+        Ok(())
+    }
+
     pub fn scrub(&self, text: &str) -> String {
         self.desk.recorder.scrub(text)
     }
@@ -332,6 +285,28 @@ impl<'a> Tools<'a> {
             .chain(money)
             .try_for_each(|(meter, amount)| self.desk.meter.charge(meter, amount))?;
         self.record(Event::Usage(usage))
+    }
+
+    /// For an agent that cannot go on where it was interrupted: it gets the time, messages, tokens
+    /// and money that it had when this attempt began.
+    pub fn start_afresh(&self) -> Result<(), Error> {
+        let (store, run) = (self.store(), self.desk.run);
+        let attempt = trajectory::last_attempt(store, run)?.0;
+        let first_start =
+            trajectory::read(store, run)?.into_iter().find_map(|own| match own.event {
+                Event::State { state } if state["attempt"] == attempt => Some(state),
+                _ => None,
+            });
+        match first_start {
+            Some(state) => self.desk.meter.restore(&Spent::deserialize(&state["spent"])?),
+            None => self.record(Event::State {
+                state: json!({"attempt": attempt, "spent": store.spent(run)?}),
+            }),
+        }
+    }
+
+    pub fn clock(&self) -> &'a Clock {
+        &self.desk.meter.clock
     }
 
     pub fn left(&self) -> Result<Left, Error> {

@@ -245,7 +245,7 @@ impl Delivery {
                 )));
             }
             // A path that cannot be written should fail before the tokens are spent.
-            tools.desk.workspace.write(path, b"")?;
+            tools.desk.workspace.check_writable(path)?;
         }
         tools.desk.jobs.run(self.wait_seconds, move |tools| {
             tools.desk.meter.refuse_if_late()?;

@@ -162,6 +162,8 @@ fn trial(tools: &Tools, dataset: &Dataset, is_new: bool) -> Result<Value, Error>
             "an earlier trial of this dataset failed; ask for it again".into(),
         ));
     }
+    // How long a trial queues and trains depends on the machine, and not on the agent.
+    let _pause = tools.clock().pause();
     let feedback = feedback(tools, dataset).map_err(|failure| tools.withhold(failure))?;
     tools.note(&format!(
         "{run}: {} rows have a feedback score of {:.1}",

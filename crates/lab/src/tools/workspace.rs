@@ -10,7 +10,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use datapalate_store::{RunId, Store};
-use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, openat, readlinkat, unlinkat};
+use rustix::fs::{
+    Access, AtFlags, FileType, Mode, OFlags, accessat, mkdirat, openat, readlinkat, statat,
+    unlinkat,
+};
 use tempfile::TempDir;
 
 use crate::Error;
@@ -19,7 +22,6 @@ use crate::Error;
 const INSIDE: &str = "/workspace";
 const MOST_LINKS: usize = 16;
 const MOST_BYTES: u64 = 8 << 30;
-const SCRUBBED_AT_ONCE: usize = 1 << 20;
 
 pub struct Workspace<'a> {
     pub root: PathBuf,
@@ -53,7 +55,7 @@ impl Snapshot {
 
 impl<'a> Workspace<'a> {
     pub fn open(store: &'a Store, run: RunId) -> Result<Self, Error> {
-        Ok(Self { root: store.workspace(run)?, store })
+        Ok(Self { root: super::workspace_of(store, run)?, store })
     }
 
     pub fn snapshot(&self, given: &str) -> Result<Snapshot, Error> {
@@ -80,9 +82,20 @@ impl<'a> Workspace<'a> {
         Ok(Snapshot { _folder: copies, path: path.display().to_string(), given: given.into() })
     }
 
+    /// Refuses a path that [`Self::write`] would, and leaves any file there as it is.
+    pub fn check_writable(&self, given: &str) -> Result<(), Error> {
+        let (folder, name) = self.walk(given, true).ok_or_else(|| unwritable(given))?;
+        let is_free = match statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(found) => !FileType::from_raw_mode(found.st_mode).is_dir(),
+            Err(error) => error == rustix::io::Errno::NOENT,
+        };
+        let is_open = accessat(&folder, ".", Access::WRITE_OK, AtFlags::empty()).is_ok();
+        if is_free && is_open { Ok(()) } else { Err(unwritable(given)) }
+    }
+
     /// Replaces a file, and makes the folders above it.
     pub fn write(&self, given: &str, content: &[u8]) -> Result<(), Error> {
-        let refused = || Error::Input(format!("`{given}` cannot be written in the workspace"));
+        let refused = || unwritable(given);
         let (folder, name) = self.walk(given, true).ok_or_else(refused)?;
         // A file that is not there is as good as removed, and any other failure shows below.
         let _ = unlinkat(&folder, &name, AtFlags::empty());
@@ -145,33 +158,8 @@ impl<'a> Workspace<'a> {
             folders.last()?;
         }
     }
-
-    /// Overwrites each secret in each file that the agent left. Call it once the agent has gone.
-    pub fn scrub(&self, secrets: &[String]) -> Result<(), Error> {
-        if secrets.is_empty() {
-            return Ok(());
-        }
-        let entries = walkdir::WalkDir::new(&self.root).into_iter().flatten();
-        for entry in entries.filter(|entry| entry.file_type().is_file()) {
-            // What cannot be cleaned cannot be kept.
-            scrub_file(entry.path(), secrets).or_else(|_| fs_err::remove_file(entry.path()))?;
-        }
-        Ok(())
-    }
 }
 
-fn scrub_file(path: &Path, secrets: &[String]) -> std::io::Result<()> {
-    use std::os::unix::fs::FileExt;
-
-    let finder = aho_corasick::AhoCorasick::new(secrets).map_err(std::io::Error::other)?;
-    let (file, overlap) = (File::open(path)?, finder.max_pattern_len());
-    let mut block = vec![0; SCRUBBED_AT_ONCE + overlap];
-    for start in (0..file.metadata()?.len()).step_by(SCRUBBED_AT_ONCE) {
-        let length = file.read_at(&mut block, start)?;
-        for found in finder.find_overlapping_iter(&block[..length]) {
-            let writable = File::options().write(true).open(path)?;
-            writable.write_all_at(&vec![b'*'; found.len()], start + found.start() as u64)?;
-        }
-    }
-    Ok(())
+fn unwritable(given: &str) -> Error {
+    Error::Input(format!("`{given}` cannot be written in the workspace"))
 }

@@ -1,6 +1,6 @@
 //! The task's helper models: local ones, or those of an OpenAI-compatible server.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use datapalate_engine::{EncoderShape, Tuning};
 use datapalate_render::{Renderer, Settings, ToolStyle};
@@ -20,6 +20,8 @@ const EMBEDDED_TOKENS: usize = 256;
 pub struct Helpers {
     model: OnceLock<Local>,
     embedder: OnceLock<Local>,
+    /// A server's vectors for the corpus, and the tokens that they took.
+    pub(super) corpus: OnceLock<(Arc<Vec<Vec<f32>>>, usize)>,
 }
 
 struct Local {
@@ -51,6 +53,15 @@ impl View<'_> {
         match &helper.embedder_url {
             Some(url) => Endpoint::new(*self, url, &helper.embedder)?.embed(texts),
             None => self.local(&self.bench.helpers.embedder, &helper.embedder, true)?.embed(texts),
+        }
+    }
+
+    /// The same for the task's corpus, which a run pays for once.
+    pub(crate) fn embed_corpus(&self, texts: &[String]) -> Result<Arc<Vec<Vec<f32>>>, Error> {
+        let helper = &self.spec().helper;
+        match &helper.embedder_url {
+            Some(url) => Endpoint::new(*self, url, &helper.embedder)?.embed_corpus(texts),
+            None => self.small_model_embed(texts).map(Arc::new),
         }
     }
 

@@ -102,6 +102,17 @@ pub fn plan(sandbox: &Sandbox, owner: Owner) -> Result<Layout, Error> {
     Ok(layout)
 }
 
+pub fn installed_in(sandbox: &Sandbox) -> Result<Vec<PathBuf>, Error> {
+    let is_given = |inside: &Path| {
+        inside == Path::new(WORKSPACE) || sandbox.mounts.iter().any(|own| own.inside == inside)
+    };
+    let hosts = view(sandbox)?.into_iter().filter_map(|(inside, entry)| match entry {
+        Entry::Host(host, _) if !is_given(&inside) => Some(host),
+        _ => None,
+    });
+    Ok(hosts.collect())
+}
+
 fn view(sandbox: &Sandbox) -> Result<View, Error> {
     let real = |path: &Path| {
         path.canonicalize()

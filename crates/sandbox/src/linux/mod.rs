@@ -32,6 +32,7 @@ use rustix::process::Resource;
 
 use crate::{CERTIFICATE_VARIABLES, Child, Error, Exit, Limits, Sandbox, Stdio};
 use init::{Program, Report};
+pub use layout::installed_in;
 use owner::Owner;
 use proxy::Proxy;
 use step::Step;

@@ -107,7 +107,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with open(sys.argv[1], "a") as log:
-            print(json.dumps({"path": self.path, "body": request}), file=log)
+            sent = {"path": self.path, "headers": dict(self.headers), "body": request}
+            print(json.dumps(sent), file=log)
         path = self.path.split("?")[0]
         reply = next((reply for end, reply in FORMATS.items() if path.endswith(end)), None)
         if reply is None:
