@@ -123,7 +123,7 @@ impl Agent for Recorded {
         let recorded = &tools.launch().program_sha256;
         if recorded.is_some() && *recorded != definition.program_sha256() {
             return Err(Error::Input(
-                "the agent's program, or a file that is mounted for it, has changed since this run \
+                "the agent's program, or a file or variable that it gets, has changed since this run \
                  was recorded. Restore it and resume, or start a new run"
                     .into(),
             ));

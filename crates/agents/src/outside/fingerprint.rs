@@ -10,6 +10,7 @@ use datapalate_tasks::sha256;
 use walkdir::{DirEntry, WalkDir};
 
 use super::access::Access;
+use super::locate::has_ending;
 use super::masks::holds_answers;
 
 const CODE: [&str; 16] = [
@@ -22,11 +23,14 @@ const BY_PRODUCTS: [&str; 5] =
 const LOGS: [&str; 4] = ["err", "log", "out", "swp"];
 /// What our own commands leave in the folder that they are run from.
 const RESULTS: [&str; 4] = ["csv", "html", "json", "jsonl"];
+/// Within the names of variables whose renewal changes no agent.
+const SECRETS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
 /// A larger file goes by its size and its time, so that mounting weights costs little.
 const MOST_NAMED_BYTES: u64 = 64 << 20;
 const MOST_MOUNTED_BYTES: u64 = 1 << 20;
 
-/// Covers the files that `command` names, all that is mounted read-only, and the code in the rest.
+/// Covers the files that `command` names, all that is mounted read-only, the code in other mounts,
+/// and the variables that are passed.
 pub fn program_sha256(command: &[String], access: &Access) -> Option<String> {
     let words =
         command.iter().flat_map(|word| [Some(word.as_str()), word.split_once('=').map(|it| it.1)]);
@@ -56,7 +60,11 @@ pub fn program_sha256(command: &[String], access: &Access) -> Option<String> {
     let lines = files.iter().filter_map(|(path, most)| {
         Some(format!("{} {}\n", content(path, &path.metadata().ok()?, *most), path.display()))
     });
-    (!files.is_empty()).then(|| sha256(String::from_iter(lines)))
+    let is_setting =
+        |name: &&String| !SECRETS.iter().any(|word| name.to_uppercase().contains(word));
+    let settings = access.pass_env.iter().filter(is_setting);
+    let settings = settings.map(|name| format!("{name}={:?}\n", std::env::var_os(name)));
+    Some(String::from_iter(lines.chain(settings))).filter(|all| !all.is_empty()).map(sha256)
 }
 
 /// An npm package's program may be a few lines that never change, beside a version that does.
@@ -84,9 +92,4 @@ fn content(path: &Path, about: &Metadata, most: u64) -> String {
     let bytes = (about.len() <= most).then(|| std::fs::read(path).ok()).flatten();
     bytes
         .map_or_else(|| format!("{} {}.{}", about.len(), about.mtime(), about.mtime_nsec()), sha256)
-}
-
-fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension()
-        .is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
 }

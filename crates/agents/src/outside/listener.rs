@@ -46,8 +46,8 @@ pub struct Listener<'a> {
     pub last_words: String,
 }
 
-/// Input, cached and output tokens.
-pub type Counts = [u64; 3];
+/// Input, cached and output tokens, and those written to the cache, which only the relay tells.
+pub type Counts = [u64; 4];
 
 impl<'a> Listener<'a> {
     pub fn new(
@@ -171,10 +171,10 @@ impl<'a> Listener<'a> {
     fn charge(&mut self) -> Result<(), Error> {
         let seen = self.relay.map(Relay::seen).map(|seen| (seen.replies, seen.counts));
         let (replies, relayed) = seen.unwrap_or_default();
-        let [input, cached, output] =
-            [0, 1, 2].map(|at| self.totals[at].max(self.of_replies[at]).max(relayed[at]));
+        let [input, cached, output, cache_write] =
+            [0, 1, 2, 3].map(|at| self.totals[at].max(self.of_replies[at]).max(relayed[at]));
         let priced =
-            self.file.price.map(|price| price.of(Tokens { input, cached, output, cache_write: 0 }));
+            self.file.price.map(|price| price.of(Tokens { input, cached, output, cache_write }));
         let now = Usage {
             messages: replies.max(self.replies.len() as u64),
             input_tokens: input,

@@ -150,3 +150,8 @@ fn text(path: &Path) -> Result<String, Error> {
     let not_text = || Error::Input(format!("the path {} is not UTF-8", path.display()));
     path.to_str().map(String::from).ok_or_else(not_text)
 }
+
+pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}

@@ -1,6 +1,7 @@
-//! Finds what a sandbox must hide wherever it lies: keys, other stores and tasks, and whatever can
-//! rebuild a generated task's answers.
+//! Finds what a sandbox must hide wherever it lies: keys, copies of evaluation items, and whatever
+//! can rebuild a generated task's answers.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use datapalate_lab::Error;
 use datapalate_sandbox::Sandbox;
 use walkdir::{DirEntry, WalkDir};
 
+use super::locate::has_ending;
 use super::room::failure;
 
 /// Every build of the generators holds this line of a built-in task.
@@ -20,6 +22,9 @@ const SMALLEST_BUILD_BYTES: u64 = 1 << 20;
 const ARCHIVES: [&str; 9] = ["conda", "crate", "deb", "gz", "rlib", "whl", "xz", "zip", "zst"];
 /// Of a file that may hold a key.
 const LARGEST_SETTINGS_BYTES: u64 = 1 << 18;
+const TEXT_DATA: [&str; 7] = ["csv", "json", "jsonl", "md", "ndjson", "tsv", "txt"];
+/// Fewer may be in a file by chance.
+const FEWEST_ITEMS: usize = 3;
 
 /// A store, a task with its splits, or what `tasks export` writes.
 pub fn holds_answers(folder: &Path) -> bool {
@@ -32,16 +37,21 @@ pub fn holds_answers(folder: &Path) -> bool {
     signs.iter().any(|names| names.iter().all(|name| has(name)))
 }
 
-/// Files within `mounts` that hold one of the keys, and folders that hold answers.
-pub fn secrets_in(mounts: &[PathBuf], keys: &[String]) -> Result<Vec<PathBuf>, Error> {
-    let finder = AhoCorasick::new(keys).map_err(std::io::Error::other)?;
-    Ok(find(mounts, |entry| match entry.file_type().is_dir() {
-        true => holds_answers(entry.path()),
-        false => {
-            !keys.is_empty()
-                && size(entry) <= LARGEST_SETTINGS_BYTES
-                && holds(entry.path(), &finder)
+/// Folders within `mounts` that hold answers, and files that hold a key or evaluation items.
+pub fn secrets_in(
+    mounts: &[PathBuf],
+    keys: &[String],
+    items: &[String],
+) -> Result<Vec<PathBuf>, Error> {
+    let finder = |texts| AhoCorasick::new(texts).map_err(std::io::Error::other);
+    let (keys, items) = (finder(keys)?, finder(items)?);
+    Ok(find(mounts, |entry| {
+        let path = entry.path();
+        if entry.file_type().is_dir() {
+            return holds_answers(path);
         }
+        (size(entry) <= LARGEST_SETTINGS_BYTES && holds(path, &keys, 1))
+            || (has_ending(path, &TEXT_DATA) && holds(path, &items, FEWEST_ITEMS))
     }))
 }
 
@@ -57,7 +67,7 @@ pub fn generators_in(sandbox: &Sandbox, mounts: &[PathBuf]) -> Result<Vec<PathBu
             return is_history
                 || (name.contains("tasks") && path.join(GENERATORS_SOURCE).is_file());
         }
-        if path.extension().is_some_and(|own| ARCHIVES.iter().any(|ending| own == *ending)) {
+        if has_ending(path, &ARCHIVES) {
             return name.contains("datapalate");
         }
         // Others' libraries can run to gigabytes.
@@ -65,7 +75,7 @@ pub fn generators_in(sandbox: &Sandbox, mounts: &[PathBuf]) -> Result<Vec<PathBu
         !is_library
             && size(entry) >= SMALLEST_BUILD_BYTES
             && is_program(path)
-            && holds(path, &finder)
+            && holds(path, &finder, 1)
     }))
 }
 
@@ -94,12 +104,15 @@ fn is_program(path: &Path) -> bool {
         && start == *b"\x7fELF"
 }
 
-fn holds(path: &Path, finder: &AhoCorasick) -> bool {
-    let Ok(mut file) = File::open(path) else { return false };
-    let mut block = Vec::new();
-    // The finder's own way to read a stream is some ten times slower.
-    while (&mut file).take(1 << 20).read_to_end(&mut block).is_ok_and(|count| count > 0) {
-        if finder.is_match(&block) {
+/// Whether the file has so many different ones of the finder's texts.
+fn holds(path: &Path, finder: &AhoCorasick, count: usize) -> bool {
+    let file = (finder.patterns_len() >= count).then(|| File::open(path).ok());
+    let Some(mut file) = file.flatten() else { return false };
+    let (mut block, mut found) = (Vec::new(), HashSet::new());
+    // In blocks, since the finder's own way to read a stream skips no bytes.
+    while (&mut file).take(1 << 20).read_to_end(&mut block).is_ok_and(|bytes| bytes > 0) {
+        found.extend(finder.find_iter(&block).map(|own| own.pattern()));
+        if found.len() >= count {
             return true;
         }
         block.drain(..block.len().saturating_sub(finder.max_pattern_len()));

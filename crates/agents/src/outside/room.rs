@@ -55,8 +55,20 @@ impl Room {
         keys.iter().for_each(|key| tools.guard(key));
         if access.isolation == Isolation::Namespaces {
             let mounts = Vec::from_iter(access.mounts.iter().map(|mount| mount.host.clone()));
-            let (ours, secrets) = (std::env::current_exe()?, masks::secrets_in(&mounts, &keys)?);
-            sandbox.hidden = [tools.hidden(), keys::logins(), secrets, vec![ours]].concat();
+            let items = if mounts.is_empty() { Vec::new() } else { tools.telling_texts()? };
+            let secrets = masks::secrets_in(&mounts, &keys, &items)?;
+            for secret in &secrets {
+                let found = format!("{} holds a key or the task's answers", secret.display());
+                // The agent needs what it names, and would be blamed for failing without it.
+                if mounts.iter().any(|mount| mount.canonicalize().is_ok_and(|own| own == *secret)) {
+                    return Err(Error::Input(format!(
+                        "{found}, so it cannot be given to an agent"
+                    )));
+                }
+                tools.note(&format!("{found}, so the agent will not see it"));
+            }
+            let ours = vec![std::env::current_exe()?];
+            sandbox.hidden = [tools.hidden(), keys::logins(), secrets, ours].concat();
             if tools.is_generated() {
                 sandbox.hidden.extend(masks::generators_in(&sandbox, &mounts)?);
             }

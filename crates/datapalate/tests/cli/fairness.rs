@@ -36,16 +36,24 @@ fn an_edited_program_is_another_agent_and_finishes_no_run_of_the_old_one() {
         json!(["as in run-1", "as in run-3", "as in run-4"])
     );
 
+    let sha256 = |model: &str, token: &str| {
+        let mut command = place.command(&format!("{run} --pass-env MODEL,MY_TOKEN --json"));
+        let printed = Ran::of(command.env("MODEL", model).env("MY_TOKEN", token)).stdout;
+        serde_json::from_str::<Value>(&printed).unwrap()["runs"][0]["program_sha256"].take()
+    };
+    let [first, renewed, other] = [sha256("a", "1"), sha256("a", "2"), sha256("b", "1")];
+    assert!(first == renewed && first != other);
+
     let waiting = format!("[ -e began ] || {{ touch began; sleep 600; }}\n{SUBMIT}");
     place.write("agent.sh", &waiting);
     let mut child = start(&mut place.command(run));
-    until("it has begun", || place.path("store/runs/run-5/workspace/began").exists());
+    until("it has begun", || place.path("store/runs/run-8/workspace/began").exists());
     signal(&mut child, "KILL");
     place.write("agent.sh", SUBMIT);
-    let refused = &place.json_ending_with(1, "resume run-5")["runs"][0];
+    let refused = &place.json_ending_with(1, "resume run-8")["runs"][0];
     assert!(refused["cause"].as_str().unwrap().contains("has changed since"), "{refused}");
     place.write("agent.sh", waiting);
-    assert_eq!(place.json("resume run-5")["runs"][0]["rows"], 20);
+    assert_eq!(place.json("resume run-8")["runs"][0]["rows"], 20);
 }
 
 #[test]
@@ -108,6 +116,24 @@ fn no_copy_of_the_generators_or_of_answers_is_shown_and_a_way_out_is_no_isolatio
     assert_eq!(place.printed("run-1"), "/things/mine.txt\n");
     assert_eq!(isolation("--allow-host 127.0.0.1:9"), "none");
     assert_eq!(isolation("--allow-host 127.0.0.1:9 --data-seed 7402938475"), "namespaces");
+}
+
+#[test]
+fn the_file_that_a_task_was_made_from_is_masked_in_a_mount() {
+    let place = Place::new();
+    let rows = |numbers: std::ops::Range<usize>| {
+        numbers.map(|n| json!({"prompt": format!("What follows the number {n} in order?"), "completion": "more"}))
+    };
+    place.write_rows("data/eval.jsonl", rows(0..60));
+    place.write_rows("data/pool.jsonl", rows(100..160));
+    place.json(
+        "init task --pool data/pool.jsonl --eval data/eval.jsonl --kind chat --model model --full",
+    );
+    place.write("agent.sh", format!("grep -ls follows /data/*; {SUBMIT}"));
+    place.json("run task --agent 'cmd:sh agent.sh' --mount data:/data");
+    assert_eq!(place.printed("run-1"), "/data/pool.jsonl\n");
+    let named = place.json_ending_with(1, "run task --agent 'cmd:sh agent.sh data/eval.jsonl'");
+    assert!(named["runs"][0]["cause"].as_str().unwrap().contains("cannot be given to an agent"));
 }
 
 #[test]

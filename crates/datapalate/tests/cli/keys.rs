@@ -48,7 +48,7 @@ fn a_program_reaches_its_model_by_a_dummy_key_and_gets_no_hosted_tool() {
     let vendor = Vendor::start(|sent, _| match sent.body["model"].as_str() {
         Some("rude") => (401, vec![], format!("bad key {KEY}")),
         Some("stream") => {
-            let start = json!({"message": {"usage": {"input_tokens": 30, "output_tokens": 1}}});
+            let start = json!({"message": {"usage": {"input_tokens": 20, "cache_creation_input_tokens": 10}}});
             let end = json!({"usage": {"output_tokens": 5}});
             (
                 200,
@@ -73,7 +73,7 @@ fn a_program_reaches_its_model_by_a_dummy_key_and_gets_no_hosted_tool() {
         (env; cat /proc/*/environ /settings/.env told) 2>&1 | python3 -c 'import sys; print(sys.stdin.read()[::-1])' > held
         {SUBMIT}"#
     );
-    let run = play_at(&vendor, &place, &script, "--mount settings:/settings --price 1,10");
+    let run = play_at(&vendor, &place, &script, "--mount settings:/settings --price 1,10,1,3");
     assert_eq!(place.printed("run-1"), "401 bad key [redacted]\n200 {\"usage\"\n2\n1\n1\n1\n1\n");
     let held = String::from_iter(place.read("store/runs/run-1/workspace/held").chars().rev());
     assert!(held.contains("MY_API_KEY=dummy-") && !held.contains(KEY), "{held}");
@@ -87,7 +87,7 @@ fn a_program_reaches_its_model_by_a_dummy_key_and_gets_no_hosted_tool() {
     // The program reports nothing, and is charged all the same.
     let spent = ["messages", "input_tokens", "output_tokens"].map(|own| number(&run["spent"][own]));
     assert_eq!(spent, [2.0, 130.0, 15.0]);
-    assert!((number(&run["spent"]["dollars"]) - 280e-6).abs() < 1e-12);
+    assert!((number(&run["spent"]["dollars"]) - 300e-6).abs() < 1e-12);
     assert_eq!((&run["status"], &run["allowed_hosts"]), (&json!("finished"), &json!([])));
 }
 

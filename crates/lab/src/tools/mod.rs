@@ -8,6 +8,7 @@ mod briefing;
 mod catalog;
 mod clock;
 mod data;
+mod hidden;
 mod jobs;
 mod models;
 pub mod scrub;
@@ -125,35 +126,6 @@ impl<'a> Tools<'a> {
     fn task_files(&self) -> Vec<String> {
         let rows = self.desk.bench.task.rows.visible();
         rows.iter().map(|(name, _)| format!("{name}.jsonl")).chain([TASK_FILE.into()]).collect()
-    }
-
-    /// What the agent must not see, wherever it lies: the store, the caches, the task and the models.
-    pub fn hidden(&self) -> Vec<PathBuf> {
-        let (Bench { lab, task, weights, .. }, helper) = (self.desk.bench, &self.spec().helper);
-        let mut paths = vec![
-            lab.store.folder().to_owned(),
-            weights.folder.clone(),
-            datapalate_hub::Hub::from_env().cache,
-        ];
-        paths.extend(lab.cache.iter().map(|cache| cache.folder.clone()));
-        let named = [&task.source, &helper.model, &helper.embedder].map(PathBuf::from);
-        paths.extend(named.into_iter().filter(|path| path.is_absolute()));
-        let data = &task.spec.data;
-        let files = [
-            &data.labels,
-            &data.feedback,
-            &data.target,
-            &data.hidden,
-            &data.documents,
-            &data.oracle,
-        ];
-        paths.extend(files.into_iter().flatten().map(|file| task.spec.scoring.folder.join(file)));
-        paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
-    }
-
-    /// Whether the task's rows, the expert's among them, come from a generator in this program.
-    pub fn is_generated(&self) -> bool {
-        self.spec().data.generator.is_some()
     }
 
     pub fn store_folder(&self) -> &'a Path {

@@ -78,6 +78,8 @@ impl View<'_> {
         let local = match slot.get() {
             Some(local) => local,
             None => {
+                // It may have to be downloaded.
+                let _pause = self.meter.map(|meter| meter.clock.pause());
                 let revision = recipe.revision.as_deref().filter(|_| name == recipe.model);
                 let weights = Weights::find(self.bench.lab, name, revision, Tuning::Full {}, None)?;
                 let settings = Settings { tools: ToolStyle::Compact, ..recipe.rendering() };

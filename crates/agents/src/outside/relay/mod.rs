@@ -285,20 +285,20 @@ impl Shared {
             }
             // Before the agent hears it, and perhaps ends.
             reply.read(&piece);
-            self.count([0, 1, 2].map(|at| reply.counts[at] - before[at]));
+            self.count(std::array::from_fn(|at| reply.counts[at] - before[at]));
             self.blame(&reply, is_reply, sent_at);
             passed = passed.and_then(|()| wire::send_chunk(client, &self.server.scrub(&piece)));
         }
         if is_reply && reply.error.is_none() && reply.counts == Counts::default() {
             self.note("the server gave no token counts, so these are estimates".into());
-            self.count([(forward.body.len() / BYTES_PER_TOKEN) as u64, 0, guess as u64]);
+            self.count([(forward.body.len() / BYTES_PER_TOKEN) as u64, 0, guess as u64, 0]);
         }
         passed.and_then(|()| wire::send_chunk(client, ""))
     }
 
     fn count(&self, more: Counts) {
         let totals = &mut self.seen().counts;
-        *totals = [0, 1, 2].map(|at| totals[at].saturating_add(more[at]));
+        *totals = std::array::from_fn(|at| totals[at].saturating_add(more[at]));
     }
 
     /// For a reply that began well and then failed.

@@ -6,7 +6,7 @@ use crate::outside::listener::Counts;
 
 const USAGE: [&str; 4] = ["/usage", "/usageMetadata", "/message/usage", "/response/usage"];
 /// For each of the counts, the parts that add up to it. A vendor gives only its own.
-const PARTS: [&[&str]; 3] = [
+const PARTS: [&[&str]; 4] = [
     &[
         "/input_tokens",
         "/cache_creation_input_tokens",
@@ -21,6 +21,7 @@ const PARTS: [&[&str]; 3] = [
         "/cachedContentTokenCount",
     ],
     &["/output_tokens", "/completion_tokens", "/candidatesTokenCount", "/thoughtsTokenCount"],
+    &["/cache_creation_input_tokens"],
 ];
 /// Within an error, these say that the user's key or account is at fault.
 const OF_THE_ACCOUNT: [&str; 6] =
