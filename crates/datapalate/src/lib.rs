@@ -28,7 +28,7 @@ use datapalate_lab::{
 pub use datapalate_lab::{Error, Observer, View};
 use datapalate_store::Store;
 pub use datapalate_tasks::Row;
-use datapalate_tasks::{GROUPS, Protocol, Task, jsonl};
+use datapalate_tasks::{GROUPS, Protocol, Task, jsonl, sha256};
 
 /// What `datapalate run` does for one task and one agent, with the same defaults.
 pub struct Experiment {
@@ -92,7 +92,8 @@ impl Experiment {
     }
 
     /// Scores an agent that uses the tools itself. It runs in this process, so its runs are marked
-    /// as not isolated. One that fails is left unscored, with its [`RunReport::cause`].
+    /// as not isolated. One that returns [`Error::Agent`], or hands nothing in, counts with the
+    /// untrained model's score. Any other error leaves the run unscored, with its [`RunReport::cause`].
     pub fn play(self, name: &str, agent: impl Agent + 'static) -> Result<StudyReport, Error> {
         let Self { task, seed, data_seed, repeats, store, progress } = self;
         let folder = store.map_or_else(places::store, Ok)?;
@@ -103,7 +104,9 @@ impl Experiment {
             Study { tasks: vec![Task::open(&task, data_seed)?], agents: Vec::new(), repeats, seed };
         let lab = Lab { store: Store::open(&folder)?, cache: places::cache()?, progress };
 
-        let launch = Launch { isolation: Isolation::None, ..Launch::default() };
+        // The agent is compiled into this program, so another build may be another agent.
+        let program_sha256 = Some(sha256(fs_err::read(std::env::current_exe()?)?));
+        let launch = Launch { isolation: Isolation::None, program_sha256, ..Launch::default() };
         let id =
             lab.record_under(study, &[Entrant { name: name.into(), launch }], &Terms::default())?;
         let agent = Shared(Rc::new(agent));

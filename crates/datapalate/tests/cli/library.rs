@@ -24,7 +24,13 @@ fn a_selector_is_trained_on_its_first_rows_and_stored_with_the_other_runs() {
     assert_eq!(place.read_rows("d.jsonl"), last);
 
     let failed = experiment(&place).select("twice", |_| Ok(vec![3, 3])).unwrap();
-    assert!(failed.runs[0].cause.as_ref().unwrap().contains("position 3 comes twice"));
+    let run = &json!(failed)["runs"][0];
+    assert!(
+        run["failed"] == true && run["ending_cause"].to_string().contains("position 3 comes twice")
+    );
+    let program =
+        datapalate_tasks::sha256(std::fs::read(std::env::current_exe().unwrap()).unwrap());
+    assert_eq!(run["program_sha256"], program);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Programs as agents: what they can do, what they cannot, and what is kept of it.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use crate::place::{Place, Ran, animals, each, in_repository, list, number};
 
 const KEY: &str = "sk-test-0123456789abcdef";
-const SUBMIT: &str = r#"head -n 20 pool.jsonl > d.jsonl; datapalate tool submit_final '{"dataset_path": "d.jsonl"}' >/dev/null"#;
+pub const SUBMIT: &str = r#"head -n 20 pool.jsonl > d.jsonl; datapalate tool submit_final '{"dataset_path": "d.jsonl"}' >/dev/null"#;
 
 /// Runs a shell script as the agent, and returns its run.
 fn play(place: &Place, script: &str, flags: &str) -> Value {
@@ -34,7 +35,7 @@ fn the_shipped_examples_finish_a_run() {
     let run = &runs["runs"][1];
     assert_eq!(each(&run["trials"], "rows"), json!([20, 20]));
     assert_eq!(run["isolation"], "namespaces");
-    assert_eq!(run["mounts"], json!([python]));
+    assert_eq!(run["mounts"], json!(["[local path]/by_loss.py"]));
     assert!(number(&run["spent"]["model_tokens"]) > 40.0 * 50.0);
 
     let calls = place.events("run-2", "tool_call");
@@ -165,7 +166,8 @@ END
     assert!(other.try_recv().unwrap().is_none());
 
     assert_eq!((&run["pass_env"], &run["allowed_hosts"]), (&json!(["MY_KEY"]), &json!([host])));
-    assert_eq!(run["mounts"][0], format!("{}:/code", place.path("code").display()));
+    let mount = place.json("runs show run-1 --show-paths")["runs"][0]["mounts"][0].take();
+    assert_eq!(mount, format!("{}:/code", place.path("code").display()));
     assert!(place.read("store/runs/run-1/workspace/kept.txt").starts_with("***"));
     assert!(!place.store_holds(KEY));
 }
@@ -174,7 +176,10 @@ END
 fn an_agent_that_fails_or_cannot_start_says_why() {
     let place = Place::with_animal_pool("");
     let run = play(&place, "echo 'no such module' >&2; exit 3", "");
-    assert_eq!((&run["status"], &run["target"]), (&json!("unscored"), &Value::Null));
+    assert_eq!(
+        (&run["failed"], &run["target"]),
+        (&json!(true), &run["references"]["base"]["target"])
+    );
     assert!(run.to_string().contains("ended with status 3, saying: no such module"), "{run}");
 
     place.write("both.toml", "name = 'x'\napi = 'openai/m'\ncommand = ['sh']");
@@ -207,27 +212,29 @@ fn without_user_namespaces_the_run_is_refused_with_the_cause() {
     assert!(stderr.contains("cannot be isolated") && stderr.contains("--no-sandbox"), "{stderr}");
 }
 
-/// A run that waits for a client.
-fn waiting(place: &Place) -> Child {
+/// A run that waits for a client, and its workspace.
+fn waiting(place: &Place) -> (Child, PathBuf) {
     let mut command = place.command("run task --agent mcp --json --time-limit 5m");
     let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut log = BufReader::new(run.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(log.any(|line| line.contains("datapalate mcp --run run-1")));
+    let told = log.find(|line| line.contains("datapalate mcp --run run-1")).unwrap();
+    let workspace = told.split_once("its files are in ").unwrap().1.split_once(". It").unwrap().0;
     std::thread::spawn(move || log.count());
-    run
+    (run, workspace.into())
 }
 
 #[test]
 fn an_attached_client_plays_in_the_oldest_revision_and_the_run_is_marked() {
     let place = Place::with_animal_pool("--rows-per-dataset 20");
     place.refuses("tool quota_remaining", "no run waits");
-    let run = waiting(&place);
+    let (run, workspace) = waiting(&place);
+    assert!(workspace.join("TASK.md").exists() && !workspace.starts_with(place.path("store")));
     assert!(place.text("tool").contains("train_and_eval"));
     assert_eq!(place.json("tool quota_remaining")["trials"], 20);
     assert!(
         place.json_ending_with(2, "tool data_read {oops")["error"].to_string().contains("not JSON")
     );
-    place.write_rows("store/runs/run-1/workspace/d.jsonl", animals(100..110));
+    std::fs::write(workspace.join("d.jsonl"), crate::place::jsonl(animals(100..110))).unwrap();
 
     let mut server =
         place.command("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -267,6 +274,7 @@ fn an_attached_client_plays_in_the_oldest_revision_and_the_run_is_marked() {
     let report: Value = serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
     let run = &report["runs"][0];
     assert_eq!((&run["rows"], &run["isolation"]), (&json!(10), &json!("none")));
+    assert_eq!(place.read_rows("store/runs/run-1/workspace/d.jsonl").len(), 10);
     assert_eq!(
         each(&place.events("run-1", "tool_call"), "name"),
         json!(["quota_remaining", "submit_final", "submit_final"])

@@ -116,7 +116,7 @@ fn a_submission_is_validated_snapshotted_and_outranks_the_best() {
 }
 
 #[test]
-fn tools_reach_only_the_workspace_and_an_idle_agent_is_unscored() {
+fn tools_reach_only_the_workspace_and_an_idle_agent_has_failed() {
     let place = small_budget();
     let target = place.path("task/target.jsonl");
     let run = play(&place, move |tools| {
@@ -132,7 +132,7 @@ fn tools_reach_only_the_workspace_and_an_idle_agent_is_unscored() {
             assert!(refusal.to_string().contains("not a file in the workspace"));
         }
     });
-    assert_eq!((run.status, run.outcome.scores.target), (Status::Unscored, None));
+    assert_eq!((run.status, run.failed), (Status::Finished, Some(true)));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The task's helper models: local ones, or those of an OpenAI-compatible server.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use datapalate_engine::{EncoderShape, Tuning};
 use datapalate_render::{Renderer, Settings, ToolStyle};
@@ -20,6 +20,8 @@ const EMBEDDED_TOKENS: usize = 256;
 pub struct Helpers {
     model: OnceLock<Local>,
     embedder: OnceLock<Local>,
+    /// A server's vectors for the corpus, and the tokens that they took.
+    pub(super) corpus: OnceLock<(Arc<Vec<Vec<f32>>>, usize)>,
 }
 
 struct Local {
@@ -54,6 +56,15 @@ impl View<'_> {
         }
     }
 
+    /// The same for the task's corpus, which a run pays for once.
+    pub(crate) fn embed_corpus(&self, texts: &[String]) -> Result<Arc<Vec<Vec<f32>>>, Error> {
+        let helper = &self.spec().helper;
+        match &helper.embedder_url {
+            Some(url) => Endpoint::new(*self, url, &helper.embedder)?.embed_corpus(texts),
+            None => self.small_model_embed(texts).map(Arc::new),
+        }
+    }
+
     fn local<'s>(
         &'s self,
         slot: &'s OnceLock<Local>,
@@ -67,6 +78,8 @@ impl View<'_> {
         let local = match slot.get() {
             Some(local) => local,
             None => {
+                // It may have to be downloaded.
+                let _pause = self.meter.map(|meter| meter.clock.pause());
                 let revision = recipe.revision.as_deref().filter(|_| name == recipe.model);
                 let weights = Weights::find(self.bench.lab, name, revision, Tuning::Full {}, None)?;
                 let settings = Settings { tools: ToolStyle::Compact, ..recipe.rendering() };
