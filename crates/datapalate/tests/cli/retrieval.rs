@@ -148,7 +148,7 @@ fn the_report_shows_documents_and_negatives_as_text() {
 
     let documents = datapalate_tasks::sha256(place.read("task/documents.jsonl"));
     place.edit(&format!("store/files/{documents}"), "\n", " \n");
-    place.text("report --out page.html");
+    place.text("report --out page.html --show-items");
     assert!(place.read("page.html").contains(&format!("{documents} does not match its hash")));
 }
 
