@@ -36,7 +36,7 @@ pub struct Mix {
     /// The model's branch, tag or commit
     #[arg(long)]
     revision: Option<String>,
-    /// Chooses and orders the trajectories
+    /// Samples the base, and chooses and orders the trajectories
     #[arg(long, default_value_t = DEFAULT_SEED)]
     seed: u64,
     #[command(flatten)]

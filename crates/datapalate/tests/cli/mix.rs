@@ -184,3 +184,23 @@ fn lm_evaluation_harness_scores_a_staged_task_case_by_case() {
     }
     assert!(found["report"].is_string());
 }
+
+#[test]
+fn the_base_is_sampled_from_end_to_end_by_the_seed() {
+    let place = with_corpora();
+    let drawn = |seed: u8| -> Vec<usize> {
+        place.json(&format!(
+            "{MIX} --tokens 5000 --share 10% --repeat 1 --seed {seed} --out {seed}"
+        ));
+        let number = |row: &Value| {
+            row["text"].as_str()?.strip_prefix("base ")?.split_once(':')?.0.parse().ok()
+        };
+        place.read_rows(&format!("{seed}/without.jsonl")).iter().filter_map(number).collect()
+    };
+    let (first, second) = (drawn(1), drawn(2));
+    for third in 0..3 {
+        let count = first.iter().filter(|number| *number / 300 == third).count();
+        assert!(5 * count > first.len(), "{first:?}");
+    }
+    assert!(2 * first.iter().filter(|number| second.contains(number)).count() < first.len());
+}

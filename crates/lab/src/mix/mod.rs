@@ -1,6 +1,6 @@
 //! Two corpora of one token budget from a base corpus, one of them with trajectories in it.
 //!
-//! The base is streamed. Only the trajectories are held in memory.
+//! The base is streamed twice: to sample it, and to write the sample. Only the trajectories are held in memory.
 
 mod documents;
 
@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use self::documents::{Document, Tokenizer};
+use self::documents::{Document, Draw, Tokenizer};
 use crate::Error;
 use crate::init::refuse_occupied;
 
@@ -105,9 +105,16 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
     }
     refuse_occupied(&request.out)?;
     let tokenizer = Tokenizer::load(&request.model, request.revision.as_deref())?;
+    let own = Draw { source: &request.trajectories, map: &ColumnMap::default(), seed };
     let mut offered: Vec<Document> =
-        tokenizer.read(&request.trajectories, &ColumnMap::default())?.collect::<Result<_, _>>()?;
-    let budget = budget(request, &tokenizer, offered.iter().map(|own| own.tokens).sum())?;
+        tokenizer.read(own, |_| true)?.map(without_lot).collect::<Result<_, _>>()?;
+    let most = most_tokens(request, offered.iter().map(|own| own.tokens).sum())?;
+    let base = Draw { source: &request.base, map: &request.map, seed };
+    let sample = tokenizer.sample(base, most)?;
+    let budget = request.tokens.unwrap_or(sample.tokens.min(most));
+    // A document that is cut may fall a token short, which the others then make up.
+    let others = tokenizer.read(base, |lot| lot > sample.last_lot)?;
+    let base = tokenizer.read(base, |lot| lot <= sample.last_lot)?.chain(others).map(without_lot);
 
     let (mut rng, mut chosen, mut uncut) = (rng("mix", &[seed]), Vec::new(), 0);
     let (wanted, mut distinct) = ((share * budget as f64 / repeat as f64).round() as usize, 0);
@@ -134,7 +141,7 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
     fs_err::create_dir_all(&out)?;
     let draft = tempfile::tempdir_in(&out)?;
     let [without, with] =
-        weave(request, &tokenizer, draft.path(), budget, copies, distinct * repeat)?;
+        weave(request, &tokenizer, draft.path(), budget, base, copies, distinct * repeat)?;
     let manifest = Manifest {
         format: 1,
         model: request.model.clone(),
@@ -155,21 +162,19 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
     Ok(manifest)
 }
 
-fn budget(request: &Request, tokenizer: &Tokenizer, offered: usize) -> Result<usize, Error> {
+fn without_lot(drawn: Result<(u64, Document), Error>) -> Result<Document, Error> {
+    drawn.map(|(_, document)| document)
+}
+
+/// The budget, if the base can fill it.
+fn most_tokens(request: &Request, offered: usize) -> Result<usize, Error> {
     let most = (offered as f64 * request.repeat as f64 / request.share) as usize;
     match request.tokens {
         Some(tokens) if tokens > most => Err(Error::Input(format!(
             "the trajectories have {offered} tokens, which at this share and repetition fill a budget of \
              {most}; lower --tokens or --share, or raise --repeat"
         ))),
-        Some(tokens) => Ok(tokens),
-        None => {
-            let (mut base, mut found) = (tokenizer.read(&request.base, &request.map)?, 0);
-            while let Some(document) = base.next().filter(|_| found < most) {
-                found += document?.tokens;
-            }
-            Ok(found.min(most))
-        }
+        tokens => Ok(tokens.unwrap_or(most)),
     }
 }
 
@@ -180,12 +185,13 @@ fn weave<'a>(
     tokenizer: &Tokenizer,
     folder: &Path,
     budget: usize,
+    mut base: impl Iterator<Item = Result<Document, Error>>,
     copies: impl Iterator<Item = &'a Document>,
     copied: usize,
 ) -> Result<[Corpus; 2], Error> {
     let (mut without, mut with) =
         (Writer::new(folder, "without.jsonl")?, Writer::new(folder, "with.jsonl")?);
-    let (mut base, mut copies) = (tokenizer.read(&request.base, &request.map)?, copies.peekable());
+    let mut copies = copies.peekable();
     while without.corpus.tokens < budget || with.corpus.tokens < budget {
         let Some(whole) = base.next().transpose()? else {
             return Err(Error::Input(format!(
