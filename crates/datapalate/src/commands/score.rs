@@ -2,11 +2,11 @@
 
 use clap::Args;
 use datapalate_lab::Error;
-use datapalate_lab::rankings::{Ranked, rankings};
+use datapalate_lab::rankings::{Ranked, Unit, rankings};
 use datapalate_report::Report;
 
-use super::Output;
 use super::report::Out;
+use super::{Output, word};
 use crate::text::{self, Text, or_absent};
 
 #[derive(Args)]
@@ -19,6 +19,9 @@ pub struct Score {
     /// Each task's base and random scores, as JSON; needed for the gain
     #[arg(long, value_name = "FILE")]
     baselines: Option<String>,
+    /// The table's: fraction or percent [default: what its scores and the baselines show]
+    #[arg(long, value_parser = word::<Unit>)]
+    unit: Option<Unit>,
     #[command(flatten)]
     out: Out,
 }
@@ -26,7 +29,7 @@ pub struct Score {
 impl Score {
     pub fn execute(self) -> Result<Output, Error> {
         let (rankings, mut text) =
-            (rankings(&self.file, self.baselines.as_deref())?, Text::default());
+            (rankings(&self.file, self.baselines.as_deref(), self.unit)?, Text::default());
         for task in &rankings.tasks {
             let rows = rankings
                 .agents

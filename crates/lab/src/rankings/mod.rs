@@ -1,5 +1,7 @@
 //! Ranking metrics from a table of group scores in DataSense-Bench's layout.
 
+mod units;
+
 use std::collections::BTreeMap;
 
 use datapalate_data::{Problem, Record};
@@ -8,6 +10,8 @@ use datapalate_tasks::Problems;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use self::units::Stated;
+pub use self::units::Unit;
 use crate::Error;
 
 #[derive(Clone, Debug, Serialize)]
@@ -61,12 +65,19 @@ pub struct RankedRun {
 struct Written {
     number: f64,
     has_percent_sign: bool,
+    /// Whether it is in a table as DataSense-Bench and `runs get` write them, which hold fractions.
+    is_exported: bool,
 }
 
 /// Task, agent, run and group; nothing in place of a score marks a failed run.
 type Table = BTreeMap<String, BTreeMap<String, BTreeMap<String, BTreeMap<usize, Option<Written>>>>>;
 
-pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error> {
+/// `unit` is that of the table, where its scores and the baselines do not show it.
+pub fn rankings(
+    scores: &str,
+    baselines: Option<&str>,
+    unit: Option<Unit>,
+) -> Result<Rankings, Error> {
     let baselines = baselines.map(read_baselines).transpose()?;
     let mut all = Rankings {
         agents: Vec::new(),
@@ -76,32 +87,27 @@ pub fn rankings(scores: &str, baselines: Option<&str>) -> Result<Rankings, Error
     };
     for (task, agents) in read_table(scores)? {
         let groups = || agents.values().flat_map(BTreeMap::values);
-        let written = || groups().flat_map(BTreeMap::values).flatten();
-        let are_fractions = written().all(|score| score.number <= 1.0 && !score.has_percent_sign);
-        let scale = if are_fractions { 100.0 } else { 1.0 };
-        if !are_fractions
-            && written()
-                .any(|score| !score.has_percent_sign && score.number > 0.0 && score.number < 1.0)
-        {
-            all.notes.push(format!(
-                "{task}: some scores are above 1, so all are read as percentages, even those \
-                 below 1"
-            ));
-        }
+        let written = Vec::from_iter(groups().flat_map(BTreeMap::values).flatten().copied());
+        let own = baselines.iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case(&task));
+        let stated = Stated::read(own.map_or(&Value::Null, |(_, own)| own), &task)?;
+        let unit = units::of_table(&task, &written, unit, &stated)?;
+        let points = |score: &Written| {
+            if score.has_percent_sign { score.number } else { unit.points(score.number) }
+        };
         let count = groups().filter_map(|run| run.keys().max()).copied().max().unwrap_or(0);
-        let known = baselines
-            .as_ref()
-            .map(|own| references(own, &task, are_fractions, &mut all.notes))
-            .transpose()?;
-        all.references.extend(known.map(|known| (task.clone(), known)));
-        let Baselines { base, random, .. } = known.unwrap_or_default();
+        let known @ Baselines { base, random, .. } = stated.in_points(&task, unit)?;
+        if baselines.is_some() {
+            all.references.insert(task.clone(), known);
+            all.notes.extend(random.is_none().then(|| {
+                format!("{task}: the baselines have no `{task}.random.mean`, so there is no gain")
+            }));
+        }
 
         let mut pooled = Vec::new();
         for (agent, runs) in &agents {
             let mut own = Vec::new();
             for (run, groups) in runs {
-                let found: Vec<f64> =
-                    groups.values().flatten().map(|score| scale * score.number).collect();
+                let found: Vec<f64> = groups.values().flatten().map(points).collect();
                 let ranking = match found.len() {
                     0 => Ranking::failed(count, base, random)?,
                     scored if scored == count => Ranking::new(&found, random)?,
@@ -204,7 +210,7 @@ fn add_row(table: &mut Table, fields: &Map<String, Value>) -> Result<(), Problem
             format!("expected a place from 1 (predicted best) to {most}, found {group}"),
         )
     })?;
-    let score = read_score(&cell("score")?)?;
+    let score = read_score(&cell("score")?, cell("cases_per_evaluation").is_ok())?;
     let run = table
         .entry(label("task")?)
         .or_default()
@@ -220,14 +226,16 @@ fn add_row(table: &mut Table, fields: &Map<String, Value>) -> Result<(), Problem
     }
 }
 
-fn read_score(text: &str) -> Result<Option<Written>, Problem> {
+fn read_score(text: &str, is_exported: bool) -> Result<Option<Written>, Problem> {
     if text.is_empty() || text.eq_ignore_ascii_case("failed") {
         return Ok(None);
     }
     // No score reaches a thousand, so a comma can only be a decimal one.
     let number = text.trim_end_matches('%').trim().replace(',', ".").parse().ok();
     match number.filter(|number| (0.0..=100.0).contains(number)) {
-        Some(number) => Ok(Some(Written { number, has_percent_sign: text.ends_with('%') })),
+        Some(number) => {
+            Ok(Some(Written { number, has_percent_sign: text.ends_with('%'), is_exported }))
+        }
         None => Err(Problem::in_field(
             "score",
             format!(
@@ -240,39 +248,4 @@ fn read_score(text: &str) -> Result<Option<Written>, Problem> {
 fn read_baselines(source: &str) -> Result<Map<String, Value>, Error> {
     let records: Vec<Record> = datapalate_data::records(source)?.collect::<Result<_, _>>()?;
     Ok(records.into_iter().flat_map(|record| record.fields).collect())
-}
-
-fn references(
-    baselines: &Map<String, Value>,
-    task: &str,
-    table_has_fractions: bool,
-    notes: &mut Vec<String>,
-) -> Result<Baselines, Error> {
-    let own = baselines
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(task))
-        .map_or(&Value::Null, |(_, own)| own);
-    let [base, random] =
-        ["base", "random"].map(|name| own[name]["mean"].as_f64().or(own[name].as_f64()));
-    let is_above_one = [base, random].into_iter().flatten().any(|score| score > 1.0);
-    let scale = match own["unit"].as_str() {
-        _ if is_above_one => 1.0,
-        Some(unit) if unit.contains("percent") => 1.0,
-        Some(_) => 100.0,
-        None if table_has_fractions || base.or(random).is_none() => 100.0,
-        None => {
-            return Err(Error::Input(format!(
-                "the scores of {task} are percentages, and its baselines may be either; add \
-                 \"unit\": \"percent\" or \"unit\": \"fraction\" to them"
-            )));
-        }
-    };
-    if random.is_none() {
-        notes.push(format!(
-            "{task}: the baselines have no `{task}.random.mean`, so there is no gain"
-        ));
-    }
-    let found = [base, random, own["random"]["std"].as_f64()];
-    let [base, random, random_deviation] = found.map(|score| Some(scale * score?));
-    Ok(Baselines { base, random, random_deviation })
 }
