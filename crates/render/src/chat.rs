@@ -42,7 +42,7 @@ impl Turn {
 
 impl<'a> Chat<'a> {
     pub fn new(renderer: &'a Renderer, conversation: &Conversation) -> Result<Self, Error> {
-        let Layout::Chat { template, habits } = &renderer.layout else {
+        let Layout::Chat { template, habits } = &*renderer.layout else {
             return Err(Error::Encoder);
         };
         let styled = style::apply(renderer.settings.tools, conversation)?;

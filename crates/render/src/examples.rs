@@ -21,6 +21,7 @@ pub struct Example {
 pub struct Rendered {
     pub examples: Vec<Example>,
     /// Tokens past the length limit. With one example per turn, only the turns' own are counted.
+    /// Far past the limit, their number is extrapolated.
     pub cut_tokens: usize,
     /// Tokens of earlier reasoning that the last turn does not see. Their own turns still train on them.
     pub removed_reasoning_tokens: usize,
@@ -45,31 +46,32 @@ impl Renderer {
         chat.check_context(&last.text[..last.start], last_index)?;
 
         if let Some(replies) = replies_within(&chat, earlier, &last)? {
-            let example = self.example(&last.text, &replies)?;
-            rendered.cut_tokens = example.tokens.len().saturating_sub(self.settings.max_tokens);
+            let (example, unread) = self.example(&last.text, &replies)?;
+            rendered.cut_tokens =
+                (example.tokens.len() + unread).saturating_sub(self.settings.max_tokens);
             rendered.examples.extend(self.cut(example));
             return Ok(rendered);
         }
 
         for reasoning in chat.removed_reasoning(&last.text[..last.start], last_index)? {
-            rendered.removed_reasoning_tokens += self.encode_text(reasoning)?.len();
+            rendered.removed_reasoning_tokens += self.count(&self.shield.text(reasoning)?)?;
         }
         // Once a prompt fills the limit, longer ones are not worth tokenising.
         let mut hopeless_bytes = usize::MAX;
         for index in turns {
             let turn = chat.turn(index)?;
             if turn.start >= hopeless_bytes {
-                rendered.cut_tokens +=
-                    self.vocabulary.encode(&turn.text[turn.reply()], &[])?.ids.len();
+                rendered.cut_tokens += self.count(&turn.text[turn.reply()])?;
                 continue;
             }
-            let example = self.example(&turn.text, &[turn.reply()])?;
-            rendered.cut_tokens += example
-                .supervised
-                .iter()
-                .skip(self.settings.max_tokens)
-                .filter(|&&target| target)
-                .count();
+            let (example, unread) = self.example(&turn.text, &[turn.reply()])?;
+            let targets = |part: &[bool]| part.iter().filter(|&&target| target).count();
+            let kept = self.settings.max_tokens.min(example.tokens.len());
+            let (kept, cut) = example.supervised.split_at(kept);
+            rendered.cut_tokens += match unread {
+                0 => targets(cut),
+                _ => self.count(&turn.text[turn.reply()])?.saturating_sub(targets(kept)).max(1),
+            };
             match self.cut(example) {
                 Some(example) => rendered.examples.push(example),
                 None => hopeless_bytes = turn.start,
@@ -128,14 +130,21 @@ impl Renderer {
         Ok(spans)
     }
 
-    fn example(&self, text: &str, replies: &[Range<usize>]) -> Result<Example, Error> {
+    /// The tokens of shielded `text`, extrapolated if they are far more than the limit.
+    fn count(&self, text: &str) -> Result<usize, Error> {
+        let tokens = self.vocabulary.encode_start(text, &[], self.settings.max_tokens)?;
+        Ok(tokens.ids.len() + tokens.unread)
+    }
+
+    /// All that the limit can keep or more, and about how many tokens follow that.
+    fn example(&self, text: &str, replies: &[Range<usize>]) -> Result<(Example, usize), Error> {
         let starts: Vec<_> = replies.iter().map(|reply| reply.start).collect();
-        let tokens = self.vocabulary.encode(text, &starts)?;
+        let tokens = self.vocabulary.encode_start(text, &starts, self.settings.max_tokens)?;
         let mut supervised = vec![false; tokens.ids.len()];
         for reply in replies {
             supervised[tokens.count_before(reply.start)..tokens.count_before(reply.end)].fill(true);
         }
-        Ok(Example { tokens: tokens.ids, supervised })
+        Ok((Example { tokens: tokens.ids, supervised }, tokens.unread))
     }
 
     /// Cuts to the limit and then back to the last target, if one is left.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use datapalate_data::{Call, Conversation};
 use serde_json::json;
@@ -21,9 +22,9 @@ const RENDERING: u32 = 1;
 
 pub struct Renderer {
     pub(crate) settings: Settings,
-    pub(crate) layout: Layout,
-    pub(crate) vocabulary: Vocabulary,
-    pub(crate) shield: Shield,
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) vocabulary: Arc<Vocabulary>,
+    pub(crate) shield: Arc<Shield>,
     fingerprint: String,
 }
 
@@ -68,9 +69,9 @@ impl Renderer {
         let fingerprint = hex::encode(Sha256::digest(parts.to_string()));
         let renderer = Self {
             settings,
-            layout: Layout::Chat { template: Box::new(template), habits },
-            shield: vocabulary.shield()?,
-            vocabulary,
+            layout: Arc::new(Layout::Chat { template: Box::new(template), habits }),
+            shield: Arc::new(vocabulary.shield()?),
+            vocabulary: Arc::new(vocabulary),
             fingerprint,
         };
         if settings.tools == ToolStyle::Template {
@@ -90,11 +91,23 @@ impl Renderer {
             json!([RENDERING, hex::encode(Sha256::digest(&tokenizer)), frame, settings.max_tokens]);
         Ok(Self {
             settings,
-            layout: Layout::Encoder(frame),
-            shield: vocabulary.shield()?,
-            vocabulary,
+            layout: Arc::new(Layout::Encoder(frame)),
+            shield: Arc::new(vocabulary.shield()?),
+            vocabulary: Arc::new(vocabulary),
             fingerprint: hex::encode(Sha256::digest(parts.to_string())),
         })
+    }
+
+    /// The same tokenizer and template under another limit.
+    #[must_use]
+    pub fn with_max_tokens(&self, max_tokens: usize) -> Self {
+        Self {
+            settings: Settings { max_tokens, ..self.settings },
+            layout: Arc::clone(&self.layout),
+            vocabulary: Arc::clone(&self.vocabulary),
+            shield: Arc::clone(&self.shield),
+            fingerprint: hex::encode(Sha256::digest(format!("{} {max_tokens}", self.fingerprint))),
+        }
     }
 
     /// A SHA-256, in hex, of everything that decides the tokens and masks.
@@ -109,7 +122,7 @@ impl Renderer {
 
     /// The tokens that end a reply: the template's end-of-turn token, then the model's own.
     pub fn stop_tokens(&self) -> &[u32] {
-        match &self.layout {
+        match &*self.layout {
             Layout::Chat { habits, .. } => &habits.stop_tokens,
             Layout::Encoder(_) => &[],
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::renderer::Layout;
-use crate::vocabulary::Vocabulary;
+use crate::vocabulary::{Tokens, Vocabulary};
 use crate::{Error, Example, Rendered, Renderer, files};
 
 /// What an encoder wants done to every text.
@@ -30,20 +30,21 @@ impl Renderer {
     /// For an encoder it stands between tokens such as `[CLS]` and `[SEP]`. They count towards the
     /// length limit, and it is the text that gives way.
     pub fn sentence(&self, text: &str) -> Result<Rendered, Error> {
-        let Frame { before, after, lower_case } = match &self.layout {
+        let Frame { before, after, lower_case } = match &*self.layout {
             Layout::Encoder(frame) => frame,
             Layout::Chat { .. } => &Frame::default(),
         };
-        let own = if *lower_case {
-            self.encode_text(&text.to_lowercase())
-        } else {
-            self.encode_text(text)
-        }?;
+        let text = if *lower_case { &text.to_lowercase() } else { text };
+        let Tokens { ids: own, unread, .. } = self.vocabulary.encode_start(
+            &self.shield.text(text)?,
+            &[],
+            self.settings.max_tokens,
+        )?;
         let room = self.settings.max_tokens.saturating_sub(before.len() + after.len());
         let (kept, cut) = own.split_at(own.len().min(room));
         let tokens = [before.as_slice(), kept, after.as_slice()].concat();
         let supervised = (0..tokens.len()).map(|position| position > 0).collect();
         let examples = vec![Example { tokens, supervised }];
-        Ok(Rendered { examples, cut_tokens: cut.len(), ..Rendered::default() })
+        Ok(Rendered { examples, cut_tokens: cut.len() + unread, ..Rendered::default() })
     }
 }

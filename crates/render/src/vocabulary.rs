@@ -11,15 +11,23 @@ use tokenizers::{
 use crate::Error;
 use crate::shield::{self, MARK, Shield};
 
+/// A tokenizer needs some 160 bytes for each of a text's, so a long text is read this much at a time.
+const WINDOW: usize = 256 << 10;
+/// Tokens this near a window's edge may differ from the whole text's, so its neighbour gives them.
+const MARGIN: usize = 4 << 10;
+
 pub struct Vocabulary {
     tokenizer: Tokenizer,
     special: BTreeMap<u32, String>,
 }
 
 /// Token ids, and the byte of the text at which each begins.
+#[derive(Default)]
 pub struct Tokens {
     pub ids: Vec<u32>,
     pub starts: Vec<usize>,
+    /// About how many more the text has, if only its start was read.
+    pub unread: usize,
 }
 
 impl Tokens {
@@ -76,9 +84,39 @@ impl Vocabulary {
     }
 
     /// Encodes shielded `text` so that no token spans one of `breaks`, which are sorted byte offsets.
-    ///
-    /// These are the tokenizer's own stages, less its padding, truncation and framing tokens.
     pub fn encode(&self, text: &str, breaks: &[usize]) -> Result<Tokens, Error> {
+        self.encode_start(text, breaks, usize::MAX)
+    }
+
+    /// The same, but it may stop once it has more than `enough` tokens.
+    pub fn encode_start(
+        &self,
+        text: &str,
+        breaks: &[usize],
+        enough: usize,
+    ) -> Result<Tokens, Error> {
+        let (mut all, mut done) = (Tokens::default(), 0_usize);
+        while done < text.len() && all.ids.len() <= enough {
+            // From a token's start if one is near, so that a run of one character stays in step.
+            let before = done.saturating_sub(MARGIN);
+            let start =
+                all.starts.get(all.count_before(before)).filter(|at| **at < done - MARGIN / 2);
+            let from = text.floor_char_boundary(start.copied().unwrap_or(before));
+            let to = text.floor_char_boundary(from + WINDOW);
+            let own = Vec::from_iter(breaks.iter().filter_map(|at| at.checked_sub(from)));
+            let window = self.encode_whole(&text[from..to], &own)?;
+            let end = if to == text.len() { usize::MAX } else { to - MARGIN };
+            let fresh = window.count_before(done - from)..window.count_before(end - from);
+            all.ids.extend(&window.ids[fresh.clone()]);
+            all.starts.extend(window.starts[fresh].iter().map(|start| from + start));
+            done = end;
+        }
+        all.unread = (all.ids.len() * text.len().saturating_sub(done)).div_ceil(done.max(1));
+        Ok(all)
+    }
+
+    /// These are the tokenizer's own stages, less its padding, truncation and framing tokens.
+    fn encode_whole(&self, text: &str, breaks: &[usize]) -> Result<Tokens, Error> {
         let tokenizer = &self.tokenizer;
         let mut pieces = tokenizer
             .get_added_vocabulary()
@@ -96,7 +134,7 @@ impl Vocabulary {
         pieces.tokenize(|piece| self.ordinary_tokens(piece.get()))?;
         let encoding = pieces.into_encoding(None, 0, OffsetType::Byte)?;
         let starts = encoding.get_offsets().iter().map(|&(start, _)| start).collect();
-        Ok(Tokens { ids: encoding.get_ids().to_vec(), starts })
+        Ok(Tokens { ids: encoding.get_ids().to_vec(), starts, unread: 0 })
     }
 
     /// The special tokens that the tokenizer puts before a single text, and after it.
@@ -156,4 +194,27 @@ fn split_at(
     edges.push(end - start);
     let parts = edges.windows(2).map(|edge| piece.slice(Range::Original(edge[0]..edge[1])));
     parts.collect::<Option<_>>().ok_or_else(|| "a turn begins inside a character".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_give_the_tokens_of_the_whole_text() {
+        let json = include_str!("../tests/fixtures/tiny/tokenizer.json");
+        let vocabulary = Vocabulary::new(json, std::iter::empty()).unwrap();
+        let line = |n: usize| format!("The naïve {n} 日本語{}<|im_end|>\n", " ".repeat(n % 9));
+        let lines: String = (0..8000).map(line).collect();
+        let text = format!("{lines}{}{lines}", "the".repeat(WINDOW / 4));
+        let breaks = [5, lines.len() + 1, text.len() - 3];
+        let whole = vocabulary.encode_whole(&text, &breaks).unwrap();
+        let windowed = vocabulary.encode(&text, &breaks).unwrap();
+        assert!(text.len() > 3 * WINDOW);
+        assert!(windowed.ids == whole.ids && windowed.starts == whole.starts);
+
+        let start = vocabulary.encode_start(&text, &breaks, 100).unwrap();
+        assert!(whole.ids.starts_with(&start.ids) && 2 * start.ids.len() < whole.ids.len());
+        assert!(windowed.unread == 0 && start.unread > start.ids.len());
+    }
 }
