@@ -51,7 +51,9 @@ impl Selector {
     fn selection(&self, view: &View) -> Result<Selection, Error> {
         Ok(match self.select {
             Select::FromPool(select) => select(view.kind(), view.pool(), view.count(), view.seed),
-            Select::FromView(select) => Selection { rows: select(view)?, flags: None },
+            Select::FromView(select) => {
+                Selection { rows: view.shortened(select(view)?)?, flags: None }
+            }
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Finds the column that stands for a name in one record, with or without a map.
 
+use std::cell::RefCell;
+
 use serde_json::{Map, Value};
 
 use crate::field::Field;
@@ -12,23 +14,77 @@ const LEADING_NAMES: [&str; 5] = ["messages", "prompt", "query", "text", "query_
 #[derive(Clone, Copy)]
 pub(crate) struct Columns<'a> {
     fields: &'a Map<String, Value>,
-    map: Option<&'a ColumnMap>,
+    map: &'a ColumnMap,
+    /// Whether the map's names hold for this row.
+    uses_map: bool,
+    trace: &'a RefCell<Trace>,
+}
+
+/// What reading a record has shown, beside its content.
+#[derive(Default)]
+pub(crate) struct Trace {
+    /// The paths of the values that were read.
+    taken: Vec<String>,
+    /// The path and value of an answer that is known only by its index.
+    pub bare_index: Option<(String, usize)>,
 }
 
 impl<'a> Columns<'a> {
     /// One map serves all the files of a command, so it is set aside for a row that it plainly does
     /// not describe: one with none of its columns, and nothing that they could be misspellings of.
-    pub fn new(fields: &'a Map<String, Value>, map: &'a ColumnMap) -> Self {
-        let columns = Self { fields, map: Some(map) };
+    pub fn new(
+        fields: &'a Map<String, Value>,
+        map: &'a ColumnMap,
+        trace: &'a RefCell<Trace>,
+    ) -> Self {
+        let columns = Self { fields, map, uses_map: true, trace };
         let is_foreign = map.pairs().any(|(name, _)| LEADING_NAMES.contains(&name))
             && map.pairs().all(|(_, path)| {
                 columns.at_path(path).is_none() && columns.closest(path).is_none()
             });
-        Self { fields, map: (!is_foreign).then_some(map) }
+        Self { uses_map: !is_foreign, ..columns }
     }
 
     pub fn uses_map(self) -> bool {
-        self.map.is_some()
+        self.uses_map
+    }
+
+    pub fn first_option(self) -> Option<usize> {
+        self.map.first_option()
+    }
+
+    pub fn note_bare_index(self, answer: &Field, index: usize) {
+        self.trace.borrow_mut().bare_index = Some((answer.path.clone(), index));
+    }
+
+    /// Records that the field's column is part of the row. `get` and its kin do so themselves.
+    pub fn note_taken(self, field: &Field) {
+        self.trace.borrow_mut().taken.push(field.path.clone());
+    }
+
+    /// Like `column`, for one that is read and not only looked at.
+    pub fn take(self, name: &str) -> Option<Field<'a>> {
+        self.column(name).inspect(|field| self.note_taken(field))
+    }
+
+    /// The columns with something in them that were neither read nor set aside.
+    pub fn unused(self) -> Vec<Field<'a>> {
+        let taken = &self.trace.borrow().taken;
+        let is_taken = |name: &str| {
+            let first_step =
+                |path: &str| path.split(['.', '[']).next().is_some_and(|own| same_name(own, name));
+            taken.iter().any(|path| same_name(path, name) || first_step(path))
+        };
+        let names = self.names().filter(|name| !self.map.ignores_unused() && !is_taken(name));
+        names.filter_map(|name| self.column(name)).filter(|field| !field.is_empty()).collect()
+    }
+
+    /// Whether the map has switched off, or pointed elsewhere, a name that `column` could stand for.
+    pub fn is_superseded(self, column: &str) -> bool {
+        NAMES
+            .iter()
+            .filter(|(name, _)| self.is_decided(name))
+            .any(|(name, aliases)| aliases.iter().chain([name]).any(|own| same_name(own, column)))
     }
 
     pub fn is_mapped(self, name: &str) -> bool {
@@ -42,19 +98,19 @@ impl<'a> Columns<'a> {
 
     /// Whether the map has given `column` a meaning, which rules out the one that its name suggests.
     pub fn claims(self, column: &str) -> bool {
-        self.map.is_some_and(|map| map.pairs().any(|(_, path)| same_name(path, column)))
+        self.uses_map && self.map.pairs().any(|(_, path)| same_name(path, column))
     }
 
     fn mapped(self, name: &str) -> Option<&'a str> {
-        self.map?.column(name)
+        self.map.column(name).filter(|_| self.uses_map)
     }
 
-    /// The column with this very name, in any letter case, unless it is null.
+    /// The column with this very name, in any letter case, unless it is null or ignored.
     pub fn column(self, name: &str) -> Option<Field<'a>> {
         let exact = self.fields.get_key_value(name);
         let (key, value) =
             exact.or_else(|| self.fields.iter().find(|(key, _)| same_name(key, name)))?;
-        (!value.is_null()).then(|| Field::new(key, value))
+        (!value.is_null() && !self.map.ignores(key)).then(|| Field::new(key, value))
     }
 
     /// A column, or a value inside one, also where that column holds its JSON as text.
@@ -93,6 +149,7 @@ impl<'a> Columns<'a> {
 
     pub fn get(self, name: &str) -> Result<Option<Field<'a>>, Problem> {
         let mut candidates = self.candidates(name);
+        candidates.iter().for_each(|field| self.note_taken(field));
         candidates.sort_by_key(Field::is_blank);
         let mut candidates = candidates.into_iter();
         let Some(first) = candidates.next() else { return Ok(None) };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::Problem;
 
@@ -52,9 +52,26 @@ pub(crate) const NAMES: [(&str, &[&str]); 28] = [
 ///
 /// A column is a top-level name or a dotted path such as `data.turns.0.text`. An empty column makes
 /// the reader ignore that name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "BTreeMap<String, String>")]
-pub struct ColumnMap(BTreeMap<String, String>);
+pub struct ColumnMap {
+    columns: BTreeMap<String, String>,
+    /// Columns that are read as if they were not there.
+    ignored: Vec<String>,
+    /// The index of a question's first option, if that is known.
+    first_option: Option<usize>,
+}
+
+/// Among the ignored columns, it stands for all that a row's layout does not use.
+const ALL_UNUSED: &str = "*";
+
+/// For rows in the layouts that a task defines, which leave nothing open: options count from 0, and
+/// further columns mean nothing. A user's files take [`ColumnMap::parse`].
+impl Default for ColumnMap {
+    fn default() -> Self {
+        Self { columns: BTreeMap::new(), ignored: vec![ALL_UNUSED.into()], first_option: Some(0) }
+    }
+}
 
 impl ColumnMap {
     /// Reads `name=column` pairs.
@@ -72,8 +89,28 @@ impl ColumnMap {
         map.try_into()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    /// Sets these columns aside. `*` stands for all that are not used.
+    #[must_use]
+    pub fn ignoring(self, columns: &[String]) -> Self {
+        Self { ignored: columns.iter().map(|column| column.trim().to_owned()).collect(), ..self }
+    }
+
+    /// States the index of a question's first option.
+    #[must_use]
+    pub fn counting_from(self, first_option: Option<usize>) -> Self {
+        Self { first_option, ..self }
+    }
+
+    pub(crate) fn first_option(&self) -> Option<usize> {
+        self.first_option
+    }
+
+    pub(crate) fn ignores(&self, column: &str) -> bool {
+        self.ignored.iter().any(|own| same_name(own, column))
+    }
+
+    pub(crate) fn ignores_unused(&self) -> bool {
+        self.ignores(ALL_UNUSED)
     }
 
     /// Every column name that means something to a layout or to this map.
@@ -83,12 +120,12 @@ impl ColumnMap {
     }
 
     pub(crate) fn column(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
+        self.columns.get(name).map(String::as_str)
     }
 
     /// The names that point at a column, each with its column.
     pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0
+        self.columns
             .iter()
             .map(|(name, column)| (&**name, &**column))
             .filter(|(_, column)| !column.is_empty())
@@ -102,7 +139,7 @@ impl TryFrom<BTreeMap<String, String>> for ColumnMap {
         let names = NAMES.map(|(name, _)| name);
         let Some((unknown, column)) = map.iter().find(|(name, _)| !names.contains(&name.as_str()))
         else {
-            return Ok(Self(map));
+            return Ok(Self { columns: map, ignored: Vec::new(), first_option: None });
         };
         let alias_of = NAMES.iter().find(|(_, aliases)| aliases.contains(&unknown.as_str()));
         let fix = if names.contains(&column.as_str()) {

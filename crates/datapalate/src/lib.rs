@@ -145,7 +145,7 @@ impl<F: Fn(&View) -> Result<Vec<usize>, Error>> Agent for Ordering<F> {
         let rows = Vec::from_iter(
             order.iter().take(view.count()).map(|row| view.kind().as_chosen(&pool[*row])),
         );
-        write("dataset.jsonl", jsonl(view.kind(), &rows))?;
+        write("dataset.jsonl", jsonl(view.kind(), &view.shortened(rows)?))?;
         tools
             .call("train_and_eval", &serde_json::json!({"dataset_path": "dataset.jsonl"}))
             .map(drop)

@@ -86,6 +86,7 @@ impl Lab {
             // The engine has its own place in a trial's key.
             engine: EngineName::default(),
             gradient_checkpointing: false,
+            long_rows: Default::default(),
             ..spec.recipe.clone()
         };
         let mut recipe = json!({

@@ -183,6 +183,7 @@ fn planted(rungs: &[Rung]) -> Result<Option<RankingSummary>, Error> {
 }
 
 pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error> {
+    bench.checker.refuse_long_pool(&bench.task.rows)?;
     let mut steps = ladder(bench, options)?;
     let names: Vec<&str> = steps.iter().map(|step| step.name).collect();
     if let Some(unknown) = options.rungs.iter().find(|rung| !names.contains(&rung.as_str())) {

@@ -1,17 +1,19 @@
 //! Validates a dataset and counts what would be trained on, streaming.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::OnceLock;
 
 use datapalate_data::{Body, ColumnMap, Problem};
 use datapalate_render::{Example, Rendered, Renderer};
-use datapalate_tasks::{Kind, Loss, Problems, Reading, Row, Spec, TaskFiles};
+use datapalate_tasks::{Kind, Loss, Problems, Reading, Recipe, Row, Spec, TaskFiles, composed};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::dataset::{NOTHING_SUPERVISED, examples, supervised_tokens};
+use crate::length::{IN_TASK_FILE, Length, Overrun};
 use crate::{Dataset, Error, model};
 
 /// Rows that are rendered side by side.
@@ -20,9 +22,10 @@ const ROWS_AT_ONCE: usize = 256;
 pub struct Checker {
     pub kind: &'static dyn Kind,
     pub renderer: Renderer,
-    max_tokens: usize,
+    pub(crate) recipe: Recipe,
+    pub(crate) loss: Loss,
+    pub(crate) most_tokens: OnceLock<usize>,
     most_negatives: Option<usize>,
-    has_teacher: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -31,13 +34,15 @@ pub struct Statistics {
     pub rows: usize,
     pub layouts: BTreeMap<String, usize>,
     pub categories: BTreeMap<String, usize>,
+    /// Those that have something in them, and are no part of what is trained on.
+    pub unused_columns: BTreeSet<String>,
     /// Rows that repeat an earlier one but for the id.
     pub duplicate_rows: usize,
     pub examples: usize,
     pub tokens: usize,
     pub supervised_tokens: usize,
     pub longest_example: usize,
-    /// Rows that lose their end to the length limit, and those that lose every supervised token.
+    /// Rows that would lose some of their tokens, and those that would lose every supervised one.
     pub cut_rows: usize,
     pub dropped_rows: usize,
     pub cut_tokens: usize,
@@ -82,6 +87,7 @@ struct Tally {
     contents: HashSet<u64>,
     errors: Problems,
     warnings: Problems,
+    overrun: Overrun,
     shown: Vec<Shown>,
 }
 
@@ -90,6 +96,7 @@ struct Examined {
     read: datapalate_data::Row,
     row: Row,
     rendered: Rendered,
+    length: Length,
     teacher: Option<Example>,
     warning: Option<Problem>,
     content: u64,
@@ -99,9 +106,9 @@ impl Checker {
     /// Needs the model's tokenizer, and not its weights.
     pub fn new(spec: &Spec) -> Result<Self, Error> {
         let (kind, renderer) = (spec.kind()?, model::renderer(spec)?);
-        let (max_tokens, most_negatives) = (spec.recipe.max_tokens, spec.budget.negatives_per_row);
-        let has_teacher = spec.recipe.loss.unwrap_or(kind.losses()[0]) == Loss::Distillation;
-        Ok(Self { kind, renderer, max_tokens, most_negatives, has_teacher })
+        let (recipe, most_negatives) = (spec.recipe.clone(), spec.budget.negatives_per_row);
+        let loss = recipe.loss.unwrap_or(kind.losses()[0]);
+        Ok(Self { kind, renderer, recipe, loss, most_tokens: OnceLock::new(), most_negatives })
     }
 
     /// Keeps no row, so it takes any size. `show` is how many rows to write out.
@@ -155,7 +162,7 @@ impl Checker {
     }
 
     pub fn dataset(&self, rows: Vec<Row>) -> Result<Dataset, Error> {
-        Dataset::new(self.kind, &self.renderer, rows)
+        Dataset::new(self, rows)
     }
 
     fn scan(
@@ -167,8 +174,8 @@ impl Checker {
         show: usize,
         mut keep: impl FnMut(Row),
     ) -> Check {
-        let (mut tally, mut rules) =
-            (Tally::default(), files.and_then(|files| self.kind.rules(files)));
+        let mut tally = Tally { overrun: Overrun::of(self.recipe.max_tokens), ..Tally::default() };
+        let mut rules = files.and_then(|files| self.kind.rules(files));
         // What is not bound by the budget's rows is not bound by its negatives either.
         let most_negatives = most_rows.and(self.most_negatives);
         let mut obeying = |examined: Examined| {
@@ -206,16 +213,25 @@ impl Checker {
             Problem::new(error.to_string()).at(&read.file, read.line)
         };
         let rendered = self.kind.examples(&self.renderer, &row).map_err(here)?;
-        let is_taught = self.has_teacher && !rendered.examples.is_empty();
+        let length = self.length(&row, &rendered).map_err(here)?;
+        let is_taught = self.loss == Loss::Distillation && !rendered.examples.is_empty();
         let teacher = is_taught.then(|| self.kind.teacher(&self.renderer, &row).map_err(here));
         let teacher = teacher.transpose()?;
-        let content = Value::from(self.kind.fields(&row)).to_string();
+        let content = composed(&Value::from(self.kind.fields(&row)).to_string());
         let content = BuildHasherDefault::<DefaultHasher>::default().hash_one(content);
-        Ok(Examined { warning: self.kind.warning(&row), read, row, rendered, teacher, content })
+        Ok(Examined {
+            warning: self.kind.warning(&row),
+            read,
+            row,
+            rendered,
+            length,
+            teacher,
+            content,
+        })
     }
 
     fn count(&self, examined: Examined, show: usize, tally: &mut Tally) -> Result<Row, Problem> {
-        let Examined { read, row, rendered, teacher, warning, content } = examined;
+        let Examined { read, row, rendered, length, teacher, warning, content } = examined;
         let (statistics, here) =
             (&mut tally.statistics, |problem: Problem| problem.at(&read.file, read.line));
         let spans = |example: &Example| {
@@ -228,15 +244,21 @@ impl Checker {
             tally.shown.push(Shown { line: read.line, spans, teacher });
         }
         warning.into_iter().for_each(|warning| tally.warnings.push(here(warning)));
-        if rendered.cut_tokens > 0 {
+        if rendered.cut_tokens > 0 || length.overflow.is_some() {
             let (count, fate) = match rendered.examples.is_empty() {
                 true => (&mut statistics.dropped_rows, "nothing of it is trained on"),
                 false => (&mut statistics.cut_rows, "its end is cut off"),
             };
             *count += 1;
-            let message = format!("the row is longer than {} tokens, so {fate}", self.max_tokens);
-            tally.warnings.push(here(Problem::new(message)));
+            if self.cuts() {
+                let message =
+                    format!("the row is longer than {} tokens, so {fate}", self.recipe.max_tokens);
+                tally.warnings.push(here(length.overflow.unwrap_or(Problem::new(message))));
+            } else {
+                tally.overrun.note(length, self, here);
+            }
         }
+        statistics.unused_columns.extend(read.unused.iter().cloned());
         statistics.rows += 1;
         *statistics.layouts.entry(read.layout.to_string()).or_default() += 1;
         *statistics.categories.entry(row.category.clone()).or_default() += 1;
@@ -259,9 +281,16 @@ impl Checker {
     }
 
     fn conclude(&self, tally: Tally, source: &str, most_rows: Option<usize>) -> Check {
-        let Tally { statistics, tokens, mut errors, mut warnings, shown, .. } = tally;
+        let Tally { statistics, tokens, mut errors, mut warnings, overrun, shown, .. } = tally;
         let Statistics { rows, duplicate_rows, removed_reasoning_tokens, .. } = statistics;
         let whole = |message: String| Problem::in_file(source, message);
+        if let Some(advice) = overrun.advice(self, IN_TASK_FILE) {
+            errors.extend(overrun.rows);
+            errors.lead_with(whole(advice));
+        }
+        if let Some(unused) = unused_columns(&statistics.unused_columns) {
+            warnings.lead_with(whole(unused));
+        }
         if let Some(most) = most_rows.filter(|most| rows > *most) {
             errors.push(whole(format!(
                 "{rows} rows, but a dataset of this task has at most {most}; remove some \
@@ -291,6 +320,11 @@ impl Checker {
             shown,
         }
     }
+}
+
+pub(crate) fn unused_columns(columns: &BTreeSet<String>) -> Option<String> {
+    let names = Vec::from_iter(columns.iter().map(|name| format!("`{name:.40}`")));
+    (!names.is_empty()).then(|| format!("the model never sees these columns: {}", names.join(", ")))
 }
 
 fn bytes(tokens: &[u32], supervised: &[bool]) -> Vec<u8> {

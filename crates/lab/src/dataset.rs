@@ -1,11 +1,12 @@
 //! Rows that are ready to be trained on.
 
 use datapalate_engine::Example;
-use datapalate_render::{Rendered, Renderer};
-use datapalate_tasks::{Kind, Row, jsonl, sha256};
+use datapalate_render::Rendered;
+use datapalate_tasks::{Row, jsonl, sha256};
 use rayon::prelude::*;
 
-use crate::Error;
+use crate::length::{IN_TASK_FILE, Length, Overrun, among};
+use crate::{Checker, Error};
 
 #[derive(Clone, Debug)]
 pub struct Dataset {
@@ -16,7 +17,7 @@ pub struct Dataset {
     pub rows: Vec<Row>,
     /// For each row. A row that the length limit left nothing of has none.
     pub examples: Vec<Vec<Example>>,
-    /// Rows that lose some or all of their tokens to the length limit.
+    /// Rows that lose some or all of their tokens, as only `long_rows = "cut"` lets them.
     pub cut_rows: usize,
 }
 
@@ -24,7 +25,8 @@ pub(crate) const NOTHING_SUPERVISED: &str = "no supervised token is left within 
     max_tokens, so there is nothing to train on; shorten the rows, or raise the limit";
 
 impl Dataset {
-    pub fn new(kind: &dyn Kind, renderer: &Renderer, mut rows: Vec<Row>) -> Result<Self, Error> {
+    pub(crate) fn new(checker: &Checker, mut rows: Vec<Row>) -> Result<Self, Error> {
+        let (kind, renderer) = (checker.kind, &checker.renderer);
         // Other layouts may repeat an id, which the stored copy's may not.
         let mut ids = std::collections::HashSet::new();
         for row in &mut rows {
@@ -33,7 +35,17 @@ impl Dataset {
         }
         let rendered: Vec<Rendered> =
             rows.par_iter().map(|row| kind.examples(renderer, row)).collect::<Result<_, _>>()?;
-        let cut_rows = rendered.iter().filter(|row| row.cut_tokens > 0).count();
+        let lengths = rows.par_iter().zip(&rendered).map(|(row, own)| checker.length(row, own));
+        let mut overrun = Overrun::of(renderer.max_tokens());
+        for (place, length) in lengths.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
+            // A file's rows have been held to the kind's own limits, and a reference is defined by them.
+            let length = Length { overflow: length.overflow.filter(|_| checker.cuts()), ..length };
+            overrun.note(length, checker, |problem| among("dataset", place, &rows[place], problem));
+        }
+        if !checker.cuts() {
+            overrun.refuse(checker, IN_TASK_FILE)?;
+        }
+        let cut_rows = overrun.rows.count;
         let (examples, content) =
             (rendered.into_iter().map(examples).collect(), jsonl(kind, &rows));
         let dataset = Self { sha256: sha256(&content), content, rows, examples, cut_rows };

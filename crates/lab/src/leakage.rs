@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datapalate_tasks::{Row, Split, Task, normalised};
+use datapalate_tasks::{Row, Split, Stems, Task, normalised};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -72,11 +72,28 @@ impl Leakage {
         let rows: Vec<Leak> = task
             .splits()
             .into_iter()
-            .flat_map(|split| leaks(&asked, &requests(task.split(split)), split))
+            .flat_map(|split| {
+                let found = leaks(&asked, &requests(task.split(split)), split);
+                with_choices(found, task, dataset, split)
+            })
             .collect();
         let exact = rows.iter().filter(|leak| leak.exact).count();
         Self { exact, near: rows.len() - exact, rows }
     }
+}
+
+/// A multiple-choice item is copied by its question alone too, and not by a stock question.
+fn with_choices(mut found: Vec<Leak>, task: &Task, rows: &[Row], split: Split) -> Vec<Leak> {
+    let all = rows.iter().chain(Split::ALL.into_iter().flat_map(|split| task.split(split)));
+    let Some(stems) = Stems::among(task.kind, all) else { return found };
+    let items = task.split(split);
+    let asked = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| stems.asked(row)));
+    let alone = leaks(&asked(rows), &asked(items), split).into_iter();
+    found.retain(|leak| !stems.differ(&rows[leak.row - 1], &items[leak.item - 1]));
+    found.extend(alone.filter(|leak| stems.are_one(&rows[leak.row - 1], &items[leak.item - 1])));
+    found.sort_by_key(|leak| (leak.row, !leak.exact));
+    found.dedup_by_key(|leak| leak.row);
+    found
 }
 
 fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {

@@ -18,6 +18,7 @@ mod examiner;
 pub mod init;
 pub mod jobs;
 mod leakage;
+mod length;
 mod meter;
 pub mod mix;
 mod model;

@@ -14,6 +14,17 @@ pub fn config(recipe: &Recipe) -> Result<PathBuf, Error> {
     Ok(datapalate_hub::model_file(&recipe.model, recipe.revision.as_deref(), "config.json")?)
 }
 
+/// The most tokens that the model reads at once or, if it does not say, that a recipe may ask for.
+pub fn context(recipe: &Recipe) -> usize {
+    let stated = || {
+        let config = fs_err::read(config(recipe).ok()?).ok()?;
+        let config: serde_json::Value = serde_json::from_slice(&config).ok()?;
+        let of_text = config.get("text_config").unwrap_or(&config);
+        ["max_position_embeddings", "n_positions"].iter().find_map(|key| of_text[key].as_u64())
+    };
+    stated().map_or(Recipe::MOST_TOKENS, |own| Recipe::MOST_TOKENS.min(own as usize))
+}
+
 pub fn is_encoder(spec: &Spec) -> Result<bool, Error> {
     Ok(kind_named(&spec.kind)?.losses().contains(&Loss::Contrastive))
 }

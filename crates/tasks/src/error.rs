@@ -66,6 +66,18 @@ impl Problems {
         }
     }
 
+    pub fn extend(&mut self, others: Self) {
+        self.count += others.count - others.first.len();
+        others.first.into_iter().for_each(|problem| self.push(problem));
+    }
+
+    /// Adds one that is shown however many there are.
+    pub fn lead_with(&mut self, problem: Problem) {
+        self.count += 1;
+        self.first.insert(0, problem);
+        self.first.truncate(Self::SHOWN);
+    }
+
     pub fn into_result(self) -> Result<(), Error> {
         if self.count == 0 { Ok(()) } else { Err(Error::Rows(self)) }
     }

@@ -115,6 +115,16 @@ pub trait Kind: Sync {
     /// What is trained on. For the contrastive loss: the query, its positive, then its negatives.
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error>;
 
+    /// What the row would lose under this loss to a limit of the kind's own, whatever the recipe's.
+    fn overflow(&self, _: &Renderer, _: &Row, _: Loss) -> Result<Option<Problem>, Error> {
+        Ok(None)
+    }
+
+    /// A row that we wrote, without what the kind would not train on.
+    fn shortened(&self, _: &Renderer, row: Row) -> Result<Row, Error> {
+        Ok(row)
+    }
+
     /// For distillation: what the teacher reads, with the supervised tokens of the row's one example.
     fn teacher(&self, _: &Renderer, _: &Row) -> Result<Example, Error> {
         Err(Error::Input(format!("the `{}` kind has no teacher to distil", self.name())))

@@ -16,6 +16,7 @@ mod row;
 mod sampling;
 mod source;
 mod spec;
+mod stems;
 mod task;
 mod text;
 
@@ -30,8 +31,9 @@ pub use row::{Row, jsonl, sha256};
 pub use sampling::{Rng, balanced, rng, subset};
 pub use source::Source;
 pub use spec::{
-    Budget, Calibrated, Data, EngineName, FORMAT, Helper, Loss, Metric, Order, Pretraining,
-    Protocol, Recipe, Scoring, Spec,
+    Budget, Calibrated, Data, EngineName, FORMAT, Helper, LongRows, Loss, Metric, Order,
+    Pretraining, Protocol, Recipe, Scoring, Spec,
 };
+pub use stems::Stems;
 pub use task::{BUILT_IN, PAPER, Split, Task, TaskFiles};
-pub use text::normalised;
+pub use text::{composed, normalised, words};

@@ -16,6 +16,10 @@ pub struct Source {
     pub eval_rows: Option<usize>,
     pub hidden_rows: Option<usize>,
     pub map: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers_from: Option<usize>,
     pub ignore_identical_ids: Vec<String>,
     /// For knowledge: passages, on each of which a probe is written that asks for a year in it.
     pub year_probes: Option<String>,

@@ -30,6 +30,9 @@ pub const PAPER: [(&str, &str); 5] = [
     ("paper/tblite", include_str!("../paper/tblite/task.toml")),
 ];
 
+/// Before a name, says that the built-in task is meant, and no folder.
+const BUILT_IN_PREFIX: &str = "builtin:";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Split {
@@ -74,7 +77,7 @@ pub struct TaskFiles {
 pub struct Task {
     pub spec: Spec,
     pub kind: &'static dyn Kind,
-    /// A built-in name or an absolute folder: what [`Task::open`] needs to open it again.
+    /// A built-in name or an absolute folder: what [`Task::reopen`] needs.
     pub source: String,
     pub data_seed: u64,
     pub rows: TaskFiles,
@@ -88,7 +91,7 @@ struct SavedLabel {
 }
 
 impl Task {
-    /// Opens a built-in task by its name, or else a folder.
+    /// Opens a built-in task by its name, or a folder.
     pub fn open(name_or_folder: &str, data_seed: Option<u64>) -> Result<Self, Error> {
         let (mut spec, source) = Self::spec(name_or_folder)?;
         if spec.source.is_some() {
@@ -106,14 +109,29 @@ impl Task {
         Ok(Self { spec, kind, source, data_seed, rows })
     }
 
+    /// Opens a task by its `source`, whatever folders the current one has.
+    pub fn reopen(source: &str, data_seed: u64) -> Result<Self, Error> {
+        let prefix = if Self::is_built_in(source) { BUILT_IN_PREFIX } else { "" };
+        Self::open(&format!("{prefix}{source}"), Some(data_seed))
+    }
+
+    pub fn is_built_in(name: &str) -> bool {
+        built_in(name).is_some()
+    }
+
     /// A task's settings and source, without reading its rows.
     pub fn spec(name_or_folder: &str) -> Result<(Spec, String), Error> {
-        if let Some((name, text)) =
-            BUILT_IN.iter().chain(&PAPER).find(|(name, _)| *name == name_or_folder)
-        {
-            return Ok((Spec::parse(text, name)?, (*name).to_owned()));
-        }
         let file = Path::new(name_or_folder).join("task.toml");
+        let name = name_or_folder.strip_prefix(BUILT_IN_PREFIX).unwrap_or(name_or_folder);
+        if let Some(text) = built_in(name) {
+            if file.is_file() {
+                return Err(Error::Input(format!(
+                    "`{name}` is both a built-in task and a folder here; write ./{name} for the \
+                     folder, or {BUILT_IN_PREFIX}{name} for the built-in task"
+                )));
+            }
+            return Ok((Spec::parse(text, name)?, name.to_owned()));
+        }
         if !file.is_file() {
             let built_in = BUILT_IN.map(|(name, _)| name).join(", ");
             return Err(Error::Input(format!(
@@ -173,6 +191,10 @@ impl Task {
         parts.extend((!helper.is_default()).then(|| json!(helper)));
         sha256(json!(parts).to_string())
     }
+}
+
+fn built_in(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().chain(&PAPER).find(|(own, _)| *own == name).map(|(_, text)| *text)
 }
 
 impl TaskFiles {

@@ -17,9 +17,10 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
     if !version.text()?.starts_with("ATIF-v1.") {
         return Err(version.expected("a version from ATIF-v1.0 on, and before ATIF-v2"));
     }
-    let mut reader = Reader::new(tools::read_all(columns.at_path("agent.tool_definitions"))?);
+    let tools = columns.at_path("agent.tool_definitions").inspect(|own| columns.note_taken(own));
+    let mut reader = Reader::new(tools::read_all(tools)?);
     let steps = columns
-        .column("steps")
+        .take("steps")
         .ok_or_else(|| Problem::in_field("steps", "missing; add it"))?
         .decoded()?;
     if steps.is_empty() {

@@ -43,7 +43,7 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
     let question = columns.require("question")?.decoded()?;
     let turns = question.items("a list of turns")?;
     let is_nested = question.value[0].is_array();
-    let Some(functions) = columns.column("function").filter(|_| !is_nested || turns.len() == 1)
+    let Some(functions) = columns.take("function").filter(|_| !is_nested || turns.len() == 1)
     else {
         return Err(question.problem(
             "BFCL's multi-turn and agentic questions are scored by running its own environments; \
@@ -51,7 +51,7 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
         ));
     };
     let tools = tools::read_all(Some(functions))?;
-    let accepted = match columns.column(ANSWERS) {
+    let accepted = match columns.take(ANSWERS) {
         Some(answers) => read_accepted(answers)?,
         None if expects_no_call(columns) => Vec::new(),
         None => {
@@ -164,7 +164,8 @@ type Answers = Result<HashMap<String, Value>, String>;
 impl AnswerFiles {
     pub fn join(&mut self, mut record: Record) -> Result<Record, Problem> {
         let no_map = ColumnMap::default();
-        let columns = Columns::new(&record.fields, &no_map);
+        let trace = Default::default();
+        let columns = Columns::new(&record.fields, &no_map, &trace);
         let lacks_answers = columns.column("function").is_some()
             && recognises(columns)
             && columns.column(ANSWERS).is_none()

@@ -85,6 +85,7 @@ pub(super) fn read_row(columns: Columns) -> Result<(Layout, Body), Problem> {
     let (_, Conversation { tools, mut messages }) = chat::read_prompt(columns)?.finish();
     let accepted = bfcl::accepted_column(columns)?;
     let gold = columns.get("calls")?.or_else(|| xlam_answers(columns));
+    gold.iter().for_each(|field| columns.note_taken(field));
     let layout = match gold.as_ref().map(|field| &*field.path) {
         Some("gold_calls") | None => Layout::PaperToolCalls,
         Some("answers") => Layout::Xlam,

@@ -102,7 +102,7 @@ fn is_instruction(prompt: &Field) -> bool {
 }
 
 fn require_prompt(columns: Columns<'_>) -> Result<Field<'_>, Problem> {
-    let input = || columns.column("input").filter(|_| !columns.is_mapped("prompt"));
+    let input = || (!columns.is_mapped("prompt")).then(|| columns.take("input")).flatten();
     columns.get("prompt")?.or_else(input).ok_or_else(|| columns.missing("prompt"))
 }
 
@@ -132,13 +132,6 @@ fn as_messages<'a>(field: &Field<'a>) -> Option<Field<'a>> {
 }
 
 fn start(columns: Columns) -> Result<Reader, Problem> {
-    let mut media =
-        ["images", "videos", "audios"].into_iter().filter_map(|name| columns.column(name));
-    if let Some(media) = media.find(|field| field.value.is_array() && !field.is_empty()) {
-        return Err(
-            media.problem("only text can be trained on; remove the rows that need other media")
-        );
-    }
     let mut reader = Reader::new(tools::read_all(columns.optional("tools")?)?);
     if let Some(system) = columns.optional("system")? {
         reader.push_default_system(&system)?;

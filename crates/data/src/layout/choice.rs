@@ -19,6 +19,14 @@ struct Options {
     texts: Vec<String>,
     /// The row's own letters or numbers for them. Empty if it has none.
     labels: Vec<String>,
+    /// The number by which an answer names the first.
+    first: usize,
+}
+
+struct Answer {
+    index: usize,
+    /// Whether no letter or text says the same, so that it rests on where the file starts counting.
+    is_bare_index: bool,
 }
 
 pub(super) fn recognises(columns: Columns) -> bool {
@@ -42,13 +50,18 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
         return choice(question, options, answer);
     }
     let options = match lettered_columns(columns) {
-        lettered if lettered.len() >= 2 && !columns.has("options") => Options {
-            texts: lettered.iter().map(Field::text).collect::<Result<_, _>>()?,
-            labels: Vec::new(),
-        },
+        lettered if lettered.len() >= 2 && !columns.has("options") => {
+            lettered.iter().for_each(|field| columns.note_taken(field));
+            let texts = lettered.iter().map(Field::text).collect::<Result<_, _>>()?;
+            Options { texts, ..Options::default() }
+        }
         _ => read_options(columns.require("options")?, 2)?,
     };
-    let answer = agreed_answer(&answers, &options)?;
+    let options = Options { first: columns.first_option().unwrap_or(0), ..options };
+    let Answer { index: answer, is_bare_index } = agreed_answer(&answers, &options)?;
+    if is_bare_index {
+        columns.note_bare_index(&answers[0].0, answer);
+    }
     choice(question, options.texts, answer)
 }
 
@@ -57,7 +70,7 @@ pub(super) fn read_probe(probe: Field) -> Result<(Layout, Body), Problem> {
     let probe = probe.decoded()?;
     let options = read_options(probe.require(&["options"])?, 2)?;
     let answer = find_answer(&probe.require(&["answer_index"])?, Some(Reading::Index), &options)?;
-    choice(probe.require(&["stem"])?.filled_text()?, options.texts, answer)
+    choice(probe.require(&["stem"])?.filled_text()?, options.texts, answer.index)
 }
 
 fn choice(
@@ -93,7 +106,7 @@ fn read_options(field: Field, at_least: usize) -> Result<Options, Problem> {
         |list: Field| list.items("a list")?.iter().map(Field::text).collect::<Result<Vec<_>, _>>();
     let mut options = Options::default();
     if let (Some(text), Some(label)) = (field.get(&["text"]), field.get(&["label"])) {
-        options = Options { texts: texts(text)?, labels: texts(label)? };
+        options = Options { texts: texts(text)?, labels: texts(label)?, first: 0 };
     } else if field.value.is_object() {
         for (label, text) in field.members("a list of options")? {
             options.labels.push(label.to_owned());
@@ -142,11 +155,13 @@ fn answer_fields(columns: Columns<'_>) -> Result<Vec<(Field<'_>, Option<Reading>
 fn agreed_answer(
     answers: &[(Field, Option<Reading>)],
     options: &Options,
-) -> Result<usize, Problem> {
+) -> Result<Answer, Problem> {
     let (first, reading) = &answers[0];
-    let answer = find_answer(first, *reading, options)?;
+    let mut answer = find_answer(first, *reading, options)?;
     for (other, reading) in &answers[1..] {
-        if options.texts[find_answer(other, *reading, options)?] != options.texts[answer] {
+        let Answer { index, is_bare_index } = find_answer(other, *reading, options)?;
+        answer.is_bare_index &= is_bare_index;
+        if options.texts[index] != options.texts[answer.index] {
             return Err(other.problem(format!(
                 "this and `{}` name different options; correct one",
                 first.path
@@ -161,10 +176,10 @@ fn find_answer(
     answer: &Field,
     stated: Option<Reading>,
     options: &Options,
-) -> Result<usize, Problem> {
+) -> Result<Answer, Problem> {
     let text = answer.filled_text()?;
     let text = text.trim();
-    let count = options.texts.len();
+    let (count, first) = (options.texts.len(), options.first);
     let letter = text.trim_matches(['(', ')', '.']);
     let by_letter = match options.labels.is_empty() {
         true => ('A'..='Z')
@@ -173,31 +188,34 @@ fn find_answer(
         false => options.labels.iter().position(|label| label.eq_ignore_ascii_case(letter)),
     };
     let by_text = options.texts.iter().position(|option| option.trim() == text);
-    let by_index =
-        answer.number().and_then(|number| (0..count).find(|&index| index as f64 == number));
+    let by_index = answer
+        .number()
+        .and_then(|number| (0..count).find(|&index| (first + index) as f64 == number));
     // A JSON number is never an option's text: MMLU's options are often digits, and its answers indices.
     let by_text = by_text.filter(|_| !answer.value.is_number() || stated == Some(Reading::Text));
     // Where the row numbers its own options, as ARC does from 1, a number is one of those labels.
     let by_index = by_index.filter(|_| by_letter.is_none() || stated == Some(Reading::Index));
     let readings =
         [(Reading::Index, by_index), (Reading::Letter, by_letter), (Reading::Text, by_text)];
-    let mut fits = readings
+    let fits = readings
         .into_iter()
         .filter(|(reading, _)| stated.is_none_or(|stated| stated == *reading))
-        .filter_map(|(_, index)| index);
+        .filter_map(|(reading, index)| Some((reading, index?)));
+    let is_bare_index = fits.clone().all(|(reading, _)| reading == Reading::Index);
+    let mut fits = fits.map(|(_, index)| index);
     let column = &answer.path;
     match fits.next() {
-        Some(index) if fits.all(|other| other == index) => Ok(index),
+        Some(index) if fits.all(|other| other == index) => Ok(Answer { index, is_bare_index }),
         Some(_) => Err(answer.problem(format!(
             "`{text:.40}` is the text of one option and the index or letter of another; say which with \
              --map answer_text={column}, answer_index={column} or answer_letter={column}"
         ))),
-        None if answer.number() == Some(count as f64) => Err(answer.problem(format!(
+        None if first == 0 && answer.number() == Some(count as f64) => Err(answer.problem(format!(
             "{count} is past the last of the {count} options, so the file seems to count from 1; \
-             write an index from 0, or a letter"
+             if it does, add --answers-from 1"
         ))),
         None => Err(answer.problem(format!(
-            "`{text:.40}` names none of the {count} options; write an index from 0 or a letter, or for \
+            "`{text:.40}` names none of the {count} options; write an index from {first} or a letter, or for \
              an option's text, add --map answer_text={column}"
         ))),
     }

@@ -28,7 +28,7 @@ pub(super) fn read_retrieval(columns: Columns) -> Result<(Layout, Body), Problem
 
     let mut negatives = Vec::new();
     let nth = |number: usize| {
-        ["_", ""].iter().find_map(|between| columns.column(&format!("negative{between}{number}")))
+        ["_", ""].iter().find_map(|between| columns.take(&format!("negative{between}{number}")))
     };
     let numbered = nth(0).into_iter().chain((1..).map_while(nth));
     for field in
@@ -76,7 +76,7 @@ pub(super) fn read_qrel(columns: Columns) -> Result<(Layout, Body), Problem> {
 }
 
 pub(super) fn read_knowledge(columns: Columns) -> Result<(Layout, Body), Problem> {
-    let text = |name| match columns.column(name) {
+    let text = |name| match columns.take(name) {
         Some(field) => field.filled_text(),
         None => Err(Problem::in_field(name, "missing or null; fill it in, or remove the row")),
     };

@@ -10,6 +10,7 @@ mod messages;
 mod tags;
 mod tools;
 mod type_name;
+mod unused;
 
 use std::fmt;
 
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::bfcl::AnswerFiles;
 pub(crate) use self::calls::restore_integers;
 pub use self::tools::paper_tool_json;
+pub(crate) use self::unused::unused;
 use crate::columns::Columns;
 use crate::{Body, Problem};
 
@@ -83,7 +85,7 @@ impl Layout {
             Self::PaperSummaries => "qid",
             _ => "meta_index",
         };
-        Ok(label(columns, "id")?.or_else(|| columns.column(own_column)?.text().ok()))
+        Ok(label(columns, "id")?.or_else(|| columns.take(own_column)?.text().ok()))
     }
 
     pub(crate) fn category(self, columns: Columns) -> Result<Option<String>, Problem> {
@@ -124,7 +126,7 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
         chat::read_messages(columns)
     } else if columns.column("teacher_continuation").or(columns.column("context_qid")).is_some() {
         documents::read_knowledge(columns)
-    } else if let Some(probe) = columns.column("probe_mc") {
+    } else if let Some(probe) = columns.take("probe_mc") {
         choice::read_probe(probe)
     } else if documents::recognises_retrieval(columns) {
         documents::read_retrieval(columns)
@@ -134,8 +136,7 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
         documents::read_qrel(columns)
     } else if columns.has("text") {
         documents::read_text(columns, file)
-    } else if let Some(item) =
-        columns.column("item").and_then(|item| item.value.as_object().cloned())
+    } else if let Some(item) = columns.take("item").and_then(|item| item.value.as_object().cloned())
     {
         Ok((Layout::Item, Body::Item(item)))
     } else {

@@ -310,7 +310,6 @@ fn a_map_checks_its_names() {
     assert!(fault("response=r").contains("completion=r?"));
     assert!(fault("frage=prompt").contains("prompt=frage?"));
     assert!(fault("prompt").contains("NAME=COLUMN"));
-    assert_eq!(serde_json::to_value(map(&["prompt=q"])).unwrap(), json!({"prompt": "q"}));
     assert_eq!(serde_json::from_value(json!({"prompt": "q"})).ok(), Some(map(&["prompt=q"])));
     assert!(serde_json::from_value::<ColumnMap>(json!({"promt": "q"})).is_err());
 }

@@ -1,11 +1,14 @@
-use datapalate_data::{Body, Choice, Layout, Qrel};
+use datapalate_data::{Body, Choice, Layout, Qrel, Record, Row};
 use serde_json::{Value, json};
 
-use crate::{assert_refused, bodies, read_file, read_row};
+use crate::{assert_refused, bodies, map, read_file, read_row};
 
 #[track_caller]
 fn choice(record: Value, pairs: &[&str]) -> Choice {
-    match read_row(&record, pairs).unwrap().body {
+    let fields = record.as_object().unwrap().clone();
+    let row = Row::from_record(Record { file: "a".into(), line: 1, fields }, &map(pairs)).unwrap();
+    assert_eq!(row.unused, [""; 0], "{record}");
+    match row.body {
         Body::Choice(choice) => choice,
         other => panic!("{record} is {}", other.describe()),
     }
@@ -38,7 +41,7 @@ fn an_answer_with_two_readings_is_refused_until_one_is_chosen() {
     assert_eq!(choice(digits(json!("2")), &["answer_text=answer"]).answer, 1);
     assert_eq!(choice(digits(json!("2")), &["answer_index=answer"]).answer, 2);
     assert_eq!(choice(digits(json!(2)), &[]).answer, 2);
-    assert_refused(digits(json!(3)), "answer", "index from 0");
+    assert_refused(digits(json!(3)), "answer", "--answers-from 1");
     assert_refused(
         json!({"question": "Blood?", "choices": ["B", "A"], "answer": "A"}),
         "answer",

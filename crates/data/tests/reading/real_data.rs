@@ -29,12 +29,12 @@ fn public_datasets_are_read_whole() {
         ("tau-bench-airline", &[], Layout::OpenAi, 100),
         ("terminus2-golden/*.trajectory*.json", &[], Layout::Atif, 8),
         ("terminus2-golden/*.traces.json", &[], Layout::OpenAi, 17),
-        ("tofu", &[], Layout::PromptCompletion, 4000 + 400 + 400 + 117 + 100),
+        ("tofu/full.json", &[], Layout::PromptCompletion, 4000),
         (
-            "tofu/world_facts_perturbed.json",
+            "tofu/*_perturbed.json",
             &["distractors=perturbed_answer"],
             Layout::MultipleChoice,
-            117,
+            400 + 400 + 117 + 100,
         ),
         ("xlam", &[], Layout::MsSwift, 1000),
     ];

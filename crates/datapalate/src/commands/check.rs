@@ -3,7 +3,7 @@
 use clap::Args;
 use datapalate_data::Problem;
 use datapalate_lab::{Checker, Error, Site, Span, Statistics};
-use datapalate_tasks::{Task, TaskFiles};
+use datapalate_tasks::{LongRows, Task, TaskFiles};
 
 use super::{Mapping, Output};
 use crate::BAD_INPUT;
@@ -70,7 +70,7 @@ impl Check {
                 short(&check.tokens_sha256)
             ));
         }
-        if cut_rows + dropped_rows > 0 {
+        if cut_rows + dropped_rows > 0 && spec.recipe.long_rows == LongRows::Cut {
             let limit = spec.recipe.max_tokens;
             text.line(format!(
                 "Length      {cut_rows} rows cut and {dropped_rows} dropped by the limit of \

@@ -39,6 +39,7 @@ impl Compare {
         let (seeds, map) = (&self.training.seeds, self.mapping.parse()?);
         let (lab, task) = self.training.lab_and_task(&self.task, context)?;
         let bench = self.training.bench(&lab, task)?;
+        bench.checker.refuse_long_pool(&bench.task.rows)?;
         let (mut datasets, mut warnings) = (Vec::new(), Vec::new());
         for (file, name) in self.files.iter().zip(names(&self.files)) {
             let (dataset, check) =

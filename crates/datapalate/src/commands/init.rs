@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use datapalate_lab::init::{Made, Request, SetOptions, init_with};
 use datapalate_lab::{DEFAULT_SEED, Error, duration};
-use datapalate_tasks::{Budget, Data, EngineName, FORMAT, Helper, Metric, Protocol, Scoring, Spec};
+use datapalate_tasks::{
+    Budget, Data, EngineName, FORMAT, Helper, Metric, Protocol, Scoring, Spec, Task,
+};
 
 use super::recipe_flags::RecipeFlags;
 use super::{Mapping, Output, from_one_to, word};
@@ -59,7 +61,7 @@ pub struct Init {
     /// For retrieval: the most documents that a set keeps; judged ones always stay [default: all]
     #[arg(long, value_name = "N", value_parser = from_one_to(1 << 31))]
     documents: Option<usize>,
-    /// For retrieval: a set whose queries are among its documents, under the same ids
+    /// For retrieval: a set in which no query may find the document with its id, whatever its text
     #[arg(long, value_name = "SET", num_args = 1..)]
     ignore_identical_ids: Vec<String>,
     /// Seeds the splitting and the corruption
@@ -145,6 +147,7 @@ impl Init {
             map: self.mapping.parse()?,
             folder: self.folder,
             spec,
+            fits_max_tokens: self.recipe.max_tokens.is_none(),
             max_new_tokens: self.recipe.max_new_tokens,
             pool: [self.pool, self.fine_tuning].concat(),
             eval: self.eval,
@@ -168,6 +171,14 @@ fn anchored_command(command: &str) -> Result<String, Error> {
     let words = shlex::split(command).filter(|words| !words.is_empty());
     let words = words
         .ok_or_else(|| Error::Input("--score-command is empty or has an open quote".into()))?;
+    let on_path = std::env::var_os("PATH").unwrap_or_default();
+    let mut folders = std::env::split_paths(&on_path).chain([PathBuf::new()]);
+    if !folders.any(|folder| folder.join(&words[0]).is_file()) {
+        let program = &words[0];
+        return Err(Error::Input(format!(
+            "--score-command: there is no program `{program}`; check its path, or install it"
+        )));
+    }
     let anchor = |word: &String| {
         quoted(&if Path::new(word).is_file() { anchored(word) } else { word.clone() })
     };
@@ -228,6 +239,7 @@ fn describe(made: &Made, has_stages: bool, plays_rules: bool, is_timed: bool) ->
         ));
     }
 
+    let folder = if Task::is_built_in(&folder) { format!("./{folder}") } else { folder };
     text.gap()
         .line("Next:")
         .line(format!("  datapalate compare {} a.jsonl b.jsonl", quoted(&folder)));

@@ -90,11 +90,17 @@ pub struct Mapping {
     /// Name a column that is not recognised, such as prompt=question; may be repeated
     #[arg(long, value_name = "NAME=COLUMN", value_delimiter = ',')]
     map: Vec<String>,
+    /// Set a column aside, or with '*' all that are not used; may be repeated
+    #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// The index by which answers name a question's first option [default: 0, if any answer is 0]
+    #[arg(long, value_name = "0|1", value_parser = RangedU64ValueParser::<usize>::new().range(0..=1))]
+    answers_from: Option<usize>,
 }
 
 impl Mapping {
     fn parse(&self) -> Result<ColumnMap, Error> {
-        Ok(ColumnMap::parse(&self.map)?)
+        Ok(ColumnMap::parse(&self.map)?.ignoring(&self.ignore).counting_from(self.answers_from))
     }
 }
 

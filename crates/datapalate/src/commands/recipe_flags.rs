@@ -3,7 +3,7 @@
 use clap::Args;
 use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Precision, Tuning};
 use datapalate_render::{PastReasoning, ToolStyle};
-use datapalate_tasks::{EngineName, Helper, Loss, Order, Pretraining, Recipe};
+use datapalate_tasks::{EngineName, Helper, LongRows, Loss, Order, Pretraining, Recipe};
 
 use super::init::anchored;
 use super::{from_one_to, word};
@@ -54,9 +54,12 @@ pub struct RecipeFlags {
     /// For torch: recompute activations, to save memory
     #[arg(long)]
     gradient_checkpointing: bool,
-    /// Longer training rows are cut, and longer evaluation rows left out [default: 1024, 256 for retrieval, or 8192 for multi-turn and terminal]
+    /// The most tokens in a row [default: what fits the data, and at least 1024, 256 for retrieval, or 8192 for multi-turn and terminal]
     #[arg(long, value_name = "N")]
-    max_tokens: Option<usize>,
+    pub max_tokens: Option<usize>,
+    /// refuse, or cut: longer training rows lose their end, and longer evaluation rows are left out
+    #[arg(long, value_name = "POLICY", default_value = "refuse", value_parser = word::<LongRows>)]
+    long_rows: LongRows,
     /// [default: a little more than the longest gold answer]
     #[arg(long, value_name = "N")]
     pub max_new_tokens: Option<usize>,
@@ -113,6 +116,7 @@ impl RecipeFlags {
                 "multi-turn" | "terminal" => 8192,
                 _ => 1024,
             }),
+            long_rows: self.long_rows,
             epochs: self.epochs.unwrap_or(if kind == "knowledge" { KNOWLEDGE_EPOCHS } else { 1 }),
             batch,
             accumulation: self.accumulation,

@@ -7,8 +7,8 @@ use datapalate_engine::{Precision, Tuning};
 use datapalate_lab::{Error, Site, rank};
 use datapalate_tasks::kinds::terminal::Exercise;
 use datapalate_tasks::{
-    BUILT_IN, Budget, EngineName, GROUPS, PAPER, Protocol, Recipe, Reference, Spec, Split, Task,
-    jsonl, kind_named,
+    BUILT_IN, Budget, EngineName, GROUPS, LongRows, PAPER, Protocol, Recipe, Reference, Spec,
+    Split, Task, jsonl, kind_named,
 };
 use serde_json::{Map, json};
 
@@ -69,7 +69,7 @@ fn list() -> Result<Output, Error> {
     let specs: Vec<Spec> = BUILT_IN
         .iter()
         .chain(&PAPER)
-        .map(|(name, _)| Ok(Task::spec(name)?.0))
+        .map(|(name, text)| Ok(Spec::parse(text, name)?))
         .collect::<Result<_, Error>>()?;
     let entry = |spec: &Spec| {
         let Spec { name, version, kind, protocol, description, .. } = spec;
@@ -158,9 +158,10 @@ pub fn settings(spec: &Spec, text: &mut Text) -> Result<(), Error> {
         ));
     }
     text.line(format!(
-        "Training  {tuning}, rate {}, batch {}, epochs {epochs}, up to {max_tokens} tokens a row",
+        "Training  {tuning}, rate {}, batch {}, epochs {epochs}, up to {max_tokens} tokens a row{}",
         optimizer.learning_rate,
-        batch * accumulation
+        batch * accumulation,
+        if spec.recipe.long_rows == LongRows::Cut { "; longer rows are cut" } else { "" }
     ));
     if kind_named(&spec.kind)?.generates(&spec.scoring) {
         text.line(format!(

@@ -93,7 +93,7 @@ fn the_stored_copy_of_a_dataset_has_the_tokens_of_the_original() {
         {"role": "tool", "tool_call_id": "1", "content": "3"},
         {"role": "assistant", "content": " 3\n"},
     ]);
-    let choice = json!({"question": "Which?", "choices": ["1", "0"], "answer_index": 1});
+    let choice = json!({"question": "Which?", "choices": ["1", "0"], "answer_index": 0});
     place.write_rows(
         "rich.jsonl",
         [

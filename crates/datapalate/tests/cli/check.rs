@@ -105,7 +105,7 @@ fn text_stays_text() {
 
 #[test]
 fn the_length_limit_is_counted_and_may_not_take_everything() {
-    let place = Place::with_animals("--max-tokens 40");
+    let place = Place::with_animals("--max-tokens 40 --long-rows cut");
     let (long, short) = ("many words ".repeat(50), "hi");
     let [fits, cut, dropped] = [(short, short), (short, &long), (&long, short)]
         .map(|(p, c)| json!({"prompt": p, "completion": c}));

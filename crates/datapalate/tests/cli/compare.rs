@@ -105,7 +105,7 @@ fn multiple_choice_takes_the_likeliest_option() {
     let question = |n: usize| json!({"question": format!("{n} cat"), "choices": ["moo", "meow", "oink"], "answer_index": 1 + n % 4 / 3});
     place.write_rows("eval.jsonl", (0..40).map(question));
     assert_eq!(
-        place.json("init task --kind chat --eval eval.jsonl --model model --full --lr 0.02")["metric"],
+        place.json("init task --kind chat --eval eval.jsonl --model model --full --lr 0.02 --answers-from 0")["metric"],
         "choice"
     );
     for sound in ["meow", "oink"] {

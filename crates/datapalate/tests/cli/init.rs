@@ -86,7 +86,7 @@ fn a_few_unsuitable_rows_are_kept_apart_and_many_are_refused() {
         "init task --kind tool-calls --model model --eval eval.jsonl",
         "31 of the 31 rows",
     );
-    assert_eq!(place.json(&format!("{CHAT} --max-tokens 64"))["left_out"], 1);
+    assert_eq!(place.json(&format!("{CHAT} --max-tokens 64 --long-rows cut"))["left_out"], 1);
     let kept = &place.read_rows("task/left-out.jsonl")[0];
     assert_eq!((&kept["line"], &kept["row"]["completion"]), (&json!(31), &json!("a")));
 }
@@ -106,12 +106,15 @@ fn bad_input_writes_nothing() {
     place.write_rows("eval.jsonl", animals(0..3));
     place.refuses(CHAT, "Give more rows");
     place.write_rows("eval.jsonl", animals(0..30));
+    place.write_rows("few.jsonl", animals(100..104));
     for (flags, words) in [
         ("--group nothing", "no evaluation row has such a column"),
         ("--epochs 0", "recipe.epochs"),
         ("--layers 0,7", "layer 7"),
         ("--metric choice", "needs options"),
         ("--corrupt 0.5", "--pool"),
+        ("--score-command ./absent.sh", "no program `./absent.sh`"),
+        ("--pool few.jsonl --protocol rank", "too few for 5 groups"),
         ("--pool eval.jsonl --corrupt 50", "from 0 to 1"),
     ] {
         place.refuses(&format!("{CHAT} {flags}"), words);
@@ -157,4 +160,38 @@ fn a_rare_category_is_in_both_splits_and_other_answers_do_not_mark_a_row_clean()
         assert!(rows.contains("rare") && rows.contains("alternatives"));
     }
     assert!(!place.read("task/pool.jsonl").contains("alternatives"));
+}
+
+#[test]
+fn a_folder_with_a_built_in_tasks_name_is_ambiguous_and_each_can_be_named() {
+    let place = Place::new();
+    place.write_rows("eval.jsonl", animals(0..30));
+    place.write_rows("pool.jsonl", animals(100..110));
+    let text = place.text(&format!("{} --pool pool.jsonl", CHAT.replace("task", "knowledge")));
+    let next = text.lines().last().unwrap().trim().strip_prefix("datapalate ").unwrap();
+    assert_eq!(place.json(next)["runs"][0]["kind"], "chat");
+    for line in
+        ["tasks show knowledge", "check knowledge pool.jsonl", "run knowledge --agent random"]
+    {
+        place.refuses(line, "./knowledge for the folder, or builtin:knowledge");
+    }
+    assert_eq!(place.json("tasks show builtin:knowledge")["kind"], "knowledge");
+    place.json("tasks list");
+    let turns = |n: usize| json!({"messages": [{"role": "user", "content": n.to_string()}, {"role": "assistant", "content": "a"}]});
+    place.write_rows("turns.jsonl", (0..30).map(turns));
+    let made = place.json("init multi-turn --kind multi-turn --model model --eval turns.jsonl");
+    assert!(made["notes"].to_string().contains("30 items are recorded trajectories"));
+}
+
+#[test]
+fn the_smallest_task_that_init_makes_can_be_run() {
+    let place = Place::new();
+    place.write_rows("pool.jsonl", animals(100..105));
+    let is_made = |items: &usize| {
+        place.write_rows("eval.jsonl", animals(0..*items));
+        place.run(&format!("{CHAT} --pool pool.jsonl --protocol rank")).status == 0
+    };
+    assert_eq!((1..10).find(is_made), Some(4));
+    assert_eq!(place.json("run task --agent random")["runs"][0]["status"], "finished");
+    place.json("compare task pool.jsonl --seeds 2");
 }

@@ -193,6 +193,7 @@ fn the_built_in_task_exports_checks_and_calibrates() {
     let lines: Vec<&str> = built_in.unwrap().1.lines().filter(|line| !is_pin(line)).collect();
     place.write("task/task.toml", lines.join("\n"));
     place.edit("task/task.toml", "sentence-transformers/all-MiniLM-L6-v2", "../bert");
+    place.edit("task/task.toml", "max_tokens = 32", "max_tokens = 32\nlong_rows = \"cut\"");
     place.edit("task/task.toml", "rows_per_dataset = 512", "rows_per_dataset = 16");
 
     place.json("tasks export task --out out");
@@ -258,7 +259,7 @@ fn faulty_collections_are_refused_with_their_cause() {
 }
 
 #[test]
-fn a_query_finds_itself_unless_its_set_ignores_identical_ids() {
+fn a_query_never_finds_itself_but_finds_another_text_with_its_id() {
     let place = with_bert();
     // Each query's answer is a copy of it under an id that loses the tie.
     let entries = |prefix: &'static str| {
@@ -272,15 +273,22 @@ fn a_query_finds_itself_unless_its_set_ignores_identical_ids() {
     );
     place.write_rows("pairs.jsonl", pairs(100..110, 0));
     let base = |task: &str, flags: &str| {
-        let made =
-            place.json(&format!("init {task} {INIT} --pool pairs.jsonl --eval echo {flags}"));
-        let score =
-            number(&place.json(&format!("calibrate {task} --rungs base"))["rungs"][0]["mean"]);
-        (made["notes"].to_string().contains("--ignore-identical-ids echo"), score)
+        place.json(&format!("init {task} {INIT} --pool pairs.jsonl --eval echo {flags}"));
+        number(&place.json(&format!("calibrate {task} --rungs base"))["rungs"][0]["mean"])
     };
-    let (is_noted, second) = base("plain", "");
-    assert!(is_noted && (second - 100.0 / 3f64.log2()).abs() < 1e-6, "{second}");
-    assert_eq!(base("ignoring", "--ignore-identical-ids echo"), (false, 100.0));
+    assert_eq!(base("plain", ""), 100.0);
+    // These differ in a letter that the model does not know, so they tie with the answers as before.
+    let marked = |prefix, mark: &'static str| {
+        entries(prefix).map(move |row| json!({"_id": row["_id"], "text": format!("{} {mark}", row["text"].as_str().unwrap())}))
+    };
+    place.write_rows("echo/queries.jsonl", marked("q", "α"));
+    place.write_rows("echo/corpus.jsonl", marked("q", "β").chain(marked("copy", "α")));
+    assert!((base("other-texts", "") - 100.0 / 3f64.log2()).abs() < 1e-6);
+    assert_eq!(base("ignoring", "--ignore-identical-ids echo"), 100.0);
+    // A copy that is the judged answer stays.
+    place.write_rows("echo/corpus.jsonl", marked("q", "α"));
+    place.edit("echo/qrels.txt", "copy", "q");
+    assert_eq!(base("answering", ""), 100.0);
     place.refuses(
         &format!("init other {INIT} --eval echo --ignore-identical-ids x"),
         "the sets are echo",
@@ -369,7 +377,7 @@ fn the_untrained_model_scores_a_cut_of_scifact_as_its_peers_do() {
 
     // As a hidden set the queries stay in one split, which then stands in for the target.
     place.write_rows("pairs.jsonl", pairs(0..100, 0));
-    place.json("init task --kind retrieval --pool pairs.jsonl --eval pairs.jsonl --hidden cut --max-tokens 48");
+    place.json("init task --kind retrieval --pool pairs.jsonl --eval pairs.jsonl --hidden cut --max-tokens 48 --long-rows cut");
     place.edit("task/task.toml", "target.jsonl", "hidden.jsonl");
     let ours = place.json("calibrate task --rungs base");
 

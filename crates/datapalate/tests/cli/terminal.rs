@@ -115,7 +115,7 @@ fn every_assistant_turn_is_trained_on_with_its_reasoning_in_either_layout() {
     ]});
     place.write_rows("traces.jsonl", [traces]);
     place.write_rows("atif.jsonl", [atif.clone()]);
-    place.json("init task --kind terminal --pool atif.jsonl --eval tasks --model model");
+    place.json("init task --kind terminal --pool atif.jsonl --protocol optimize --eval tasks --model model");
     let prompt = &place.read_rows("task/target.jsonl")[0]["item"]["prompt"];
     let (before, after) = prompt.as_str().unwrap().split_once("20").unwrap();
     assert_eq!(before, "Be an agent.\n\nTask Description:\n");
@@ -143,7 +143,9 @@ fn harbors_own_trajectories_make_a_pool_and_both_layouts_give_the_same_actions()
     let pool = |name: &str, files: &str| {
         let files =
             shlex::try_quote(&format!("{data}/terminus2-golden{files}")).unwrap().into_owned();
-        let made = place.json(&format!("init {name} --kind terminal --pool {files} --eval tasks"));
+        let made = place.json(&format!(
+            "init {name} --kind terminal --pool {files} --protocol optimize --eval tasks"
+        ));
         assert_eq!(made["left_out"], 1, "{made}");
         Task::open(place.path(name).to_str().unwrap(), None).unwrap().rows.pool
     };

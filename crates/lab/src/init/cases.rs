@@ -8,16 +8,19 @@ use datapalate_tasks::{
     Case, Harness, Protocol, Row, TaskFiles, balanced, kind_named, rng, subset,
 };
 
+use super::fit::{self, Fit};
 use super::intake::Intake;
 use super::splitting::refuse_too_few;
 use super::{Request, fit_groups, folder, number};
 use crate::examiner::external::{adapter, harness_version};
-use crate::{Checker, Error, Site};
+use crate::{Error, Site};
 
 const FEEDBACK_EVERY: usize = 5;
 
 /// Returns the choices that were made, and how many rows were left out.
 pub fn init(request: Request, site: &Site) -> Result<(Vec<String>, usize), Error> {
+    let checker = fit::widest_checker(&request)?;
+    let (mut fit, mut intake) = (Fit::new(&checker, &request), Intake::default());
     let Request { mut spec, folder, .. } = request;
     let (kind, is_rank) = (kind_named(&spec.kind)?, spec.protocol == Protocol::Rank);
     let evaluator = spec.evaluator.get_or_insert_default();
@@ -47,11 +50,12 @@ pub fn init(request: Request, site: &Site) -> Result<(Vec<String>, usize), Error
     let shown: HashSet<_> = sources.step_by(FEEDBACK_EVERY).collect();
     let feedback: Vec<Row> = target.extract_if(.., |row| shown.contains(&source(row))).collect();
 
-    let (checker, mut intake) = (Checker::new(&spec)?, Intake::default());
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
-    let pool = intake.keep("pool", pool, |row| {
-        kind.examples(&checker.renderer, row).map(drop).map_err(|cause| cause.to_string())
+    let pool = intake.keep("pool", pool, &mut fit, |row| {
+        let rendered = kind.examples(&checker.renderer, row);
+        rendered.and_then(|own| checker.length(row, &own)).map_err(|cause| cause.to_string())
     })?;
+    let mut notes = fit.settle(&mut spec.recipe)?;
     let mut pool: Vec<Row> = pool.into_iter().map(|own| Row { group: None, ..own.row }).collect();
     number(&mut pool, "pool");
 
@@ -68,7 +72,7 @@ pub fn init(request: Request, site: &Site) -> Result<(Vec<String>, usize), Error
             fs_err::write(folder.join(folder::file_name(name)), String::from_iter(lines))?;
         }
     }
-    let notes = Vec::from_iter(fit_groups(&mut spec, pool.len()));
+    notes.extend(fit_groups(&mut spec, pool.len())?);
     folder::write(
         &folder,
         &spec,

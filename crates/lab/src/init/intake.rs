@@ -3,8 +3,6 @@
 //! A row that cannot be read stops everything. One that is read well but does not suit, such as a
 //! call to a tool that is not listed, is in most real data sets, and is kept apart with its cause.
 
-use std::collections::BTreeMap;
-
 use datapalate_data::{ColumnMap, Problem};
 use datapalate_tasks::{Kind, Problems, Reading, Role, Row, normalised};
 use rayon::prelude::*;
@@ -12,7 +10,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::Source;
+use super::fit::Fit;
 use crate::Error;
+use crate::length::Length;
 
 /// With more than this share left out, the task would no longer be about the user's data.
 const MOST_LEFT_OUT: f64 = 0.2;
@@ -49,7 +49,7 @@ impl Intake {
     ) -> Result<Vec<Candidate>, Error> {
         let (mut candidates, mut unreadable) = (Vec::new(), Problems::default());
         for source in sources {
-            let mut layouts = BTreeMap::new();
+            let mut found = Source::new(role, source);
             for reading in Reading::all_as(
                 kind,
                 if role == "pool" { Role::Pool } else { Role::Item },
@@ -60,7 +60,8 @@ impl Intake {
                 else {
                     continue;
                 };
-                *layouts.entry(read.layout.to_string()).or_default() += 1;
+                *found.layouts.entry(read.layout.to_string()).or_default() += 1;
+                found.unused_columns.extend(read.unused.iter().cloned());
                 match row {
                     Ok(row) => candidates.push(Candidate {
                         request: normalised(&kind.request(&row)),
@@ -70,26 +71,32 @@ impl Intake {
                     Err(problem) => self.left_out.push(LeftOut { role, problem, row: read.fields }),
                 }
             }
-            self.sources.push(Source { role, source: source.clone(), layouts });
+            self.sources.push(found);
         }
         unreadable.into_result()?;
         self.refuse_too_many(role, candidates.len())?;
         Ok(candidates)
     }
 
-    /// Keeps the candidates for which `suits` gives no cause against.
+    /// Keeps the candidates for which `suits` gives a length, and no cause against.
     pub fn keep(
         &mut self,
         role: &'static str,
         candidates: Vec<Candidate>,
-        suits: impl Fn(&Row) -> Result<(), String> + Sync,
+        fit: &mut Fit,
+        suits: impl Fn(&Row) -> Result<Length, String> + Sync,
     ) -> Result<Vec<Candidate>, Error> {
         let verdicts: Vec<_> =
             candidates.par_iter().map(|candidate| suits(&candidate.row)).collect();
         let mut kept = Vec::new();
         for (candidate, verdict) in candidates.into_iter().zip(verdicts) {
             match (verdict, candidate) {
-                (Ok(()), candidate) => kept.push(candidate),
+                (Ok(length), candidate) => {
+                    fit.note(length, |problem| {
+                        problem.at(&candidate.read.file, candidate.read.line)
+                    });
+                    kept.push(candidate);
+                }
                 (Err(cause), Candidate { read, .. }) => {
                     let problem = Problem::new(cause).at(&read.file, read.line);
                     self.left_out.push(LeftOut { role, problem, row: read.fields });

@@ -1,6 +1,7 @@
 //! Makes a task folder from a user's files.
 
 mod cases;
+mod fit;
 mod folder;
 mod grouping;
 mod intake;
@@ -11,21 +12,24 @@ mod retrieval;
 mod splitting;
 mod terminal;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
+use self::fit::Fit;
 pub(crate) use self::folder::refuse_occupied;
 use self::intake::{Candidate, Intake};
 pub use self::prepared::{prepared, prepared_folder};
+use self::splitting::Asked;
 use datapalate_data::{Body, ColumnMap};
 use datapalate_render::Question;
 use datapalate_tasks::{
-    GROUPS, Kind, Metric, Protocol, Row, Spec, TaskFiles, balanced, corrupt, kind_named,
-    normalised, rng, subset,
+    GROUPS, Kind, Metric, Protocol, Row, Spec, TaskFiles, balanced, corrupt, kind_named, rng,
+    subset, words,
 };
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::check::unused_columns;
 use crate::cost::{Cost, Size};
 use crate::dataset::{examples, supervised_tokens};
 use crate::{Checker, Error};
@@ -40,6 +44,8 @@ pub struct Request {
     pub folder: PathBuf,
     /// The task's settings. Its data files, metric and answer length are filled in here.
     pub spec: Spec,
+    /// Whether the recipe's `max_tokens` is only a floor, to be raised until the rows fit.
+    pub fits_max_tokens: bool,
     pub max_new_tokens: Option<usize>,
     /// If the recipe has stages: the rows of the fixed fine-tuning.
     pub pool: Vec<String>,
@@ -121,6 +127,19 @@ pub struct Source {
     pub source: String,
     /// The number of rows in each layout that was recognised.
     pub layouts: BTreeMap<String, usize>,
+    /// Those that have something in them, and that the model never sees.
+    pub unused_columns: BTreeSet<String>,
+}
+
+impl Source {
+    fn new(role: &'static str, source: &str) -> Self {
+        Self {
+            role,
+            source: source.into(),
+            layouts: BTreeMap::new(),
+            unused_columns: BTreeSet::new(),
+        }
+    }
 }
 
 pub fn init(request: Request) -> Result<Made, Error> {
@@ -129,7 +148,7 @@ pub fn init(request: Request) -> Result<Made, Error> {
 
 pub fn init_with(request: Request, sets: &SetOptions) -> Result<Made, Error> {
     refuse_occupied(&request.folder)?;
-    match request.spec.kind()?.name() {
+    let mut made = match request.spec.kind()?.name() {
         "retrieval" => retrieval::init(request, sets),
         _ if *sets != SetOptions::default() => Err(Error::Input(
             "--documents and --ignore-identical-ids are for --kind retrieval".into(),
@@ -138,7 +157,11 @@ pub fn init_with(request: Request, sets: &SetOptions) -> Result<Made, Error> {
         "multi-turn" => multi_turn::init(request),
         "terminal" => terminal::init(request),
         _ => from_like_rows(request, |_, _, questions| Ok(longest_answer(questions))),
-    }
+    }?;
+    let unused =
+        |own: &Source| Some(format!("In {}, {}", own.source, unused_columns(&own.unused_columns)?));
+    made.notes.extend(BTreeSet::from_iter(made.sources.iter().filter_map(unused)));
+    Ok(made)
 }
 
 /// The most tokens that a model has to write at once, given the rows and the items' questions.
@@ -169,28 +192,13 @@ fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Error>
     request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
 
     Cost::of(&request.spec)?;
-    let (checker, spec) = (Checker::new(&request.spec)?, &request.spec);
-    let scoring = spec.scoring.clone();
+    let (checker, scoring) = (fit::widest_checker(&request)?, request.spec.scoring.clone());
+    let mut fit = Fit::new(&checker, &request);
     let question = |row: &Row| kind.question(&checker.renderer, row, &scoring);
-    let limit = spec.recipe.max_tokens;
-    let too_long =
-        |tokens: usize| format!("it has {tokens} tokens; --max-tokens raises the limit of {limit}");
-    let is_answerable = |row: &Row| match question(row).map_err(|cause| cause.to_string())? {
-        Question { prompt, answer } if prompt.len() + answer.len() > limit => {
-            Err(too_long(prompt.len() + answer.len()))
-        }
-        _ => Ok(()),
-    };
-    let is_trainable = |row: &Row| match kind
-        .examples(&checker.renderer, row)
-        .map_err(|cause| cause.to_string())?
-    {
-        rendered if rendered.examples.is_empty() => Err(too_long(limit + rendered.cut_tokens)),
-        _ => Ok(()),
-    };
-    let (pool, eval) =
-        (intake.keep("pool", pool, is_trainable)?, intake.keep("eval", eval, is_answerable)?);
-    let hidden = intake.keep("hidden", hidden, is_answerable)?;
+    let is_answerable = |row: &Row| fit::of_item(&checker, row, &scoring);
+    let pool = intake.keep("pool", pool, &mut fit, |row| fit::of_row(&checker, row))?;
+    let eval = intake.keep("eval", eval, &mut fit, is_answerable)?;
+    let hidden = intake.keep("hidden", hidden, &mut fit, is_answerable)?;
 
     let split = splitting::split(kind, pool, eval, &request, &mut notes)?;
     let mut rows = TaskFiles {
@@ -215,9 +223,11 @@ fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Error>
     if rows.labels.iter().all(|label| label.operators.is_empty()) {
         rows.labels.clear();
     }
-    notes.extend(fit_groups(&mut request.spec, rows.pool.len()));
+    fit.note_made("corrupted pool", &rows.pool, |place| is_corrupted(&rows, place))?;
+    notes.extend(fit.settle(&mut request.spec.recipe)?);
+    notes.extend(fit_groups(&mut request.spec, rows.pool.len())?);
     let spec = &request.spec;
-    notes.extend(cautions(&checker, spec, &rows));
+    notes.extend(cautions(spec, &rows));
 
     let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
     let questions: Vec<Question> =
@@ -262,42 +272,36 @@ fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Error>
     })
 }
 
+fn is_corrupted(rows: &TaskFiles, place: usize) -> bool {
+    rows.labels.get(place).is_some_and(|label| !label.operators.is_empty())
+}
+
 /// Under `rank` the groups are disjoint, so a small pool makes them smaller.
-fn fit_groups(spec: &mut Spec, pool: usize) -> Option<String> {
-    let (size, most) = (spec.budget.rows_per_dataset.as_mut()?, pool / GROUPS);
-    (spec.protocol == Protocol::Rank && (1..*size).contains(&most)).then(|| {
-        let wanted = std::mem::replace(size, most);
-        format!("The pool is too small for {GROUPS} groups of {wanted} rows, so each has {most}")
-    })
+fn fit_groups(spec: &mut Spec, pool: usize) -> Result<Option<String>, Error> {
+    let size = spec.budget.rows_per_dataset.as_mut().filter(|_| spec.protocol == Protocol::Rank);
+    match (size.filter(|size| pool > 0 && pool / GROUPS < **size), pool / GROUPS) {
+        (None, _) => Ok(None),
+        (Some(_), 0) => Err(Error::Input(format!(
+            "the pool has {pool} rows, too few for {GROUPS} groups; give more, or add --protocol optimize"
+        ))),
+        (Some(size), most) => {
+            let wanted = std::mem::replace(size, most);
+            Ok(Some(format!(
+                "The pool is too small for {GROUPS} groups of {wanted} rows, so each has {most}"
+            )))
+        }
+    }
 }
 
 /// What about the rows would bend or blunt a comparison.
-fn cautions(checker: &Checker, spec: &Spec, rows: &TaskFiles) -> Vec<String> {
-    let is_cut = |row: &&Row| {
-        checker.kind.examples(&checker.renderer, row).is_ok_and(|rendered| rendered.cut_tokens > 0)
-    };
-    let cut = rows.pool.par_iter().filter(is_cut).count();
+fn cautions(spec: &Spec, rows: &TaskFiles) -> Vec<String> {
     let clean = rows.labels.iter().filter(|label| label.operators.is_empty()).count();
     let size = spec.budget.rows_per_dataset.unwrap_or(usize::MAX).min(rows.labels.len());
     let items = rows.feedback.len() + rows.target.len();
-    let never_first = rows
-        .target
-        .iter()
-        .all(|row| matches!(&row.body, Body::Choice(choice) if choice.answer > 0));
     let notes = [
         (
             items < FEW_ITEMS,
             format!("With {items} evaluation items, only very large differences will show"),
-        ),
-        (
-            never_first,
-            "No item's answer is its first option; answer indices must count from 0".into(),
-        ),
-        (
-            cut > 0,
-            format!(
-                "{cut} rows of the pool will be cut short in training; --max-tokens raises the limit"
-            ),
         ),
         (
             clean < size,
@@ -311,8 +315,7 @@ fn cautions(checker: &Checker, spec: &Spec, rows: &TaskFiles) -> Vec<String> {
 }
 
 fn fitting_metric(kind: &dyn Kind, eval: &[Candidate]) -> (Metric, &'static str) {
-    let is_short =
-        |item: &&Candidate| kind.answer(&item.row).split_whitespace().count() <= SHORT_ANSWER;
+    let is_short = |item: &&Candidate| words(&kind.answer(&item.row)).count() <= SHORT_ANSWER;
     if eval.iter().all(|item| matches!(item.row.body, Body::Choice(_))) {
         (Metric::Choice, "The items have options, so the score is multiple choice")
     } else if 10 * eval.iter().filter(is_short).count() >= 9 * eval.len() {
@@ -334,9 +337,9 @@ fn hidden_split(
         return Ok(Vec::new());
     }
     let elsewhere = rows.pool.iter().chain(&rows.feedback).chain(&rows.target);
-    let asked: HashSet<String> = elsewhere.map(|row| normalised(&kind.request(row))).collect();
+    let asked = Asked::new(kind, elsewhere, &hidden);
     let (given, mut fresh) = (hidden.len(), hidden);
-    fresh.retain(|item| !asked.contains(&item.request));
+    fresh.retain(|item| !asked.has(item));
     if fresh.is_empty() {
         return Err(Error::Input(
             "every row of --hidden is in --eval or --pool too; give other rows, or none".into(),

@@ -14,7 +14,7 @@ const FEWEST_TOKENS: usize = 16;
 
 pub fn init(request: Request) -> Result<Made, Error> {
     let mut made = super::from_like_rows(request, longest_step)?;
-    let task = Task::open(&made.folder.display().to_string(), None)?;
+    let task = Task::open(&std::path::absolute(&made.folder)?.display().to_string(), None)?;
     let items = Split::ALL.into_iter().flat_map(|split| task.split(split));
     let recordings: Vec<&Conversation> = items.filter_map(Row::conversation).collect();
     if !recordings.is_empty() {

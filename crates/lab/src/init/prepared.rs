@@ -54,11 +54,14 @@ fn make(spec: Spec, source: Source, folder: &Path, site: &Site) -> Result<Vec<St
     let mut request = Request {
         folder: folder.to_owned(),
         max_new_tokens: Some(spec.recipe.decoding.max_new_tokens),
+        fits_max_tokens: false,
         spec,
         pool: [source.pool, source.fine_tuning].concat(),
         eval: source.eval,
         hidden: source.hidden,
-        map: ColumnMap::parse(&source.map)?,
+        map: ColumnMap::parse(&source.map)?
+            .ignoring(&source.ignore)
+            .counting_from(source.answers_from),
         group: None,
         corrupt: None,
         eval_rows: source.eval_rows.unwrap_or(1 << 31),

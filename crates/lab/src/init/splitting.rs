@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datapalate_tasks::{Kind, Row, rng};
+use datapalate_tasks::{Kind, Row, Stems, normalised, rng};
 use rand::seq::SliceRandom;
 
 use super::Request;
@@ -19,6 +19,35 @@ pub struct Splits {
     pub feedback: Vec<Row>,
     pub target: Vec<Row>,
     pub grouped_by: Option<String>,
+}
+
+/// What some rows ask, for finding the candidates that ask it again.
+pub struct Asked<'a> {
+    requests: HashSet<String>,
+    /// Where there are choices, the same without their options.
+    stems: Option<(Stems<'a>, HashSet<String>)>,
+}
+
+impl<'a> Asked<'a> {
+    pub fn new<'r>(
+        kind: &'a dyn Kind,
+        rows: impl Iterator<Item = &'r Row> + Clone,
+        candidates: &'r [Candidate],
+    ) -> Self {
+        let all = rows.clone().chain(candidates.iter().map(|candidate| &candidate.row));
+        let stems = Stems::among(kind, all).map(|stems| {
+            let asked = rows.clone().map(|row| normalised(&stems.asked(row))).collect();
+            (stems, asked)
+        });
+        Self { requests: rows.map(|row| normalised(&kind.request(row))).collect(), stems }
+    }
+
+    pub fn has(&self, Candidate { row, request, .. }: &Candidate) -> bool {
+        let has_stem = |(stems, asked): &(Stems, HashSet<String>)| {
+            asked.contains(&normalised(&stems.asked(row)))
+        };
+        self.requests.contains(request) || self.stems.as_ref().is_some_and(has_stem)
+    }
 }
 
 pub fn split(
@@ -51,10 +80,10 @@ pub fn split(
     let sources =
         |row: &Candidate| kept_apart.map(|grouping| grouping.sources(row)).unwrap_or_default();
     let held_out: HashSet<String> = groups.iter().flatten().flat_map(sources).collect();
-    let requests: HashSet<&String> = groups.iter().flatten().map(|item| &item.request).collect();
-    let (leaking, pool): (Vec<_>, Vec<_>) = pool.into_iter().partition(|row| {
-        requests.contains(&row.request) || sources(row).iter().any(|own| held_out.contains(own))
-    });
+    let asked = Asked::new(kind, groups.iter().flatten().map(|item| &item.row), &pool);
+    let (leaking, pool): (Vec<_>, Vec<_>) = pool
+        .into_iter()
+        .partition(|row| asked.has(row) || sources(row).iter().any(|own| held_out.contains(own)));
 
     let used: usize = groups.iter().map(Vec::len).sum();
     if is_carved {

@@ -38,7 +38,7 @@ fn carry_out(order: Order, folder: &Path) -> Result<(), Error> {
             last: Cell::new(Instant::now()),
         }),
     };
-    let mut task = Task::open(&order.task, Some(order.data_seed))?;
+    let mut task = Task::reopen(&order.task, order.data_seed)?;
     task.spec.recipe.engine = order.engine;
     let bench = lab.bench_at(task, order.site)?;
     let is_same = bench.conditions.recipe_fingerprint == order.recipe_fingerprint

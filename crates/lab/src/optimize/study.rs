@@ -51,8 +51,9 @@ impl Lab {
         for mut task in study.tasks {
             terms.apply(&mut task.spec)?;
             refuse_unplayable(&task)?;
-            let Bench { conditions, task, .. } =
+            let Bench { conditions, task, checker, .. } =
                 self.bench_at(task, terms.site.clone().configured()?)?;
+            checker.refuse_long_pool(&task.rows)?;
             for Entrant { name, launch } in &entrants {
                 for seed in seeds(study.seed, study.repeats) {
                     let run = Settings {
@@ -130,7 +131,7 @@ impl Lab {
 
     fn reopen(&self, settings: &Settings, site: &Site) -> Result<Bench<'_>, Error> {
         let Settings { conditions, task_source, terms, .. } = settings;
-        let mut task = Task::open(task_source, Some(conditions.data_seed)).map_err(|cause| {
+        let mut task = Task::reopen(task_source, conditions.data_seed).map_err(|cause| {
             Error::Input(format!(
                 "the run needs its task as it was, at {task_source}; put it back there. ({cause})"
             ))

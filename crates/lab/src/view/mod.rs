@@ -119,6 +119,12 @@ impl<'a> View<'a> {
         Some(rows)
     }
 
+    /// Rows that a built-in agent wrote, without what the kind would not train on.
+    pub fn shortened(&self, rows: Vec<Row>) -> Result<Vec<Row>, Error> {
+        let renderer = &self.bench.checker.renderer;
+        rows.into_iter().map(|row| Ok(self.kind().shortened(renderer, row)?)).collect()
+    }
+
     /// Each row's number of tokens, over all that it is trained as. This is free.
     pub fn lengths(&self, rows: &[Row]) -> Result<Vec<usize>, Error> {
         Ok(self.rendered(rows)?.iter().map(|own| tokens(own)).collect())

@@ -33,7 +33,7 @@ impl Spec {
             Tuning::Full {} => (1, 1.0),
         };
         let counts = [
-            ("recipe.max_tokens", recipe.max_tokens, 1 << 20),
+            ("recipe.max_tokens", recipe.max_tokens, Recipe::MOST_TOKENS),
             ("recipe.epochs", recipe.epochs, 1_000),
             ("recipe.batch", recipe.batch, 1 << 16),
             ("recipe.accumulation", recipe.accumulation, 1 << 16),
@@ -135,6 +135,10 @@ impl Spec {
                 self.evaluator.is_none()
                     || kind.is_none_or(|kind| kind.losses() == [Loss::CrossEntropy]),
                 "an `evaluator` is for kinds that train on conversations",
+            ),
+            (
+                self.source.iter().filter_map(|own| own.answers_from).all(|first| first <= 1),
+                "`source.answers_from` must be 0 or 1",
             ),
             (budget.dollars.is_none_or(from_zero), "`budget.dollars` must be 0 or more"),
             (

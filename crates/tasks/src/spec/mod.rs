@@ -89,6 +89,9 @@ pub struct Recipe {
     #[serde(default = "keep")]
     pub past_reasoning: PastReasoning,
     pub max_tokens: usize,
+    /// It decides what may be trained on, and never how, so it is no part of the fingerprint.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub long_rows: LongRows,
     pub epochs: usize,
     pub batch: usize,
     /// Batches for each optimiser step.
@@ -138,6 +141,15 @@ pub enum EngineName {
     Torch,
 }
 
+/// What becomes of a row that would lose tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LongRows {
+    #[default]
+    Refuse,
+    Cut,
+}
+
 /// Of the examples in each epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -171,6 +183,9 @@ fn one() -> usize {
 }
 
 impl Recipe {
+    /// The highest `max_tokens`.
+    pub const MOST_TOKENS: usize = 1 << 20;
+
     pub fn rendering(&self) -> Settings {
         Settings {
             tools: self.tools,

@@ -11,10 +11,13 @@ use rayon::prelude::*;
 
 use self::passages::{Links, Pool};
 pub use self::years::year_probes;
+use super::fit::{self, Fit};
 use super::intake::Intake;
-use super::{Made, Request, TYPICAL_ROWS, cautions, folder, hidden_split, number, splitting};
+use super::{
+    Made, Request, TYPICAL_ROWS, cautions, fit_groups, folder, hidden_split, number, splitting,
+};
+use crate::Error;
 use crate::cost::{Cost, Size};
-use crate::{Checker, Error};
 
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -32,22 +35,14 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     folder::name_files(&mut request.spec.data, !pool.rows.is_empty(), false, !hidden.is_empty());
     request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
 
-    let (cost, checker) = (Cost::of(&request.spec)?, Checker::new(&request.spec)?);
-    let (scoring, limit) = (request.spec.scoring.clone(), request.spec.recipe.max_tokens);
+    let (cost, checker) = (Cost::of(&request.spec)?, fit::widest_checker(&request)?);
+    let (scoring, mut fit) = (request.spec.scoring.clone(), Fit::new(&checker, &request));
     let question = |row: &Row| kind.question(&checker.renderer, row, &scoring);
-    let is_answerable = |row: &Row| {
-        let Question { prompt, answer } = question(row).map_err(|cause| cause.to_string())?;
-        match prompt.len() + answer.len() {
-            tokens if tokens <= limit => Ok(()),
-            tokens => {
-                Err(format!("it has {tokens} tokens; --max-tokens raises the limit of {limit}"))
-            }
-        }
-    };
+    let is_answerable = |row: &Row| fit::of_item(&checker, row, &scoring);
     let links = Links::find(&pool, &eval, request.group.as_deref());
     let is_linked = |row: &Row| links.as_ref().map_or(Ok(()), |links| links.check(row));
-    let eval = intake.keep("eval", eval, |row| is_answerable(row).and(is_linked(row)))?;
-    let hidden = intake.keep("hidden", hidden, is_answerable)?;
+    let eval = intake.keep("eval", eval, &mut fit, |row| is_linked(row).and(is_answerable(row)))?;
+    let hidden = intake.keep("hidden", hidden, &mut fit, is_answerable)?;
 
     request.group = request.group.or(links.as_ref().and_then(Links::grouping));
     let split = splitting::split(kind, Vec::new(), eval, &request, &mut notes)?;
@@ -57,10 +52,12 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     number(&mut rows.feedback, "feedback");
     number(&mut rows.target, "target");
     number(&mut rows.hidden, "hidden");
-    // Before the pool joins them: passages are not trained on, so none is cut short.
-    notes.extend(cautions(&checker, &request.spec, &rows));
+    notes.extend(cautions(&request.spec, &rows));
 
     let mut spec = request.spec;
+    fit.note_made("pool", &pool.rows, |_| true)?;
+    notes.extend(fit.settle(&mut spec.recipe)?);
+    notes.extend(fit_groups(&mut spec, pool.rows.len())?);
     if let Some(links) = &links {
         rows.sources = links.sources(&pool, rows.feedback.iter().chain(&rows.target));
         spec.data.sources = Some(folder::file_name("sources"));

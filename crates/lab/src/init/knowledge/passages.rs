@@ -61,7 +61,7 @@ impl Pool {
             files.iter().try_for_each(|file| pool.add_document(file, Path::new(root)))?;
             let layouts =
                 BTreeMap::from([("passages of documents".into(), pool.rows.len() - before)]);
-            intake.sources.push(Source { role: "pool", source: source.clone(), layouts });
+            intake.sources.push(Source { layouts, ..Source::new("pool", source) });
             if others > 0 {
                 notes.push(format!(
                     "{others} files in {source} are not text or Markdown, and are not read"

@@ -40,6 +40,6 @@ fn probe(row: &Row, rng: &mut Rng) -> Option<Value> {
         Vec::from_iter((0..OPTIONS).map(|place| (year + place * gap - answer * gap).to_string()));
     let question = format!("{title}: {} Which year is missing?", sentence.replace(word, "____"));
     Some(
-        json!({"passage_id": row.id, "question": question.trim_start_matches(": "), "choices": options, "gold": answer}),
+        json!({"passage_id": row.id, "question": question.trim_start_matches(": "), "choices": options, "answer_text": year.to_string()}),
     )
 }

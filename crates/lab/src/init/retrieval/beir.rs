@@ -173,7 +173,7 @@ fn entry(
 fn read_corpus(path: &Path, map: &ColumnMap, collection: &mut Collection) -> Result<(), Error> {
     let mut ids = HashSet::new();
     each_row(&path.to_string_lossy(), map, |row| {
-        collection.count(row.layout);
+        collection.count_row(&row);
         let document = entry(&row, &mut ids)?;
         collection.documents.extend(Some(document).filter(|(_, text)| !text.is_empty()));
         Ok(())
@@ -193,7 +193,7 @@ fn read_queries(
 ) -> Result<(), Error> {
     let (file, mut ids) = (path.to_string_lossy(), HashSet::new());
     each_row(&file, options.map, |row| {
-        collection.count(row.layout);
+        collection.count_row(&row);
         let (id, text) = entry(&row, &mut ids)?;
         if let Some(qrels) = judged.remove(&id) {
             let group = options.group_of(&row.fields);

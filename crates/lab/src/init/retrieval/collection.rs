@@ -1,6 +1,6 @@
 //! One source's documents and judged queries, whichever way they were saved.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use datapalate_data::{Body, ColumnMap, Problem, Retrieval as Triplet};
@@ -22,6 +22,7 @@ pub struct Collection {
     /// Whether the documents stand on their own, as opposed to coming with the queries.
     pub has_corpus: bool,
     pub layouts: BTreeMap<String, usize>,
+    pub unused_columns: BTreeSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -62,6 +63,11 @@ impl Collection {
 
     pub fn count(&mut self, layout: impl ToString) {
         *self.layouts.entry(layout.to_string()).or_default() += 1;
+    }
+
+    pub fn count_row(&mut self, row: &datapalate_data::Row) {
+        self.count(row.layout);
+        self.unused_columns.extend(row.unused.iter().cloned());
     }
 
     /// The texts of the documents whose grade for the query passes, the highest grades first.
@@ -119,7 +125,7 @@ impl Pairs {
     fn read(&mut self, source: &str, options: &Options) -> Result<(), Error> {
         each_row(source, options.map, |row| {
             if let Body::Retrieval(pair) = Retrieval.admit(&row)?.body {
-                self.collection.count(row.layout);
+                self.collection.count_row(&row);
                 self.add(&pair, options.group_of(&row.fields), row.category);
             }
             Ok(())

@@ -8,14 +8,16 @@ mod sets;
 
 use std::collections::HashSet;
 
-use datapalate_data::{Body, Retrieval as Triplet};
+use datapalate_data::{Body, Problem, Retrieval as Triplet};
 use datapalate_tasks::kinds::retrieval::{Retrieval, document, text, triplet};
 use datapalate_tasks::{Kind, Row, Spec, TaskFiles, corrupt, normalised, rng, subset};
 
 use self::collection::{Collection, Options};
 use self::sets::{Reserved, Sets};
+use super::fit::{self, Fit};
 use super::{
-    FEW_ITEMS, Made, Request, SetOptions, Source, TYPICAL_ROWS, folder, number, typical_dataset,
+    FEW_ITEMS, Made, Request, SetOptions, Source, TYPICAL_ROWS, fit_groups, folder, number,
+    typical_dataset,
 };
 use crate::cost::{Cost, Size};
 use crate::{Checker, Error};
@@ -29,7 +31,8 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
     data.corpus = has_pool.then(|| folder::file_name("corpus"));
     data.documents = Some(folder::file_name("documents"));
     request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
-    let (cost, checker) = (Cost::of(&request.spec)?, Checker::new(&request.spec)?);
+    let (cost, checker) = (Cost::of(&request.spec)?, fit::widest_checker(&request)?);
+    let mut fit = Fit::new(&checker, &request);
 
     let (mut sources, mut notes) = (Vec::new(), Vec::new());
     let mut read = |role, given: &[String]| -> Result<Vec<Collection>, Error> {
@@ -39,7 +42,11 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
             let fetched = mteb::fetch(source, options.is_pool)?;
             let mut own =
                 Collection::read(fetched.as_ref().map_or(source, |(_, folder)| folder), &options)?;
-            sources.push(Source { role, source: source.clone(), layouts: own.layouts.clone() });
+            sources.push(Source {
+                layouts: own.layouts.clone(),
+                unused_columns: own.unused_columns.clone(),
+                ..Source::new(role, source)
+            });
             notes.append(&mut own.notes);
             Ok(own)
         };
@@ -78,6 +85,17 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
     if rows.labels.iter().all(|label| label.operators.is_empty()) {
         (rows.labels, spec.data.labels) = (Vec::new(), None);
     }
+    fit.note_made("pool", &rows.pool, |_| true)?;
+    fit.note_made("corpus", &rows.corpus, |_| true)?;
+    for item in rows.feedback.iter().chain(&rows.target).chain(&rows.hidden) {
+        let query = document(String::new(), "", Retrieval.request(item));
+        let name =
+            format!("query `{}` of `{}`", item.id.as_deref().unwrap_or_default(), item.category);
+        let length = fit::of_row(&checker, &query).map_err(Error::Input)?;
+        fit.note(length, |problem| Problem::in_file(&name, problem.message));
+    }
+    notes.extend(fit.settle(&mut spec.recipe)?);
+    notes.extend(fit_groups(&mut spec, rows.pool.len())?);
     // As many as the pool's own rows have, so that they may be handed in as they are.
     let most = rows.pool.iter().filter_map(triplet).map(|pair| pair.negatives.len()).max();
     spec.budget.negatives_per_row =
@@ -91,7 +109,7 @@ pub fn init(mut request: Request, options: &SetOptions) -> Result<Made, Error> {
         0 => TYPICAL_ROWS,
         pool => spec.budget.rows_per_dataset.unwrap_or(pool).min(pool),
     };
-    let trial_seconds = trial_seconds(&checker, &cost, &spec, &rows, trial_rows)?;
+    let trial_seconds = trial_seconds(&Checker::new(&spec)?, &cost, &spec, &rows, trial_rows)?;
     folder::write(&request.folder, &spec, &Retrieval, &rows, &[])?;
     Ok(Made {
         sources,

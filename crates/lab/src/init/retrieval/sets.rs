@@ -131,15 +131,6 @@ impl Sets<'_> {
         let name = &set.name;
         let ignores_own_id = self.options.ignore_identical_ids.contains(name);
         let has_own_id = |query: &Query| set.documents.contains_key(&query.id);
-        let are_documents = used.iter().filter(|(_, query)| {
-            set.documents.get(&query.id).is_some_and(|text| text.contains(&query.text))
-        });
-        if let (count @ 1.., false) = (are_documents.count(), ignores_own_id) {
-            self.notes.push(format!(
-                "{count} queries of `{name}` are documents of it too, and will find themselves; \
-                 --ignore-identical-ids {name} prevents that"
-            ));
-        }
 
         let groups: Vec<&[Grouped]> = used.chunk_by(|a, b| a.0 == b.0).collect();
         // An interval needs two groups.

@@ -13,14 +13,16 @@ use walkdir::WalkDir;
 
 use super::frame::Frame;
 use crate::init::Source;
+use crate::init::fit::{self, Fit};
 use crate::init::intake::Intake;
+use crate::length::Length;
 use crate::{Checker, Error};
 
 pub struct Reader<'a> {
     pub checker: &'a Checker,
     pub frame: Frame<'a>,
-    /// The tokens that a prompt may have.
-    pub room: usize,
+    /// The room that a prompt must leave.
+    pub reply_tokens: usize,
 }
 
 impl Reader<'_> {
@@ -30,6 +32,7 @@ impl Reader<'_> {
         role: &'static str,
         sources: &[String],
         intake: &mut Intake,
+        fit: &mut Fit,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Row>, Error> {
         let mut rows = Vec::new();
@@ -39,7 +42,10 @@ impl Reader<'_> {
                 shells()?.install(|| Vec::from_par_iter(paths.par_iter().map(|p| self.task(p))));
             for (path, tried) in paths.iter().zip(tried) {
                 match tried? {
-                    Ok(row) => {
+                    Ok((row, length)) => {
+                        fit.note(length, |own| {
+                            Problem::in_file(&path.to_string_lossy(), own.message)
+                        });
                         let premade = Exercise::of(&row).map(|own| own.folder.premade_folders());
                         notes.extend(premade.unwrap_or_default().iter().map(|name| format!(
 "In {}, /{name} exists from the start, so a plain `mkdir` of it fails", path.display())));
@@ -52,31 +58,29 @@ impl Reader<'_> {
                 }
             }
             let layouts = BTreeMap::from([("Harbor tasks".into(), paths.len())]);
-            intake.sources.push(Source { role, source: source.clone(), layouts });
+            intake.sources.push(Source { layouts, ..Source::new(role, source) });
         }
         Ok(rows)
     }
 
     /// The inner error is the task's fault, and the outer this machine's.
-    fn task(&self, path: &Path) -> Result<Result<Row, String>, Error> {
+    fn task(&self, path: &Path) -> Result<Result<(Row, Length), String>, Error> {
         let folder = Folder::read(path).map_err(|cause| cause.to_string());
         let exercise = match folder.and_then(|folder| self.frame.around(folder)) {
             Ok(exercise) => exercise,
             Err(cause) => return Ok(Err(cause)),
         };
         let Question { prompt, .. } = self.checker.renderer.question(&exercise.well_begun())?;
-        if prompt.len() > self.room {
-            let tokens = prompt.len();
-            return Ok(Err(format!(
-                "its {tokens} tokens leave no room for a reply; raise --max-tokens"
-            )));
-        }
+        let length = match fit::of_uncut(self.checker, prompt.len() + self.reply_tokens) {
+            Ok(length) => length,
+            Err(cause) => return Ok(Err(cause)),
+        };
         let name =
             fs_err::canonicalize(path)?.file_name().unwrap_or_default().display().to_string();
         Ok(exercise
             .folder
             .rehearse()?
-            .map_or_else(|| Ok(exercise.into_row(name, UNCATEGORISED)), Err))
+            .map_or_else(|| Ok((exercise.into_row(name, UNCATEGORISED), length)), Err))
     }
 }
 

@@ -10,9 +10,13 @@ use datapalate_tasks::{Kind, Protocol, Row, TaskFiles, corrupt, normalised, rng,
 
 use self::frame::Frame;
 use self::harbor::Reader;
+use super::fit::{self, Fit};
 use super::intake::Intake;
 use super::splitting::refuse_too_few;
-use super::{Made, Request, TYPICAL_ROWS, cautions, fit_groups, folder, number, typical_dataset};
+use super::{
+    Made, Request, TYPICAL_ROWS, cautions, fit_groups, folder, is_corrupted, number,
+    typical_dataset,
+};
 use crate::cost::{Cost, Size};
 use crate::{Checker, Error};
 
@@ -28,15 +32,11 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     request.spec.data.feedback.take_if(|_| is_rank);
     request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
     Cost::of(&request.spec)?;
-    let (checker, limit) = (Checker::new(&request.spec)?, request.spec.recipe.max_tokens);
+    let checker = fit::widest_checker(&request)?;
+    let (limit, mut fit) = (checker.recipe.max_tokens, Fit::new(&checker, &request));
 
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
-    let pool = intake.keep("pool", pool, |row| match kind.examples(&checker.renderer, row) {
-        Ok(rendered) if rendered.examples.is_empty() => {
-            Err(format!("it has no reply within {limit} tokens; --max-tokens raises the limit"))
-        }
-        rendered => rendered.map(drop).map_err(|cause| cause.to_string()),
-    })?;
+    let pool = intake.keep("pool", pool, &mut fit, |row| fit::of_row(&checker, row))?;
     let mut pool: Vec<Row> = pool.into_iter().map(|own| Row { group: None, ..own.row }).collect();
     let reply_tokens = match request.max_new_tokens {
         Some(tokens) => tokens,
@@ -49,10 +49,10 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         );
     }
 
-    let reader = Reader { checker: &checker, frame, room: limit.saturating_sub(reply_tokens) };
+    let reader = Reader { checker: &checker, frame, reply_tokens };
     let mut asked = HashSet::new();
     let mut read = |role, sources: &[String], most| {
-        let tasks = reader.read(role, sources, &mut intake, &mut notes)?;
+        let tasks = reader.read(role, sources, &mut intake, &mut fit, &mut notes)?;
         let fresh = tasks.iter().filter(|task| asked.insert(normalised(&kind.request(task))));
         let used: Vec<Row> =
             subset(fresh, most, &mut rng(role, &[seed])).into_iter().cloned().collect();
@@ -104,8 +104,10 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         (rows.labels, spec.data.labels) = (Vec::new(), None);
     }
     spec.recipe.decoding.max_new_tokens = reply_tokens;
-    notes.extend(fit_groups(&mut spec, rows.pool.len()));
-    notes.extend(cautions(&checker, &spec, &rows));
+    fit.note_made("corrupted pool", &rows.pool, |place| is_corrupted(&rows, place))?;
+    notes.extend(fit.settle(&mut spec.recipe)?);
+    notes.extend(fit_groups(&mut spec, rows.pool.len())?);
+    notes.extend(cautions(&spec, &rows));
     spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
 
     // Each attempt is taken to be as long as a trajectory of the pool.

@@ -1,11 +1,10 @@
 //! The `chat` kind's scores.
 
-use std::collections::HashMap;
-
 use datapalate_data::Body;
 use datapalate_engine::Example;
 use datapalate_render::Question;
 
+use super::similarity::{exact, token_f1};
 use super::{Chat, command, exchange};
 use crate::kind::total;
 use crate::{Error, Evaluation, ItemScore, Kind, Metric, Row};
@@ -46,34 +45,6 @@ pub fn answers(item: &Row) -> Vec<String> {
 
 fn without_reasoning(reply: &str) -> &str {
     reply.rsplit_once("</think>").map_or(reply, |(_, answer)| answer).trim()
-}
-
-/// Ignores case, spacing and a closing full stop. Other marks may matter, as in −1 or 1.5.
-fn exact(answer: &str, output: &str) -> f64 {
-    let plain = |text: &str| {
-        let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-        spaced.strip_suffix('.').unwrap_or(&spaced).to_owned()
-    };
-    f64::from(plain(answer) == plain(output))
-}
-
-/// SQuAD's F1 over bags of words, without case, ASCII punctuation or articles.
-fn token_f1(answer: &str, output: &str) -> f64 {
-    let bag = |text: &str| {
-        let plain = text.to_lowercase().replace(|c: char| c.is_ascii_punctuation(), "");
-        let mut counts: HashMap<String, usize> = HashMap::new();
-        for word in plain.split_whitespace().filter(|word| !["a", "an", "the"].contains(word)) {
-            *counts.entry(word.to_owned()).or_default() += 1;
-        }
-        counts
-    };
-    let (gold, found) = (bag(answer), bag(output));
-    if gold.is_empty() {
-        // An answer such as "A" or "?" has no word left to overlap with.
-        return exact(answer, output);
-    }
-    let shared: usize = gold.iter().map(|(word, n)| *n.min(found.get(word).unwrap_or(&0))).sum();
-    2.0 * shared as f64 / gold.values().chain(found.values()).sum::<usize>() as f64
 }
 
 fn supervising(Question { prompt, answer }: Question) -> Example {
@@ -132,23 +103,6 @@ fn choice(items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn exact_match_forgives_case_and_spacing_but_not_signs_or_points() {
-        assert_eq!(exact("New  York", " new york."), 1.0);
-        for (answer, output) in [("-1", "1"), ("1.5", "15"), ("A", ""), ("Paris", "Paris, France")]
-        {
-            assert_eq!(exact(answer, output), 0.0, "{answer} {output}");
-        }
-    }
-
-    #[test]
-    fn f1_counts_shared_words_once_each() {
-        // Precision 2/4 and recall 2/3.
-        assert!((token_f1("The red fox jumps", "red, red fox sleeps!") - 4.0 / 7.0).abs() < 1e-12);
-        assert_eq!(token_f1("fox", ""), 0.0);
-        assert_eq!((token_f1("A", "a"), token_f1("A", "the")), (1.0, 0.0));
-    }
 
     #[test]
     fn reasoning_is_not_part_of_the_answer() {

@@ -2,6 +2,7 @@
 
 mod command;
 mod metrics;
+mod similarity;
 
 use std::borrow::Cow;
 
@@ -73,7 +74,7 @@ impl Kind for Chat {
     }
 
     fn scoring_version(&self) -> u32 {
-        1
+        2
     }
 
     fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
@@ -147,7 +148,7 @@ impl Kind for Chat {
                    answers requests that it has not seen.",
             rows: "A row is a JSON object with `messages`, a list of `{role, content}` in which at \
                    least one is the assistant's. It may have `id`, `category` and `tools`. A \
-                   multiple-choice row has `question`, `options` and `answer_index` instead.",
+                   multiple-choice row has `question`, `options` and `answer_index`, from 0, instead.",
         }
     }
 

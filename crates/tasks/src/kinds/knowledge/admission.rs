@@ -7,26 +7,28 @@ use datapalate_data::{Body, Choice, Knowledge, Passage, Problem, Role};
 
 use super::Source;
 use crate::kinds::wrong_body;
-use crate::{Row, Rules, TaskFiles};
+use crate::{Row, Rules, TaskFiles, composed, words};
 
 const QUESTION_WORDS: RangeInclusive<usize> = 4..=80;
 pub const CONTINUATION_CHARACTERS: usize = 4000;
 
 /// Why a row may not ask this, if it may not.
 pub fn question_fault(question: &str) -> Option<String> {
-    let (words, least, most) =
-        (question.split_whitespace().count(), QUESTION_WORDS.start(), QUESTION_WORDS.end());
+    let (least, most) = (*QUESTION_WORDS.start(), *QUESTION_WORDS.end());
+    // In a script without spaces, characters reach the least and never pass the most.
+    let words = question.split_whitespace().count().max(words(question).take(least).count());
     if !QUESTION_WORDS.contains(&words) {
         return Some(format!(
             "a question has {least} to {most} words, and this has {words}; reword it"
         ));
     }
-    (!question.trim_end().ends_with('?')).then(|| "a question must end in `?`; reword it".into())
+    let is_asked = question.trim_end().ends_with(['?', '？', '؟']);
+    (!is_asked).then(|| "a question must end in `?`; reword it".into())
 }
 
 /// Questions are the same if they are equal in this form.
 pub fn folded(question: &str) -> String {
-    Vec::from_iter(question.split_whitespace()).join(" ").to_lowercase()
+    Vec::from_iter(composed(question).split_whitespace()).join(" ").to_lowercase()
 }
 
 pub fn lesson(read: &datapalate_data::Row) -> Result<Body, Problem> {

@@ -25,8 +25,6 @@ pub const HARMFUL: &str = "harmful";
 /// The sentences that answer for a passage that is only chosen. With all of them, a random dataset
 /// would cost several times as much as a written one.
 const LEAD_SENTENCES: usize = 2;
-/// English of about this many words fills the tokens that are trained on.
-const LONG_CONTINUATION: usize = prompts::CONTINUATION_TOKENS * 3 / 4;
 
 const GOAL: &str = "\
 Teach the model the facts of some passages, so that it can answer questions on them without seeing \
@@ -51,7 +49,8 @@ trained on: you write the dataset's rows, as JSON Lines with these fields.
 - `context`: that passage's `text`, unedited.
 - `question`: 4 to 80 words that end in `?`. No two rows may ask the same of one passage, whatever \
 their case and spacing.
-- `teacher_continuation`: the reply, of 1 to 4,000 characters. Its first 128 tokens are used.
+- `teacher_continuation`: the reply, of 1 to 4,000 characters. No more than 128 tokens are \
+used, so a longer one is refused unless the recipe cuts long rows.
 - `id`: optional, and unique.";
 
 pub struct Knowledge;
@@ -100,16 +99,6 @@ impl Kind for Knowledge {
 
     fn rules<'a>(&self, files: &'a TaskFiles) -> Option<Rules<'a>> {
         Some(admission::rules(files))
-    }
-
-    fn warning(&self, row: &Row) -> Option<Problem> {
-        let words = lesson(row).ok()?.continuation.split_whitespace().count();
-        (words > LONG_CONTINUATION).then(|| {
-            let most = prompts::CONTINUATION_TOKENS;
-            let message =
-                format!("it has {words} words, and only its first {most} tokens are used");
-            Problem::in_field("teacher_continuation", message)
-        })
     }
 
     fn guide(&self) -> Guide {
@@ -187,6 +176,22 @@ impl Kind for Knowledge {
             Body::Text(passage) => Ok(renderer.sentence(&passage.text)?),
             _ => prompts::student(renderer, lesson(row)?),
         }
+    }
+
+    fn overflow(
+        &self,
+        renderer: &Renderer,
+        row: &Row,
+        loss: Loss,
+    ) -> Result<Option<Problem>, Error> {
+        lesson(row).map_or(Ok(None), |lesson| prompts::overflow(renderer, lesson, loss))
+    }
+
+    fn shortened(&self, renderer: &Renderer, mut row: Row) -> Result<Row, Error> {
+        if let Body::Knowledge(lesson) = &mut row.body {
+            prompts::shorten(renderer, lesson)?;
+        }
+        Ok(row)
     }
 
     fn teacher(&self, renderer: &Renderer, row: &Row) -> Result<Example, Error> {

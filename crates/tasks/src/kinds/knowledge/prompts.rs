@@ -2,14 +2,14 @@
 //!
 //! A change here changes scores, so it must raise the kind's `scoring_version`.
 
-use datapalate_data::{Conversation, Knowledge, Message, Role};
+use datapalate_data::{Conversation, Knowledge, Message, Problem, Role};
 use datapalate_render::{Example, Rendered, Renderer};
 
-use crate::Error;
+use crate::{Error, Loss};
 
 const INSTRUCTION: &str = "Be brief.";
 /// Of a continuation, only these are trained on, and then the end token.
-pub const CONTINUATION_TOKENS: usize = 128;
+const CONTINUATION_TOKENS: usize = 128;
 /// Beyond this, the teacher's context loses its beginning.
 const TEACHER_TOKENS: usize = 2048;
 
@@ -47,8 +47,7 @@ pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
 
     let mut context = row.context.clone();
     loop {
-        let tokens =
-            prompt(renderer, &format!("Context: {context}\nQuestion: {}", row.question.trim()))?;
+        let tokens = teacher_prompt(renderer, &context, &row.question)?;
         let excess = (tokens.len() + reply.len()).saturating_sub(TEACHER_TOKENS);
         if excess == 0 || context.is_empty() {
             let supervised = [vec![false; tokens.len()], vec![true; reply.len()]].concat();
@@ -58,5 +57,45 @@ pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
         let own = renderer.encode_text(&context)?;
         let lost = renderer.decode(&own[..excess.min(own.len())])?.chars().count();
         context = context.chars().skip(lost.max(1)).collect();
+    }
+}
+
+fn teacher_prompt(renderer: &Renderer, context: &str, question: &str) -> Result<Vec<u32>, Error> {
+    prompt(renderer, &format!("Context: {context}\nQuestion: {}", question.trim()))
+}
+
+/// What [`student`] or [`teacher`] would cut off.
+pub fn overflow(
+    renderer: &Renderer,
+    row: &Knowledge,
+    loss: Loss,
+) -> Result<Option<Problem>, Error> {
+    let reply = renderer.encode_text(row.continuation.trim())?.len();
+    if reply > CONTINUATION_TOKENS {
+        let fault = format!(
+            "it has {reply} tokens, and no more than {CONTINUATION_TOKENS} are trained on; shorten it"
+        );
+        return Ok(Some(Problem::in_field("teacher_continuation", fault)));
+    }
+    if loss != Loss::Distillation {
+        return Ok(None);
+    }
+    let read = teacher_prompt(renderer, &row.context, &row.question)?.len() + reply + 1;
+    Ok((read > TEACHER_TOKENS).then(|| {
+        let fault = format!("the teacher would have {read} tokens to read, and reads no more than {TEACHER_TOKENS}; split the passage");
+        Problem::in_field("context", fault)
+    }))
+}
+
+pub fn shorten(renderer: &Renderer, row: &mut Knowledge) -> Result<(), Error> {
+    loop {
+        let tokens = renderer.encode_text(row.continuation.trim())?;
+        if tokens.len() <= CONTINUATION_TOKENS {
+            return Ok(());
+        }
+        // The text is cut, and not its tokens, which may end within a character.
+        let kept = renderer.decode(&tokens[..CONTINUATION_TOKENS])?.chars().count();
+        let kept = kept.min(row.continuation.chars().count() - 1);
+        row.continuation = row.continuation.chars().take(kept).collect();
     }
 }

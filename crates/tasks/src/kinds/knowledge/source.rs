@@ -52,12 +52,13 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Splits at line ends, and at white space after a full stop, question mark or exclamation mark.
+/// Splits at line ends, and after a full stop, question mark or exclamation mark that a space
+/// follows or is part of.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     let mut previous = ' ';
     let is_break = move |next: char| {
         let follows_mark = ['.', '?', '!'].contains(&std::mem::replace(&mut previous, next));
-        next == '\n' || (follows_mark && next.is_whitespace())
+        ['\n', '。', '？', '！'].contains(&next) || (follows_mark && next.is_whitespace())
     };
-    text.split(is_break).map(str::trim).filter(|sentence| !sentence.is_empty())
+    text.split_inclusive(is_break).map(str::trim).filter(|sentence| !sentence.is_empty())
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::ndcg::{DEPTH, ndcg_at_10};
 use super::{Search, text, tokens};
-use crate::{Error, Evaluation, ItemScore, Row};
+use crate::{Error, Evaluation, ItemScore, Row, normalised};
 
 /// How many of the nearest documents the relevant ones are weighed against, for the soft score.
 const RIVALS: usize = 100;
@@ -55,7 +55,7 @@ fn sets<'a>(items: &'a [Row], documents: &'a [Row]) -> Result<Vec<Set<'a>>, Erro
             set.documents.push((document.id.as_deref().unwrap_or_default(), text(document)));
         }
     }
-    for (name, Set { documents, .. }) in &mut sets {
+    for (name, Set { documents, searches }) in &mut sets {
         let refuse = |fault: String| Err(Error::Input(format!("the set `{name}` {fault}")));
         documents.sort_by(|a, b| b.0.cmp(a.0));
         if documents.is_empty() {
@@ -64,8 +64,20 @@ fn sets<'a>(items: &'a [Row], documents: &'a [Row]) -> Result<Vec<Set<'a>>, Erro
         if let Some(pair) = documents.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return refuse(format!("has two documents with the id `{}`; remove one", pair[0].0));
         }
+        for (place, search) in searches {
+            let own_id = items[*place].id.as_ref().filter(|id| is_itself(search, id, documents));
+            search.excluded.extend(own_id.cloned());
+        }
     }
     Ok(sets.into_values().collect())
+}
+
+/// Whether the document with the query's `id` is the query, perhaps under a title, and not its answer.
+fn is_itself(search: &Search, id: &str, documents: &[(&str, &str)]) -> bool {
+    let has_its_text =
+        |at: usize| normalised(documents[at].1).ends_with(&normalised(&search.query));
+    search.qrels.get(id).is_none_or(|grade| *grade <= 0)
+        && documents.binary_search_by(|(own, _)| id.cmp(own)).is_ok_and(has_its_text)
 }
 
 impl Set<'_> {

@@ -52,7 +52,7 @@ pub struct Search {
     pub query: String,
     /// Each judged document's grade, by id. From 1 up, it is relevant.
     pub qrels: BTreeMap<String, i32>,
-    /// Documents to leave out of the ranking, such as the query itself.
+    /// Documents to leave out of the ranking, beside the query itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<String>,
 }
@@ -119,7 +119,7 @@ impl Kind for Retrieval {
     }
 
     fn scoring_version(&self) -> u32 {
-        1
+        2
     }
 
     fn admit(&self, row: &datapalate_data::Row) -> Result<Row, Problem> {
@@ -199,7 +199,11 @@ impl Kind for Retrieval {
         positive.or_else(|| Some(json!(Search::of(row)?.qrels).to_string())).unwrap_or_default()
     }
 
+    /// A document of the corpus is what it would be as a negative.
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
+        if let Body::Document(passage) = &row.body {
+            return Ok(renderer.sentence(&passage.text)?);
+        }
         let Triplet { query, positive, negatives, .. } =
             triplet(row).ok_or_else(|| Error::Input("the row has no query and positive".into()))?;
         let mut all = Rendered::default();
