@@ -61,7 +61,8 @@ impl Overrun {
         };
         let (most, rows) = (checker.most_tokens(), if *count == 1 { "row" } else { "rows" });
         let fix = if *longest > most {
-            format!(", and the model reads no more than {most}. Shorten or remove them")
+            let context = model::context(&checker.recipe);
+            format!(", and the model reads no more than {context}. Shorten or remove them")
         } else if longest > limit {
             format!(" to the limit of {limit}. To fit them all, raise {limit_key} to {longest}")
         } else {

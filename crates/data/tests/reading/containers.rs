@@ -179,7 +179,9 @@ fn a_folder_that_is_not_one_dataset_is_refused() {
 
 #[test]
 fn parquet_padding_neither_merges_schemas_nor_invents_arguments() {
-    let rows = read_file("calls.parquet", PARQUET, &[]);
+    let with_picture = read_file("calls.parquet", PARQUET, &[]).remove(0).unwrap_err();
+    assert!(with_picture.message.contains("only text"), "{with_picture}");
+    let rows = read_file("calls.parquet", PARQUET, &["--ignore thumbnail"]);
     assert_eq!(lines(&rows), [Ok(1), Ok(2), Ok(3)]);
     let fields = &rows[0].as_ref().unwrap().fields;
     assert_eq!(
@@ -198,7 +200,7 @@ fn damaged_parquet_is_a_problem_and_no_panic() {
     let is_refused = |&at: &usize| {
         let mut bytes = PARQUET.to_vec();
         bytes[at] ^= 0x06;
-        read_file("calls.parquet", bytes, &[]).iter().any(Result::is_err)
+        read_file("calls.parquet", bytes, &["--ignore thumbnail"]).iter().any(Result::is_err)
     };
     assert!((0..PARQUET.len()).step_by(13).filter(is_refused).count() > 20);
 }

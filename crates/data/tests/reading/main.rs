@@ -12,8 +12,16 @@ use std::path::Path;
 use datapalate_data::{Body, ColumnMap, Conversation, Problem, Row, rows};
 use serde_json::Value;
 
+/// Each is a pair for `--map`, or `--ignore COLUMN`.
 fn map(pairs: &[&str]) -> ColumnMap {
-    ColumnMap::parse(&Vec::from_iter(pairs.iter().map(|pair| pair.to_string()))).unwrap()
+    let (mut named, mut ignored) = (Vec::new(), Vec::new());
+    for pair in pairs {
+        match pair.strip_prefix("--ignore ") {
+            Some(column) => ignored.push(column.to_owned()),
+            None => named.push(pair.to_string()),
+        }
+    }
+    ColumnMap::parse(&named).unwrap().ignoring(&ignored)
 }
 
 fn folder(files: &[(&str, &[u8])]) -> tempfile::TempDir {

@@ -7,8 +7,19 @@ use crate::read_path;
 use crate::tool_calls::read_tool;
 
 /// Folders whose rows need a join or a reshape first.
-const RESHAPED: [&str; 6] =
-    ["cosqa", "fictionalqa-sample", "intercode-bash", "nl2bash", "seal-tools", "squad-dev"];
+const RESHAPED: [&str; 11] = [
+    "banking77",
+    "cosqa",
+    "fictionalqa-sample",
+    "intercode-bash",
+    "melo-usa",
+    "nl2bash",
+    "noisy-ag-news",
+    "seal-tools",
+    "snips",
+    "squad-dev",
+    "wrench-trec",
+];
 
 #[test]
 #[ignore = "needs public data"]
@@ -19,6 +30,8 @@ fn public_datasets_are_read_whole() {
     );
     let sources: [(&str, &[&str], Layout, usize); _] = [
         ("arc-easy", &[], Layout::MultipleChoice, 2376),
+        ("e2e-cleaned", &["prompt=ref", "completion=mr"], Layout::PromptCompletion, 4299),
+        ("e2e-cleaned", &["prompt=ref", "completion=orig_mr"], Layout::PromptCompletion, 4299),
         ("fictionalqa-sample/mcq_grades.jsonl", &[], Layout::MultipleChoice, 75),
         ("glaive", &[], Layout::ShareGpt, 300),
         ("intercode-bash/nl2bash_fs_*.json", &["completion=gold"], Layout::PromptCompletion, 200),
@@ -29,12 +42,12 @@ fn public_datasets_are_read_whole() {
         ("tau-bench-airline", &[], Layout::OpenAi, 100),
         ("terminus2-golden/*.trajectory*.json", &[], Layout::Atif, 8),
         ("terminus2-golden/*.traces.json", &[], Layout::OpenAi, 17),
-        ("tofu/full.json", &[], Layout::PromptCompletion, 4000),
+        ("tofu", &["--ignore *"], Layout::PromptCompletion, 4000 + 400 + 400 + 117 + 100),
         (
-            "tofu/*_perturbed.json",
+            "tofu/world_facts_perturbed.json",
             &["distractors=perturbed_answer"],
             Layout::MultipleChoice,
-            400 + 400 + 117 + 100,
+            117,
         ),
         ("xlam", &[], Layout::MsSwift, 1000),
     ];

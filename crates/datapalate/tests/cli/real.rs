@@ -101,7 +101,7 @@ fn public_conversations_keep_their_tokens_in_a_task_folder() {
         let (place, source) = (Place::new(), data(name));
         place.write_rows("eval.jsonl", crate::place::animals(0..20));
         place.json(&format!(
-            "init task --kind chat --pool {source} --eval eval.jsonl --max-tokens 8192 \
+            "init task --kind chat --pool {source} --eval eval.jsonl --max-tokens 16384 \
              --rows-per-dataset 5000"
         ));
         let [original, stored] =
