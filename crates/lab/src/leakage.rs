@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use datapalate_tasks::{Row, Split, Task, normalised};
+use datapalate_tasks::{Row, Split, Stems, Task, normalised};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -80,11 +80,14 @@ impl Leakage {
         let mut rows: Vec<Leak> = task
             .splits()
             .into_iter()
-            .flat_map(|split| leaks(&asked, &requests(task.split(split)), split))
+            .flat_map(|split| {
+                let found = leaks(&asked, &requests(task.split(split)), split);
+                with_choices(found, task, dataset, split)
+            })
             .collect();
         if !rows.is_empty() {
             let offered: HashSet<String> = requests(&task.rows.pool).into_iter().collect();
-            rows.iter_mut().for_each(|leak| leak.in_pool = offered.contains(&leak.row_text));
+            rows.iter_mut().for_each(|leak| leak.in_pool = offered.contains(&asked[leak.row - 1]));
         }
         let exact = rows.iter().filter(|leak| leak.exact).count();
         Self { exact, near: rows.len() - exact, rows }
@@ -97,6 +100,34 @@ impl Leakage {
             .flat_map(|leak| leak.copied.iter().map(|item| (leak.split, *item)))
             .collect()
     }
+}
+
+/// A multiple-choice item is copied by its question alone too, and not by a stock question.
+fn with_choices(found: Vec<Leak>, task: &Task, rows: &[Row], split: Split) -> Vec<Leak> {
+    let all = rows.iter().chain(Split::ALL.into_iter().flat_map(|split| task.split(split)));
+    let Some(stems) = Stems::among(task.kind, all) else { return found };
+    let items = task.split(split);
+    let asked = |rows: &[Row]| Vec::from_iter(rows.iter().map(|row| stems.asked(row)));
+    let among = |mut leaks: Vec<Leak>, is_copy: &dyn Fn(&Row, &Row) -> bool| {
+        leaks.retain_mut(|leak| {
+            let row = &rows[leak.row - 1];
+            leak.copied.retain(|item| is_copy(row, &items[*item]));
+            let closest = leak.copied.iter().find(|item| **item + 1 == leak.item);
+            let Some(item) = closest.or(leak.copied.first()).copied() else { return false };
+            (leak.item, leak.item_text) = (item + 1, task.kind.request(&items[item]));
+            true
+        });
+        leaks
+    };
+    let alone = among(leaks(&asked(rows), &asked(items), split), &|a, b| stems.are_one(a, b));
+    let mut found = [among(found, &|a, b| !stems.differ(a, b)), alone].concat();
+    found.sort_by_key(|leak| (leak.row, !leak.exact));
+    found.dedup_by(|later, first| {
+        let is_one_row = later.row == first.row;
+        first.copied.extend(later.copied.iter().filter(|_| is_one_row));
+        is_one_row
+    });
+    found
 }
 
 fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {

@@ -7,6 +7,7 @@ use aho_corasick::AhoCorasick;
 use datapalate_lab::Error;
 use datapalate_lab::optimize::RunReport;
 use datapalate_store::Store;
+use datapalate_tasks::normalised;
 use regex::{Captures, Regex};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -269,7 +270,7 @@ pub fn without_name(path: &str) -> (&str, &str) {
 
 /// Lower-case words between spaces, so that a match is of whole words.
 fn words(text: &str) -> String {
-    let lower = text.to_lowercase();
+    let lower = normalised(text);
     let words = lower.split(|sign: char| !sign.is_alphanumeric()).filter(|word| !word.is_empty());
     format!(" {} ", Vec::from_iter(words).join(" "))
 }
@@ -300,6 +301,7 @@ mod tests {
             format!("{shared}\nHow far is the café in Zürich from the old railway station?"),
             format!("{shared}\nName the river."),
             "What is the capital of Peru?\nLima\nQuito".into(),
+            "秘鲁的首都是哪里？".into(),
         ];
         let items =
             telling(&requests.map(|request| Asked { request, answer: "meow".into() }).into());
@@ -321,6 +323,7 @@ mod tests {
         for text in [
             r#"{"prompt": "12  CAT", "completion": "meow"}"#,
             r#"rows:\n12 cat\n"#,
+            "请问秘鲁的首都是哪里呢",
             r#"{"question": "What is the capital of Peru?", "options": ["Quito", "Lima"]}"#,
             r#"\"How far is the caf\\u00e9 in Z\\u00fcrich from the old railway station\""#,
         ] {

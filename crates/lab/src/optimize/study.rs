@@ -52,6 +52,7 @@ impl Lab {
             terms.apply(&mut task.spec)?;
             refuse_unplayable(&task)?;
             let bench = self.bench_at(task, terms.site.clone().configured()?)?;
+            bench.checker.refuse_long_pool(&bench.task.rows)?;
             ReferenceDatasets::draw(&bench, study.seed)?;
             let Bench { conditions, task, .. } = bench;
             for Entrant { name, launch } in &entrants {
@@ -147,7 +148,7 @@ impl Lab {
 
     fn reopen(&self, settings: &Settings, site: &Site) -> Result<Bench<'_>, Error> {
         let Settings { conditions, task_source, terms, .. } = settings;
-        let mut task = Task::open(task_source, Some(conditions.data_seed)).map_err(|cause| {
+        let mut task = Task::reopen(task_source, conditions.data_seed).map_err(|cause| {
             Error::Input(format!(
                 "the run needs its task as it was, at {task_source}; put it back there. ({cause})"
             ))

@@ -1,7 +1,7 @@
 //! `TASK.md`: all that an agent is told.
 
 use datapalate_engine::Tuning;
-use datapalate_tasks::{GROUPS, Loss, Order, Protocol, Recipe, Split};
+use datapalate_tasks::{GROUPS, LongRows, Loss, Order, Protocol, Recipe, Split};
 use serde_json::Value;
 
 use super::{Definition, Tools};
@@ -135,11 +135,17 @@ impl Tools<'_> {
         let first = task.spec.recipe.pretraining.as_ref().map_or_else(String::new, |first| {
             format!("- First, pre-training on your text, packed end to end: a rate of {}, batches of {}, epochs: {}. The rest is the fixed fine-tuning.\n", first.optimizer.learning_rate, first.batch, first.epochs)
         });
+        let length = match task.spec.recipe.long_rows {
+            LongRows::Cut => format!("A sequence is cut at {max_tokens} tokens"),
+            LongRows::Refuse => format!(
+                "A row may have at most {max_tokens} tokens. A dataset with a longer one is refused, at no cost in trials"
+            ),
+        };
         format!(
             "- Model: {model}, training {tuning}.\n{first}\
              - Loss: {loss}.\n\
              - AdamW at a rate of {}, batches of {}, epochs: {epochs}. {order}.\n\
-             - A sequence is cut at {max_tokens} tokens.{}",
+             - {length}.{}",
             optimizer.learning_rate,
             batch * accumulation,
             metric.unwrap_or_default()
