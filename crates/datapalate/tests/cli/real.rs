@@ -149,11 +149,11 @@ fn score_reproduces_the_papers_table() {
 
 #[test]
 #[ignore = "needs the real model"]
-fn the_rank_tasks_ship_the_calibration_of_their_own_recipe() {
+fn the_built_in_tasks_ship_the_calibration_of_their_own_recipe() {
     let place = Place::new();
     let store = Store::open(&place.path("store")).unwrap();
     let lab = Lab { store, cache: None, progress: Progress::new(Silent) };
-    for name in ["multi-turn", "terminal"] {
+    for (name, _) in datapalate_tasks::BUILT_IN {
         let bench = lab.bench(Task::open(name, None).unwrap()).unwrap();
         let shipped = bench.task.spec.calibration.as_ref().unwrap();
         assert_eq!(shipped.recipe_fingerprint, bench.conditions.recipe_fingerprint, "{name}");
