@@ -278,6 +278,10 @@ impl Store {
         self.update(run, "chosen = ?", &dataset)
     }
 
+    pub fn set_settings(&self, run: RunId, settings: &Value) -> Result<(), Error> {
+        self.update(run, "settings = ?", settings)
+    }
+
     pub fn set_finished(&self, run: RunId, result: &Value) -> Result<(), Error> {
         self.update(run, "status = 'finished', result = ?", result)
     }

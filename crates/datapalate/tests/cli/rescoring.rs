@@ -55,13 +55,18 @@ fn a_leaderboard_never_mixes_two_scorers() {
 }
 
 #[test]
-fn a_scorer_that_cannot_work_fails_before_any_training() {
+fn a_scorer_that_cannot_work_fails_before_any_training_and_a_mended_one_resumes() {
     let place = with_scorer();
     place.write("score.sh", "exit 3");
     for line in [COMPARE, "run task --agent random", "run task --agent random --protocol rank"] {
         place.run(line).ending_with(1);
     }
     assert_eq!(place.trainings(), 0);
+
+    place.write("score.sh", "while read -r item; do echo 1; done");
+    let (mended, new) = (place.json("resume run-1"), place.json("run task --agent rules"));
+    assert_eq!(mended["runs"][0]["target"]["score"], 100.0);
+    assert_eq!(mended["runs"][0]["recipe_fingerprint"], new["runs"][0]["recipe_fingerprint"]);
 }
 
 #[test]

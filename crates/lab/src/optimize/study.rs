@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::run::{carry_out, finish};
 use super::{Agent, ReferenceDatasets, Settings};
-use crate::{Bench, Entrant, Error, Lab, Launch, Plan, Site, Terms, seeds};
+use crate::{Bench, Conditions, Entrant, Error, Lab, Launch, Plan, Site, Terms, seeds};
 
 /// Every agent on every task, `repeats` times with consecutive seeds.
 pub struct Study {
@@ -127,7 +127,11 @@ impl Lab {
                 self.score_again(&bench, agents)?;
             }
             for (id, settings) in runs {
-                carry_out(&bench, *id, settings, agents(&settings.agent)?.as_ref())?;
+                let today = Settings { conditions: bench.conditions.clone(), ..settings.clone() };
+                if today != *settings {
+                    self.store.set_settings(*id, &serde_json::json!(today))?;
+                }
+                carry_out(&bench, *id, &today, agents(&settings.agent)?.as_ref())?;
             }
         }
         Ok(())
@@ -155,13 +159,27 @@ impl Lab {
         })?;
         terms.apply(&mut task.spec)?;
         let bench = self.bench_at(task, site.clone().or(terms.site.clone()).configured()?)?;
-        if bench.conditions != *conditions {
+        if !self.differ_only_in_scorer(&bench.conditions, conditions)? {
             return Err(Error::Input(format!(
                 "the task `{task_source}`, its recipe or the engine has changed since this run was \
                  recorded, so its scores would not be comparable. Restore it, or start a new run"
             )));
         }
         Ok(bench)
+    }
+
+    /// A scorer that was mended, or came with an upgrade, must not cost an agent its work. The run
+    /// is scored by today's, and filed under it.
+    fn differ_only_in_scorer(&self, a: &Conditions, b: &Conditions) -> Result<bool, Error> {
+        let rest = |own: &Conditions| {
+            let mut recipe = self.store.recipe(&own.recipe_fingerprint)?;
+            recipe["scoring"].take();
+            Ok::<_, Error>((
+                recipe,
+                Conditions { recipe_fingerprint: String::new(), ..own.clone() },
+            ))
+        };
+        Ok(rest(a)? == rest(b)?)
     }
 }
 
