@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::Price;
 use crate::keys::Server;
-use crate::outside::Rule;
+use crate::output_rule::Rule;
 
 pub const PRESETS: [(&str, &str); 3] = [
     ("claude-code", include_str!("../presets/claude-code.toml")),

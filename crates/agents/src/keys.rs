@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use datapalate_hub::host::{key_in, key_variable};
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use reqwest::Url;
 
 /// A shorter value, such as `EMPTY`, stands in for a key, and would be found everywhere.

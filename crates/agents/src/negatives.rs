@@ -3,11 +3,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datapalate_lab::{Error, Hit, View};
+use datapalate_arena::{Hit, Selection, View};
+use datapalate_records::Error;
 use datapalate_tasks::kinds::retrieval::{positives, text, triplet, with_negatives};
-use datapalate_tasks::{Row, rng, subset};
+use datapalate_tasks::{Row, Test, rng, subset};
 
-use crate::{Select, Selector};
+use crate::Selector;
 
 pub const BM25: Selector = miner("bm25", bm25);
 pub const DENSE: Selector = miner("dense", dense);
@@ -18,24 +19,24 @@ const SPARE: usize = 100;
 /// A negative's cosine must be this share below the positive's.
 const MARGIN: f32 = 0.05;
 
-const fn miner(name: &'static str, mine: fn(&View) -> Result<Vec<Row>, Error>) -> Selector {
-    Selector { name, kinds: &["retrieval"], select: Select::FromView(mine) }
+const fn miner(name: &'static str, mine: fn(&View) -> Result<Selection, Error>) -> Selector {
+    Selector::writing(name, |kind| kind.test == Test::Search, mine)
 }
 
-fn bm25(view: &View) -> Result<Vec<Row>, Error> {
+fn bm25(view: &View) -> Result<Selection, Error> {
     let (rows, queries) = drawn(view);
     let hits = view.search_bm25(&queries, view.negatives_per_row() + SPARE)?;
     Ok(with_nearest(view, &rows, hits))
 }
 
-fn dense(view: &View) -> Result<Vec<Row>, Error> {
+fn dense(view: &View) -> Result<Selection, Error> {
     let (rows, queries) = drawn(view);
     let hits = view.search_dense(&queries, view.negatives_per_row() + SPARE)?;
     Ok(with_nearest(view, &rows, hits))
 }
 
 /// Takes whatever scores about as high as the positive, or higher, for an unlabelled answer.
-fn dense_margin(view: &View) -> Result<Vec<Row>, Error> {
+fn dense_margin(view: &View) -> Result<Selection, Error> {
     let (rows, queries) = drawn(view);
     let mut hits = view.search_dense(&queries, view.negatives_per_row() + SPARE)?;
     let answers: Vec<String> = rows.iter().map(|row| view.kind().answer(row)).collect();
@@ -54,7 +55,7 @@ fn drawn<'a>(view: &View<'a>) -> (Vec<&'a Row>, Vec<String>) {
     (rows, queries)
 }
 
-fn with_nearest(view: &View, rows: &[&Row], hits: Vec<Vec<Hit>>) -> Vec<Row> {
+fn with_nearest(view: &View, rows: &[&Row], hits: Vec<Vec<Hit>>) -> Selection {
     // A query may have several rows, each with another of its answers.
     let mut labelled: HashMap<&str, HashSet<&str>> = HashMap::new();
     for pair in view.pool().iter().filter_map(triplet) {
@@ -66,5 +67,5 @@ fn with_nearest(view: &View, rows: &[&Row], hits: Vec<Vec<Hit>>) -> Vec<Row> {
         let fresh = texts.filter(|text| seen.insert(text)).take(view.negatives_per_row());
         with_negatives(row, fresh.map(String::from).collect())
     };
-    rows.iter().zip(hits).map(complete).collect()
+    Selection::Rows(rows.iter().zip(hits).map(complete).collect(), None)
 }

@@ -2,20 +2,21 @@
 
 use std::collections::{HashMap, HashSet};
 
-use datapalate_lab::{Error, Sampling, View};
+use datapalate_arena::{Sampling, Selection, View};
+use datapalate_records::Error;
 use datapalate_tasks::kinds::knowledge::{Source, folded, question_fault, sentences};
-use datapalate_tasks::{Row, rng, subset};
+use datapalate_tasks::{KindInfo, Loss, Row, rng, subset};
 
-use crate::{Select, Selector};
+use crate::Selector;
 
-const KINDS: &[&str] = &["knowledge"];
-
-pub const GENERIC: Selector =
-    Selector { name: "generic-question", kinds: KINDS, select: Select::FromView(generic) };
+pub const GENERIC: Selector = Selector::writing("generic-question", has_teacher, |view| {
+    Ok(Selection::Rows(generic(view)?, None))
+});
 pub const GAPS: Selector =
-    Selector { name: "fill-the-gap", kinds: KINDS, select: Select::FromView(gaps) };
-pub const HELPER: Selector =
-    Selector { name: "helper-questions", kinds: KINDS, select: Select::FromView(helper) };
+    Selector::writing("fill-the-gap", has_teacher, |view| Ok(Selection::Rows(gaps(view)?, None)));
+pub const HELPER: Selector = Selector::writing("helper-questions", has_teacher, |view| {
+    Ok(Selection::Rows(helper(view)?, None))
+});
 
 /// Of a sentence's words, those that a question quotes. More would break the rule on its length.
 const QUOTED_WORDS: usize = 60;
@@ -23,6 +24,10 @@ const QUESTION_TOKENS: usize = 32;
 /// It has no examples, since a small model asks about those instead.
 const HELPER_PROMPT: &str =
     "Turn this statement into a question that starts with What, Where or Which.\nStatement: ";
+
+fn has_teacher(kind: KindInfo) -> bool {
+    kind.losses.contains(&Loss::Distillation)
+}
 
 /// The passages that the splits draw on or, if the task does not say, all. In random order.
 fn passages<'a>(view: &View<'a>) -> Vec<Source<'a>> {

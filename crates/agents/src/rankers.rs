@@ -5,14 +5,14 @@
 
 use std::collections::HashSet;
 
+use datapalate_arena::{Selection, View};
 use datapalate_data::{Conversation, Message, Role};
-use datapalate_lab::calibrate::Baseline;
-use datapalate_lab::optimize::{Agent, Tools};
-use datapalate_lab::rank::{ASSIGNMENT_FILE, Assignment, METHOD_FILE};
-use datapalate_lab::{Error, View};
-use datapalate_tasks::kinds::terminal::{Terminal, actions};
-use datapalate_tasks::{GROUPS, Kind, Protocol, Row, rng, subset};
+use datapalate_records::Error;
+use datapalate_tasks::kinds::terminal::actions;
+use datapalate_tasks::{GROUPS, Kind, Protocol, Row, Test, rng};
 use rand::seq::SliceRandom;
+
+use crate::Selector;
 
 /// Rows whose embeddings are closer than this are duplicates.
 const SAME: f32 = 0.995;
@@ -20,71 +20,68 @@ const CLOSING_WORDS: [&str; 6] =
     ["done", "complete", "finished", "success", "all set", "anything else"];
 const ERROR_WORDS: [&str; 5] = ["error", "failed", "invalid", "not found", "exception"];
 
-#[derive(Clone, Copy)]
-pub struct Ranker {
-    pub name: &'static str,
+pub const RANDOM: Selector =
+    ranker("random", "Rows drawn at random.", |view| Ok(Selection::Order(shuffled(view))));
+pub const LENGTH: Selector = ranker("length", "The rows with the most tokens first.", by_length);
+pub const HIGH_LOSS: Selector = Selector {
+    suits: |kind| !kind.is_encoder(),
+    ..ranker(
+        "high-loss",
+        "The rows on which the untrained model's loss is highest first.",
+        |view| by_loss(view, 1.0),
+    )
+};
+pub const LOW_LOSS: Selector = Selector {
+    suits: |kind| !kind.is_encoder(),
+    ..ranker("low-loss", "The rows on which the untrained model's loss is lowest first.", |view| {
+        by_loss(view, -1.0)
+    })
+};
+pub const CUES: Selector = ranker(
+    "cues",
+    "First the rows that end with a reply, say that they are done, are well formed, and have no error and no repeated turn.",
+    |view| Ok(descending(view, |row| cues(view.kind(), &view.pool()[row]))),
+);
+pub const COVERAGE: Selector = ranker(
+    "coverage",
+    "Duplicates dropped; then each group takes the rows farthest from those it has, by the helper's embeddings.",
+    by_coverage,
+);
+
+const fn ranker(
+    name: &'static str,
     method: &'static str,
-    needs_decoder: bool,
-    /// Reorders positions in the pool, which come shuffled so that ties fall at random.
-    order: fn(&View, Vec<usize>) -> Result<Vec<usize>, Error>,
+    select: fn(&View) -> Result<Selection, Error>,
+) -> Selector {
+    Selector { name, protocol: Protocol::Rank, method, suits: |_| true, select }
 }
 
-pub const RANDOM: Ranker = Ranker {
-    name: "random",
-    method: "Rows drawn at random.",
-    needs_decoder: false,
-    order: |_, rows| Ok(rows),
-};
-pub const LENGTH: Ranker = Ranker {
-    name: "length",
-    method: "The rows with the most tokens first.",
-    needs_decoder: false,
-    order: by_length,
-};
-pub const HIGH_LOSS: Ranker = Ranker {
-    name: "high-loss",
-    method: "The rows on which the untrained model's loss is highest first.",
-    needs_decoder: true,
-    order: |view, rows| by_loss(view, rows, 1.0),
-};
-pub const LOW_LOSS: Ranker = Ranker {
-    name: "low-loss",
-    method: "The rows on which the untrained model's loss is lowest first.",
-    needs_decoder: true,
-    order: |view, rows| by_loss(view, rows, -1.0),
-};
-pub const CUES: Ranker = Ranker {
-    name: "cues",
-    method: "First the rows that end with a reply, say that they are done, are well formed, and have no error and no repeated turn.",
-    needs_decoder: false,
-    order: |view, rows| Ok(descending(rows, |row| cues(view.kind(), &view.pool()[row]))),
-};
-pub const COVERAGE: Ranker = Ranker {
-    name: "coverage",
-    method: "Duplicates dropped; then each group takes the rows farthest from those it has, by the helper's embeddings.",
-    needs_decoder: false,
-    order: by_coverage,
-};
-pub const RANKERS: [Ranker; 6] = [RANDOM, LENGTH, HIGH_LOSS, LOW_LOSS, CUES, COVERAGE];
+/// Positions in the pool. Every order starts from these, so that ties fall at random.
+fn shuffled(view: &View) -> Vec<usize> {
+    let mut rows = Vec::from_iter(0..view.pool().len());
+    rows.shuffle(&mut rng("ranker", &[view.seed]));
+    rows
+}
 
-fn descending(rows: Vec<usize>, value: impl Fn(usize) -> f64) -> Vec<usize> {
-    let mut valued: Vec<(usize, f64)> = rows.into_iter().map(|row| (row, value(row))).collect();
+fn descending(view: &View, value: impl Fn(usize) -> f64) -> Selection {
+    let mut valued: Vec<(usize, f64)> =
+        shuffled(view).into_iter().map(|row| (row, value(row))).collect();
     valued.sort_by(|a, b| b.1.total_cmp(&a.1));
-    valued.into_iter().map(|(row, _)| row).collect()
+    Selection::Order(valued.into_iter().map(|(row, _)| row).collect())
 }
 
 fn as_chosen(view: &View) -> Vec<Row> {
     view.pool().iter().map(|row| view.kind().as_chosen(row)).collect()
 }
 
-fn by_length(view: &View, rows: Vec<usize>) -> Result<Vec<usize>, Error> {
+fn by_length(view: &View) -> Result<Selection, Error> {
     let lengths = view.lengths(&as_chosen(view))?;
-    Ok(descending(rows, |row| lengths[row] as f64))
+    Ok(descending(view, |row| lengths[row] as f64))
 }
 
-fn by_loss(view: &View, rows: Vec<usize>, sign: f64) -> Result<Vec<usize>, Error> {
+fn by_loss(view: &View, sign: f64) -> Result<Selection, Error> {
     let losses = view.losses(&as_chosen(view))?;
-    Ok(descending(rows, |row| losses[row].loss.map_or(f64::NEG_INFINITY, |loss| sign * loss)))
+    Ok(descending(view, |row| losses[row].loss.map_or(f64::NEG_INFINITY, |loss| sign * loss)))
 }
 
 fn mentions(message: &Message, words: &[&str]) -> bool {
@@ -109,7 +106,7 @@ fn terminal_cues(conversation: &Conversation) -> f64 {
 
 /// One point for each sign that the row went well.
 fn cues(kind: &dyn Kind, row: &Row) -> f64 {
-    if let Some(conversation) = row.conversation().filter(|_| kind.name() == Terminal.name()) {
+    if let Some(conversation) = row.conversation().filter(|_| kind.info().test == Test::Shell) {
         return terminal_cues(conversation);
     }
     let messages = row.conversation().map_or(&[][..], |conversation| &conversation.messages);
@@ -130,14 +127,14 @@ fn cues(kind: &dyn Kind, row: &Row) -> f64 {
 }
 
 /// Farthest-first traversal, begun afresh for each group among the rows that are left.
-fn by_coverage(view: &View, rows: Vec<usize>) -> Result<Vec<usize>, Error> {
+fn by_coverage(view: &View) -> Result<Selection, Error> {
     let text = |row: &Row| format!("{}\n{}", view.kind().request(row), view.kind().answer(row));
     let vectors = view.small_model_embed(&Vec::from_iter(view.pool().iter().map(text)))?;
     let similarity =
         |a: usize, b: usize| vectors[a].iter().zip(&vectors[b]).map(|(a, b)| a * b).sum::<f32>();
     // For each row that is left: its similarity to the nearest in this group, and whether it repeats a chosen one.
     let mut left: Vec<(usize, f32, bool)> =
-        rows.into_iter().map(|row| (row, -1.0, false)).collect();
+        shuffled(view).into_iter().map(|row| (row, -1.0, false)).collect();
     let mut order = Vec::new();
     while order.len() < GROUPS * view.group_size() {
         let farthest = (0..left.len())
@@ -154,55 +151,5 @@ fn by_coverage(view: &View, rows: Vec<usize>) -> Result<Vec<usize>, Error> {
             };
         }
     }
-    Ok(order)
-}
-
-impl Ranker {
-    pub(crate) fn plays(&self, kind: &str) -> bool {
-        !(self.needs_decoder && kind == "retrieval")
-    }
-
-    fn ordered(&self, view: &View) -> Result<Vec<usize>, Error> {
-        let mut rows: Vec<usize> = (0..view.pool().len()).collect();
-        rows.shuffle(&mut rng("ranker", &[view.seed]));
-        (self.order)(view, rows)
-    }
-}
-
-impl Agent for Ranker {
-    fn play(&self, tools: &mut Tools) -> Result<(), Error> {
-        let view = tools.view();
-        let groups = self
-            .ordered(&view)?
-            .chunks(view.group_size())
-            .take(GROUPS)
-            .map(<[_]>::to_vec)
-            .collect();
-        fs_err::write(
-            tools.workspace.join(ASSIGNMENT_FILE),
-            Assignment { groups, predicted: None }.csv(view.pool()),
-        )?;
-        Ok(fs_err::write(tools.workspace.join(METHOD_FILE), format!("{}\n", self.method))?)
-    }
-}
-
-/// As a baseline, a ranker is its top group.
-impl Baseline for Ranker {
-    fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// With no more than the pool it has nothing to go by, and gives a random subset.
-    fn choose(&self, _: &dyn Kind, pool: &[Row], count: usize, seed: u64) -> Vec<Row> {
-        subset(pool, count, &mut rng("ranker", &[seed])).into_iter().cloned().collect()
-    }
-
-    fn suits(&self, view: &View) -> bool {
-        view.protocol() == Protocol::Rank && self.plays(view.kind().name())
-    }
-
-    fn choose_from(&self, view: &View) -> Result<Vec<Row>, Error> {
-        let top = self.ordered(view)?.into_iter().take(view.group_size());
-        Ok(top.map(|row| view.kind().as_chosen(&view.pool()[row])).collect())
-    }
+    Ok(Selection::Order(order))
 }

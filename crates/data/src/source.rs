@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use datapalate_hub::Hub;
+
 use crate::Problem;
 use crate::container::FileName;
 
@@ -37,14 +39,14 @@ fn is_glob(source: &str) -> bool {
 }
 
 fn hub_files(url: &str) -> Result<Vec<PathBuf>, String> {
-    let files = datapalate_hub::dataset_files(url).map_err(|error| error.to_string())?;
+    let files = Hub::from_env().dataset_files(url).map_err(|error| error.to_string())?;
     if !is_glob(url) {
         check_one_dataset(&files)?;
     }
     // BFCL's answers lie in a file of their own. If one is needed and missing, its reader says so.
     if let Some((folder, name)) = url.rsplit_once('/').filter(|(_, name)| name.starts_with("BFCL_"))
     {
-        let _ = datapalate_hub::dataset_files(&format!("{folder}/possible_answer/{name}"));
+        let _ = Hub::from_env().dataset_files(&format!("{folder}/possible_answer/{name}"));
     }
     Ok(files)
 }

@@ -9,8 +9,10 @@ mod table;
 use std::path::Path;
 use std::time::Instant;
 
+use datapalate_arena::Arena;
 use datapalate_engine::CacheSettings;
-use datapalate_lab::{Bench, Lab, Plan, Progress, Silent, Site, SplitScores};
+use datapalate_lab::{Arm, Bench, Lab, Progress, Silent};
+use datapalate_records::{Site, Slices, SplitScores};
 use datapalate_store::Store;
 use datapalate_tasks::{BUILT_IN, EngineName, Protocol, Reference, Split, Task};
 
@@ -23,25 +25,28 @@ fn trial(bench: &Bench, seed: u64) -> (f64, f64) {
         if bench.task.spec.protocol == Protocol::Rank { Split::Target } else { Split::Feedback };
     let dataset = bench.checker.dataset(bench.task.reference(Reference::Random, seed)).unwrap();
     let clock = Instant::now();
-    let trial = bench.trial(Plan::new("later", &dataset, seed), &[split]).unwrap();
-    let (seconds, scores) =
-        (clock.elapsed().as_secs_f64(), SplitScores::new(&bench.task, &[trial]).unwrap());
-    (seconds, scores.feedback.or(scores.target).unwrap().soft.score)
+    let measured =
+        bench.measure(vec![Arm::fixed("later", dataset, [seed]).on(&[split])], |_| Ok(()));
+    let (seconds, slice) =
+        (clock.elapsed().as_secs_f64(), Slices::new(&bench.task).on(split).unwrap());
+    (seconds, slice.score(&measured.unwrap()[0].trials).unwrap().soft.score)
 }
 
 fn compare(name: &str, rounds: usize, scratch: &Path) {
     let cache = Some(CacheSettings { folder: scratch.join("cache"), max_bytes: 6_000_000_000 });
-    let lab = Lab { store: Store::open(scratch).unwrap(), cache, progress: Progress::new(Silent) };
+    let lab =
+        Lab { store: Store::open(scratch).unwrap().into(), cache, progress: Progress::new(Silent) };
     let python = std::env::var_os("DATAPALATE_TEST_PYTHON").expect("set DATAPALATE_TEST_PYTHON");
     let [native, torch] = [EngineName::Native, EngineName::Torch].map(|engine| {
         let mut task = Task::open(name, None).unwrap();
         task.spec.recipe.engine = engine;
-        lab.bench_at(task, Site { python: Some((&python).into()), ..Site::default() }).unwrap()
+        lab.bench(task, Site { python: Some((&python).into()), ..Site::default() }).unwrap()
     });
     trial(&native, 0);
     // Starts Python and loads the model, so that neither is timed.
-    datapalate_lab::View::new(&torch, 0).embed(&["Warm.".into()]).unwrap();
-    let both = (1..=rounds as u64).map(|seed| (trial(&native, seed), trial(&torch, seed)));
+    let torch = Arena::new(torch);
+    torch.view(0).embed(&["Warm.".into()]).unwrap();
+    let both = (1..=rounds as u64).map(|seed| (trial(&native, seed), trial(&torch.bench, seed)));
     let (ours, theirs): (Vec<_>, Vec<_>) = both.unzip();
     table::row(&format!("{name}, s"), [&ours, &theirs], |own| own.0);
     for ((_, ours), (_, theirs)) in ours.iter().zip(&theirs) {

@@ -7,6 +7,7 @@ mod workload;
 use std::path::PathBuf;
 
 use datapalate_engine::Optimizer;
+use datapalate_hub::Hub;
 use serde_json::Value;
 use workload::Workload;
 
@@ -33,7 +34,8 @@ fn embeddings_and_training_match_sentence_transformers_and_it_loads_our_checkpoi
         (scifact("queries.jsonl", "text", 16), scifact("corpus.jsonl", "title", 16));
     let row = |at: usize| vec![claims[at].clone(), titles[at].clone(), titles[at / 2].clone()];
     let trial = Workload {
-        model: datapalate_hub::model_dir("sentence-transformers/all-MiniLM-L6-v2", None, &|_| ())
+        model: Hub::from_env()
+            .model_dir("sentence-transformers/all-MiniLM-L6-v2", None, &|_| ())
             .unwrap(),
         // Most abstracts are longer.
         max_tokens: 200,

@@ -2,85 +2,90 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use datapalate_data::ColumnMap;
-
+use datapalate_records::{Conditions, Error, Generation, LockedRecipe, Site, Slices};
 use datapalate_tasks::{
-    EngineName, Metric, Recipe, Reference, Row, Spec, Split, Task, jsonl, read_rows, sha256,
+    Checker, Dataset, EngineName, Recipe, Role, Spec, Split, Task, jsonl, read_rows, sha256,
 };
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cost::{Cost, Size};
-use crate::examiner::external;
-use crate::model::Weights;
-use crate::scorer::Scorer;
-use crate::scores::Scales;
-use crate::search::WordIndex;
-use crate::view::Helpers;
-use crate::{Checker, Dataset, Error, Generation, Lab, Site};
+use crate::rescoring::Rescoring;
+use crate::{Lab, Weights, harness};
 
-pub struct Bench<'a> {
-    pub lab: &'a Lab,
+pub struct Bench {
+    pub lab: Lab,
     pub task: Task,
     pub checker: Checker,
     pub conditions: Conditions,
-    pub(crate) site: Site,
-    pub(crate) cost: Cost,
+    pub site: Site,
+    pub cost: Cost,
+    pub weights: Weights,
+    /// [`LockedRecipe::training_fingerprint`].
+    pub(crate) training: String,
     /// The hash of each split's stored items, and their size.
     pub(crate) splits: BTreeMap<Split, (String, Size)>,
     /// The splits that this process has evaluated, and so has cached the trunk for.
     pub(crate) warm: Mutex<BTreeSet<Split>>,
     /// The second stage's rows.
     pub(crate) fine_tuning: Option<Dataset>,
-    pub(crate) weights: Weights,
-    pub(crate) helpers: Helpers,
-    pub(crate) scorer: Scorer,
-    /// Of the corpus, built by the first search.
-    pub(crate) word_index: OnceLock<WordIndex>,
-}
-
-/// What a result holds for. Results are pooled only where all of this is equal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conditions {
-    pub task: String,
-    pub kind: String,
-    pub metric: Option<Metric>,
-    pub task_version: u32,
-    pub task_fingerprint: String,
-    pub data_seed: u64,
-    pub model: String,
-    pub recipe_fingerprint: String,
-    pub engine: String,
-}
-
-impl Conditions {
-    /// What an evaluation of these items is stored under. A server changes it, and no training.
-    pub fn items_key(&self, items: &str, repeat: usize) -> String {
-        let server = &self.engine[self.trainer().len()..];
-        if repeat == 0 { format!("{items}{server}") } else { format!("{items}{server}/{repeat}") }
-    }
-
-    /// The engine that trained, without the server that may have generated.
-    pub fn trainer(&self) -> &str {
-        self.engine.split('+').next().unwrap_or_default()
-    }
+    pub(crate) rescoring: Rescoring,
 }
 
 impl Lab {
-    /// With every trial in this process.
-    pub fn bench(&self, task: Task) -> Result<Bench<'_>, Error> {
-        self.bench_at(task, Site::default())
-    }
-
-    pub fn bench_at(&self, task: Task, site: Site) -> Result<Bench<'_>, Error> {
-        let (spec, kind) = (&task.spec, task.kind);
+    /// Finds the model, and refuses whatever can be known to fail before any training.
+    pub fn bench(&self, task: Task, site: Site) -> Result<Bench, Error> {
+        let spec = &task.spec;
         let cost = Cost::of(spec)?;
         let weights = Weights::of_recipe(self, spec, &site)?;
         let checker = Checker::new(spec)?;
+        let fine_tuning = (!task.rows.fine_tuning.is_empty())
+            .then(|| checker.dataset(task.rows.fine_tuning.clone()))
+            .transpose()?;
+        let recipe = self.lock(&task, &weights, &checker, fine_tuning.as_ref())?;
+        let mut splits = BTreeMap::new();
+        for split in task.splits() {
+            let size = size_of_split(&task, &checker, split)?;
+            let items = self.store.put_file(jsonl(task.kind, task.split(split)).as_bytes())?;
+            splits.insert(split, (items, size));
+        }
+        Ok(Bench {
+            lab: self.clone(),
+            conditions: Conditions {
+                task: spec.name.clone(),
+                kind: spec.kind.clone(),
+                metric: spec.scoring.metric,
+                task_version: spec.version,
+                task_fingerprint: task.fingerprint(),
+                data_seed: task.data_seed,
+                model: spec.recipe.model.clone(),
+                recipe_fingerprint: recipe.fingerprint(),
+                engine: weights.engine_id().to_owned() + &server_id(&task, &site)?,
+            },
+            training: recipe.training_fingerprint(),
+            rescoring: Rescoring::of(spec, &site, self.store.folder()),
+            site,
+            cost,
+            task,
+            checker,
+            splits,
+            warm: Mutex::default(),
+            fine_tuning,
+            weights,
+        })
+    }
 
+    /// Gathers and stores all that training and scoring depend on.
+    fn lock(
+        &self,
+        Task { spec, kind, rows, .. }: &Task,
+        weights: &Weights,
+        checker: &Checker,
+        fine_tuning: Option<&Dataset>,
+    ) -> Result<LockedRecipe, Error> {
         // The weights' hash names the model, wherever it lies and whatever it is called.
         let settings = Recipe {
             model: String::new(),
@@ -93,107 +98,59 @@ impl Lab {
             ..spec.recipe.clone()
         };
         let mut recipe = json!({
-            "kind": kind.name(),
+            "kind": kind.info().name,
             "settings": settings,
             "config_sha256": weights.config_sha256,
             "rendering": checker.renderer.fingerprint(),
-            "scoring": [kind.scoring_version(), spec.scoring.fingerprint()],
+            "scoring": [kind.info().scoring_version, spec.scoring.fingerprint()],
         });
-        if !task.rows.documents.is_empty() {
+        if !rows.documents.is_empty() {
             recipe["pooling_sha256"] = json!(weights.pooling_sha256());
             recipe["documents_sha256"] =
-                json!(self.store.put_file(jsonl(kind, &task.rows.documents).as_bytes())?);
+                json!(self.store.put_file(jsonl(*kind, &rows.documents).as_bytes())?);
         }
-        let fine_tuning = (!task.rows.fine_tuning.is_empty())
-            .then(|| checker.dataset(task.rows.fine_tuning.clone()))
-            .transpose()?;
-        if let Some(fixed) = &fine_tuning {
+        if let Some(fixed) = fine_tuning {
             recipe["fine_tuning_sha256"] = json!(fixed.sha256);
         }
         if let Some(evaluator) = &spec.evaluator {
-            recipe["evaluator"] = external::identity(evaluator, &spec.scoring)?;
+            recipe["evaluator"] = harness::identity(evaluator, &spec.scoring)?;
         }
-        let recipe_fingerprint = sha256(recipe.to_string());
-        self.store.put_recipe(&recipe_fingerprint, &recipe)?;
-        let training = training_part(recipe);
-        for (other, recipe) in self.store.recipes()? {
-            if other != recipe_fingerprint && training_part(recipe) == training {
-                self.store.share_trainings(&other, &recipe_fingerprint)?;
-            }
-        }
-
-        let mut splits = BTreeMap::new();
-        for split in task.splits() {
-            if Scales::new(&task).of(&[split])?.is_none() {
-                return Err(Error::Input(format!(
-                    "the items of the {} split have only one source, too few for an interval; add \
-                     items, or give them other groups",
-                    split.name()
-                )));
-            }
-            let question = |(at, item)| {
-                kind.question(&checker.renderer, item, &spec.scoring).map_err(|cause| {
-                    Error::Input(format!(
-                        "item {} of the {} split cannot be scored: {cause}",
-                        at + 1,
-                        split.name()
-                    ))
-                })
-            };
-            // An evaluator puts its own questions.
-            let own = if spec.evaluator.is_some() { &[] } else { task.split(split) };
-            let questions: Vec<_> =
-                own.par_iter().enumerate().map(question).collect::<Result<_, _>>()?;
-            let items = self.store.put_file(jsonl(kind, task.split(split)).as_bytes())?;
-            let mut size = Size::of_questions(&questions);
-            size.tokens += Size::of_documents(task.split(split), &task.rows.documents);
-            size.tokens += (task.split(split).len() - own.len()) * spec.recipe.max_tokens;
-            splits.insert(split, (items, size));
-        }
-        Ok(Bench {
-            lab: self,
-            conditions: Conditions {
-                task: spec.name.clone(),
-                kind: spec.kind.clone(),
-                metric: spec.scoring.metric,
-                task_version: spec.version,
-                task_fingerprint: task.fingerprint(),
-                data_seed: task.data_seed,
-                model: spec.recipe.model.clone(),
-                recipe_fingerprint,
-                engine: weights.engine_id().to_owned() + &server_id(&task, &site)?,
-            },
-            scorer: Scorer::of(spec, &site, self.store.folder()),
-            site,
-            cost,
-            task,
-            checker,
-            splits,
-            warm: Mutex::default(),
-            fine_tuning,
-            weights,
-            helpers: Helpers::default(),
-            word_index: OnceLock::new(),
-        })
+        let recipe = LockedRecipe(recipe);
+        self.store.put_recipe(&recipe)?;
+        Ok(recipe)
     }
 }
 
-/// A stored recipe without what only evaluation reads. Recipes that agree in this train alike.
-fn training_part(mut recipe: Value) -> Value {
-    for key in ["scoring", "evaluator", "documents_sha256"] {
-        recipe[key] = Value::Null;
+/// An error says why the split cannot be scored.
+fn size_of_split(task: &Task, checker: &Checker, split: Split) -> Result<Size, Error> {
+    let (spec, items, name) = (&task.spec, task.split(split), split.name());
+    if Slices::new(task).of(&[split])?.is_none() {
+        return Err(Error::Input(format!(
+            "the items of the {name} split have only one source, too few for an interval; add \
+             items, or give them other groups"
+        )));
     }
-    recipe["settings"]["decoding"] = Value::Null;
-    recipe
+    let question = |(at, item)| {
+        task.kind.question(&checker.renderer, item, &spec.scoring).map_err(|cause| {
+            Error::Input(format!("item {} of the {name} split cannot be scored: {cause}", at + 1))
+        })
+    };
+    // An evaluator puts its own questions.
+    let asked = if spec.evaluator.is_some() { &[] } else { items };
+    let questions: Vec<_> = asked.par_iter().enumerate().map(question).collect::<Result<_, _>>()?;
+    let mut size = Size::of_questions(&questions);
+    size.tokens += Size::of_documents(items, &task.rows.documents);
+    size.tokens += (items.len() - asked.len()) * spec.recipe.max_tokens;
+    Ok(size)
 }
 
 /// Whether the model is questioned through a server, and not through the engine.
-pub(crate) fn is_served(spec: &Spec, site: &Site) -> bool {
+pub fn is_served(spec: &Spec, site: &Site) -> bool {
     match &spec.evaluator {
         Some(evaluator) => evaluator.needs_server(),
         None => {
             site.generation == Some(Generation::Server)
-                && spec.kind().is_ok_and(|kind| kind.generates(&spec.scoring))
+                && spec.kind().is_ok_and(|kind| kind.info().generates(&spec.scoring))
         }
     }
 }
@@ -207,37 +164,30 @@ fn server_id(task: &Task, site: &Site) -> Result<String, Error> {
     })
 }
 
-impl Bench<'_> {
+impl Bench {
     /// Whether [`Bench::estimate`] is in seconds of this machine's, and not only in proportion.
-    pub(crate) fn is_timed(&self) -> bool {
+    pub fn is_timed(&self) -> bool {
         let spec = &self.task.spec;
         let is_ours = spec.recipe.engine == EngineName::Native && spec.evaluator.is_none();
         is_ours && !self.site.is_slurm() && !is_served(&self.task.spec, &self.site)
     }
 
-    pub fn dataset<'r>(&self, rows: impl IntoIterator<Item = &'r Row>) -> Result<Dataset, Error> {
-        self.checker.dataset(rows.into_iter().cloned().collect())
+    /// The hash of the split's stored items, if the task has that split.
+    pub fn items_sha256(&self, split: Split) -> Option<&str> {
+        self.splits.get(&split).map(|(hash, _)| hash.as_str())
     }
 
-    /// A reference dataset, or nothing if the task has no rows for it.
-    pub(crate) fn reference(
-        &self,
-        reference: Reference,
-        seed: u64,
-    ) -> Result<Option<Dataset>, Error> {
-        let rows = self.task.reference(reference, seed);
-        (!rows.is_empty()).then(|| self.checker.dataset(rows)).transpose()
+    /// Whether results under the same conditions may have been scored in another way.
+    pub fn scorer_may_change(&self) -> bool {
+        self.rescoring.may_change()
     }
 
-    pub(crate) fn stored_dataset(&self, hash: &str) -> Result<Dataset, Error> {
+    pub fn stored_dataset(&self, hash: &str) -> Result<Dataset, Error> {
         self.dataset_at(&self.lab.store.file(hash)?)
     }
 
     pub(crate) fn dataset_at(&self, path: &Path) -> Result<Dataset, Error> {
-        self.checker.dataset(read_rows(
-            self.task.kind,
-            &path.to_string_lossy(),
-            &ColumnMap::default(),
-        )?)
+        let (path, map) = (path.to_string_lossy(), ColumnMap::default());
+        Ok(self.checker.dataset(read_rows(self.task.kind, Role::Dataset, &path, &map)?)?)
     }
 }

@@ -1,12 +1,12 @@
 //! Can this task tell good data from bad? Trains a ladder of datasets whose quality is known.
 
-use datapalate_stats::{Difference, Estimate, Ranking, RankingSummary, separation};
-use datapalate_tasks::{Calibrated, GROUPS, Kind, Protocol, Reference, Row, Split, corrupt, rng};
-use serde::Serialize;
+use datapalate_records::calibration::{Calibration, Check, Rung};
+use datapalate_records::{Error, Slices};
+use datapalate_stats::{Difference, Ranking, RankingSummary, separation};
+use datapalate_tasks::{GROUPS, Protocol, Reference, Row, Split, corrupt, rng};
 
 use crate::noise::remember_noise;
-use crate::scores::Scales;
-use crate::{Bench, Conditions, Dataset, Error, Plan, Trial, View, seeds};
+use crate::{Arm, Bench, Measured, seeds};
 
 const LEAST_SEPARATION: f64 = 5.0;
 const GATE_SEEDS: usize = 5;
@@ -18,93 +18,26 @@ const LEAST_SPEARMAN: f64 = 0.8;
 
 const PLANTED: [&str; GROUPS] = ["planted-1", "planted-2", "planted-3", "planted-4", "planted-5"];
 
-/// A simple way of choosing a dataset that sees the pool and no labels.
-pub trait Baseline {
-    fn name(&self) -> &'static str;
-
-    fn choose(&self, kind: &dyn Kind, pool: &[Row], count: usize, seed: u64) -> Vec<Row>;
-
-    fn suits(&self, _: &View) -> bool {
-        true
-    }
-
-    /// For a baseline that needs more than the pool, such as forward passes.
-    fn choose_from(&self, view: &View) -> Result<Vec<Row>, Error> {
-        Ok(self.choose(view.kind(), view.pool(), view.bench.task.dataset_size(), view.seed))
-    }
-}
+/// Draws a rung's rows for a seed.
+pub type Rows<'a> = Box<dyn Fn(u64) -> Result<Vec<Row>, Error> + 'a>;
 
 pub struct Options<'a> {
     pub seed: u64,
     pub seeds: usize,
     /// All of them, if empty.
     pub rungs: &'a [String],
-    pub baselines: &'a [&'a dyn Baseline],
+    /// Simple ways of choosing rows, by name. None should come near the expert.
+    pub baselines: Vec<(&'static str, Rows<'a>)>,
     /// Stands in for the pool, in a task without labels.
     pub data: Option<&'a [Row]>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Calibration {
-    #[serde(flatten)]
-    pub conditions: Conditions,
-    pub seed: u64,
-    pub seeds: usize,
-    pub items: usize,
-    pub rungs: Vec<Rung>,
-    /// The rungs that the task must tell apart: expert and random or, without labels, the data as
-    /// it is and a degraded copy.
-    pub upper: &'static str,
-    pub lower: &'static str,
-    pub separation: Option<f64>,
-    /// Upper minus lower.
-    pub gap: Option<Difference>,
-    /// The smallest difference that these items and seeds tell with 80% power.
-    pub detectable: Option<f64>,
-    pub saturated: Option<bool>,
-    /// Whether the two rungs were trained, and every check that could be made holds.
-    pub passes: bool,
-    /// Whether every check was made, on enough seeds for the gate of the built-in tasks.
-    pub complete: bool,
-    pub checks: Vec<Check>,
-    /// The deviation between seeds, which runs that train one seed use.
-    pub noise: Option<Calibrated>,
-    /// How well the five planted groups come out in their known order, for each seed.
-    pub planted: Option<RankingSummary>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Rung {
-    pub name: &'static str,
-    /// On `target`, one for each seed.
-    pub scores: Vec<f64>,
-    pub mean: f64,
-    pub low: Option<f64>,
-    pub high: Option<f64>,
-    /// The most rows of one seed's dataset that the recipe cuts.
-    pub cut_rows: usize,
-    pub soft: Estimate,
-    /// For a simple baseline: from 0 at the lower rung to 1 at the upper.
-    pub gap_closed: Option<f64>,
-    /// Of each seed.
-    pub checkpoints: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    pub rule: &'static str,
-    /// Absent if a rung that it needs was left out.
-    pub holds: Option<bool>,
 }
 
 /// How to draw a rung's rows for a seed. The untrained model has none.
 struct Step<'a> {
     name: &'static str,
     is_simple_baseline: bool,
-    rows: Draw<'a>,
+    rows: Rows<'a>,
 }
-
-type Draw<'a> = Box<dyn Fn(u64) -> Result<Vec<Row>, Error> + 'a>;
 
 fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, Error> {
     let task = &bench.task;
@@ -123,21 +56,21 @@ fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, E
         ));
     }
     let random = move |seed| match options.data {
-        Some(data) => task.random_of(data, seed).into_iter().cloned().collect(),
+        Some(data) => task.draws().random_of(data, seed).into_iter().cloned().collect(),
         None => task.reference(Reference::Random, seed),
     };
     let constant = move |seed| -> Vec<Row> {
         random(seed).iter().map(|row| kind.with_constant_answer(row)).collect()
     };
-    let spoilt = move |share: f64| -> Draw {
+    let spoilt = move |share: f64| -> Rows {
         Box::new(move |seed| {
             Ok(corrupt(kind, &random(seed), pool, share, &mut rng("degraded", &[seed])).0)
         })
     };
-    let known = |reference| -> Draw { Box::new(move |seed| Ok(task.reference(reference, seed))) };
+    let known = |reference| -> Rows { Box::new(move |seed| Ok(task.reference(reference, seed))) };
 
     let mut steps = Vec::new();
-    let mut add = |name, is_simple_baseline, rows: Draw<'a>| {
+    let mut add = |name, is_simple_baseline, rows: Rows<'a>| {
         steps.push(Step { name, is_simple_baseline, rows })
     };
     add("base", false, Box::new(|_| Ok(Vec::new())));
@@ -155,12 +88,8 @@ fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, E
         return Ok(steps);
     }
     add("random", false, known(Reference::Random));
-    for baseline in options.baselines.iter().filter(|own| own.suits(&View::new(bench, 0))) {
-        add(
-            baseline.name(),
-            true,
-            Box::new(move |seed| baseline.choose_from(&View::new(bench, seed))),
-        );
+    for (name, rows) in &options.baselines {
+        add(name, true, Box::new(rows));
     }
     add("expert", false, known(Reference::Expert));
     if task.spec.protocol == Protocol::Rank && has(Reference::Planted(1)) {
@@ -174,7 +103,8 @@ fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, E
 
 /// Nothing unless all the planted groups were trained.
 fn planted(rungs: &[Rung]) -> Result<Option<RankingSummary>, Error> {
-    let groups: Vec<&Rung> = rungs.iter().filter(|rung| PLANTED.contains(&rung.name)).collect();
+    let groups: Vec<&Rung> =
+        rungs.iter().filter(|rung| PLANTED.contains(&rung.name.as_str())).collect();
     if groups.len() < GROUPS {
         return Ok(None);
     }
@@ -202,56 +132,40 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         options.rungs.is_empty() || options.rungs.iter().any(|rung| rung == step.name)
     });
 
-    let seeds = seeds(options.seed, options.seeds);
-    let mut datasets: Vec<Vec<Dataset>> = Vec::new();
-    for step in &steps {
-        let trained = seeds.clone().filter(|_| step.name != "base");
-        datasets.push(
-            trained
-                .map(|seed| bench.checker.dataset((step.rows)(seed)?))
-                .collect::<Result<_, _>>()?,
-        );
-    }
-    let plans: Vec<Vec<Plan>> = (steps.iter().zip(&datasets))
-        .map(|(step, datasets)| match datasets.as_slice() {
-            [] => vec![Plan::BASE],
-            _ => datasets
-                .iter()
-                .zip(seeds.clone())
-                .map(|(dataset, seed)| Plan::new(step.name, dataset, seed))
-                .collect(),
-        })
-        .collect();
-    let all = plans.concat();
-    bench.begin(&all, &[Split::Target])?;
-
-    let scale = Scales::new(&bench.task).on(Split::Target)?;
-    let (mut rungs, mut trials): (Vec<Rung>, Vec<Vec<Trial>>) = (Vec::new(), Vec::new());
-    for (step, plans) in steps.iter().zip(&plans) {
-        let own = bench.trials(plans, &[Split::Target])?;
-        let (scores, score) = (scale.scores(&own)?, scale.score(&own)?);
-        let Estimate { score: mean, low, high, .. } = score.estimate;
-        bench.lab.progress.note(&format!("{}: {}", step.name, score.estimate));
+    let arm = |step: &Step| {
+        let dataset = |seed| Ok::<_, Error>(bench.checker.dataset((step.rows)(seed)?)?);
+        let arm = match step.name {
+            "base" => Arm::base(),
+            name => Arm::drawn(name, seeds(options.seed, options.seeds), dataset)?,
+        };
+        Ok(arm.on(&[Split::Target]))
+    };
+    let arms = steps.iter().map(arm).collect::<Result<_, Error>>()?;
+    let (slice, mut rungs) = (Slices::new(&bench.task).on(Split::Target)?, Vec::new());
+    let measured = bench.measure(arms, |measured| {
+        let (Measured { arm, trials }, score) = (measured, slice.score(&measured.trials)?);
+        bench.lab.progress.note(&format!("{}: {}", arm.name, score.estimate));
         rungs.push(Rung {
-            name: step.name,
-            scores,
-            mean,
-            low,
-            high,
-            cut_rows: Plan::cut_rows(plans),
+            name: arm.name.clone(),
+            scores: slice.scores(trials)?,
+            mean: score.estimate.score,
+            low: score.estimate.low,
+            high: score.estimate.high,
+            cut_rows: arm.cut_rows(),
             soft: score.soft,
             gap_closed: None,
-            checkpoints: Trial::checkpoints(&own),
+            checkpoints: measured.checkpoints(),
         });
-        trials.push(own);
-    }
+        Ok(())
+    })?;
 
     let place = |name| rungs.iter().position(|rung| rung.name == name);
     let (top, ends) = (place(upper).map(|top| rungs[top].mean), place(upper).zip(place(lower)));
-    let gap =
-        ends.map(|(top, bottom)| scale.difference(&trials[top], &trials[bottom], 1)).transpose()?;
+    let gap = ends
+        .map(|(top, bottom)| slice.difference(&measured[top].trials, &measured[bottom].trials, 1))
+        .transpose()?;
     let separation = ends.and_then(|(top, bottom)| {
-        separation(&rungs[top].scores, &rungs[bottom].scores, scale.rows().len())
+        separation(&rungs[top].scores, &rungs[bottom].scores, slice.rows().len())
     });
     if let (Some(top), Some(gap)) =
         (top, gap.as_ref().map(|gap| gap.difference).filter(|gap| *gap > 0.0))
@@ -264,19 +178,22 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
     let closed: Vec<f64> = rungs.iter().filter_map(|rung| rung.gap_closed).collect();
     let mut checks = vec![
         Check {
-            rule: "separation is 5 or more",
+            rule: "separation is 5 or more".into(),
             holds: separation.map(|found| found >= LEAST_SEPARATION),
         },
         Check {
-            rule: "the gap's interval is above zero",
+            rule: "the gap's interval is above zero".into(),
             holds: gap.as_ref().and_then(|gap| Some(gap.low? > 0.0)),
         },
-        Check { rule: "the upper rung is under 95", holds: top.map(|top| top < CEILING) },
+        Check { rule: "the upper rung is under 95".into(), holds: top.map(|top| top < CEILING) },
     ];
     if baselines > 0 {
         let holds = closed.iter().all(|share| *share <= MOST_GAP_CLOSED);
         let rule = "no simple baseline closes more than two thirds of the gap";
-        checks.push(Check { rule, holds: (!holds || closed.len() == baselines).then_some(holds) });
+        checks.push(Check {
+            rule: rule.into(),
+            holds: (!holds || closed.len() == baselines).then_some(holds),
+        });
     }
     let of_ends = ends.map(|(top, bottom)| [rungs[top].scores.as_slice(), &rungs[bottom].scores]);
     let between = rungs.iter().zip(&steps).filter(|(_, step)| step.is_simple_baseline);
@@ -288,7 +205,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
             found.spearman.is_some_and(|own| own.mean >= LEAST_SPEARMAN - 1e-9)
         };
         let rule = "the planted groups come out in order, with a mean Spearman of 0.8 or more";
-        checks.push(Check { rule, holds: planted.as_ref().map(spearman) });
+        checks.push(Check { rule: rule.into(), holds: planted.as_ref().map(spearman) });
     }
     Ok(Calibration {
         noise,
@@ -296,10 +213,10 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         conditions: bench.conditions.clone(),
         seed: options.seed,
         seeds: options.seeds,
-        items: scale.rows().len(),
+        items: slice.rows().len(),
         rungs,
-        upper,
-        lower,
+        upper: upper.into(),
+        lower: lower.into(),
         separation,
         detectable: gap.as_ref().filter(|gap| gap.covers_seeds).map(Difference::detectable),
         gap,

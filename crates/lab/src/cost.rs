@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use datapalate_data::Body;
 use datapalate_engine::{Architecture, EncoderShape, Tuning};
+use datapalate_records::Error;
 use datapalate_render::Question;
-use datapalate_tasks::{EngineName, Row, Spec, kind_named};
-
-use crate::{Error, model};
+use datapalate_tasks::{Dataset, EngineName, Row, Spec, kind_named, model};
 
 /// The share of this machine's peak that a trial reaches.
 const EFFICIENCY: f64 = 0.78;
@@ -30,6 +29,11 @@ pub struct Size {
 }
 
 impl Size {
+    pub fn of_dataset(dataset: &Dataset) -> Self {
+        let (tokens, supervised) = (dataset.tokens(), dataset.supervised_tokens());
+        Self { sequences: dataset.rows.len(), tokens, supervised }
+    }
+
     pub fn of_questions(questions: &[Question]) -> Self {
         let supervised = questions.iter().map(|question| question.answer.len()).sum();
         let prompts: usize = questions.iter().map(|question| question.prompt.len()).sum();
@@ -68,7 +72,7 @@ impl Cost {
         if spec.recipe.engine == EngineName::Torch {
             return Ok(Self::nominal(spec));
         }
-        if !model::is_encoder(spec)? {
+        if !spec.kind()?.info().is_encoder() {
             return Self::of_decoder(&Architecture::read(&config)?, spec);
         }
         let shape = EncoderShape::read(&config)?;
@@ -105,7 +109,7 @@ impl Cost {
             Tuning::Full {} => (0, 3.3),
         };
         let layer = 2.0 * shape.layer_weights() as f64;
-        let generated = if kind_named(&spec.kind)?.generates(&spec.scoring) {
+        let generated = if kind_named(&spec.kind)?.info().generates(&spec.scoring) {
             spec.recipe.decoding.max_new_tokens
         } else {
             0

@@ -1,14 +1,14 @@
-//! Where the store and the cache are, unless the user says otherwise.
+//! Where the store, the cache and the trials are, unless the user says otherwise.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use datapalate_engine::CacheSettings;
-
-use crate::Error;
+use datapalate_records::{Error, Site};
 
 /// Room for a built-in task's splits at a few data seeds.
 const DEFAULT_CACHE_GB: f64 = 6.0;
+const MOST_AT_ONCE: usize = 512;
 
 fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
@@ -37,4 +37,23 @@ pub fn cache() -> Result<Option<CacheSettings>, Error> {
         folder: folder.join("activations"),
         max_bytes: (gigabytes * 1e9) as u64,
     }))
+}
+
+/// The flags, filled in from the config file: the one that they name, or else the user's own.
+pub fn site(flags: Site) -> Result<Site, Error> {
+    let usual = dirs::config_dir().map(|folder| folder.join("datapalate/config.toml"));
+    let Some(path) = flags.config.clone().or(usual.filter(|path| path.exists())) else {
+        return Ok(flags);
+    };
+    let text = fs_err::read_to_string(&path).map_err(|cause| Error::Input(cause.to_string()))?;
+    let refuse = |fault: String| Error::Input(format!("{}: {}", path.display(), fault.trim_end()));
+    let file: Site = toml::from_str(&text).map_err(|cause| refuse(cause.to_string()))?;
+    let counts = [("jobs", file.jobs), ("processes", file.processes)];
+    match counts
+        .iter()
+        .find(|(_, count)| count.is_some_and(|count| !(1..=MOST_AT_ONCE).contains(&count)))
+    {
+        Some((key, _)) => Err(refuse(format!("`{key}` must be from 1 to {MOST_AT_ONCE}"))),
+        None => Ok(flags.or(file)),
+    }
 }

@@ -1,9 +1,10 @@
 //! How far a command has come, and how long it has left.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use datapalate_engine::OnProgress;
+use datapalate_records::duration;
 
 use crate::locked;
 
@@ -24,10 +25,12 @@ impl Observer for Silent {
 }
 
 /// Work is counted in estimated seconds, and the time left is corrected by the pace so far.
-pub struct Progress(Mutex<State>);
+#[derive(Clone)]
+pub struct Progress(Arc<Mutex<State>>);
 
 struct State {
     observer: Box<dyn Observer + Send>,
+    is_announced: bool,
     expected: f64,
     done: f64,
     elapsed: f64,
@@ -39,17 +42,29 @@ const TRUST_IN_ESTIMATE: f64 = 20.0;
 impl Progress {
     pub fn new(observer: impl Observer + Send + 'static) -> Self {
         let observer = Box::new(observer);
-        Self(Mutex::new(State { observer, expected: 0.0, done: 0.0, elapsed: 0.0 }))
+        let state = State { observer, is_announced: false, expected: 0.0, done: 0.0, elapsed: 0.0 };
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    /// For the next command.
+    pub fn restart(&self) {
+        let mut state = locked(&self.0);
+        (state.is_announced, state.expected, state.done) = (false, 0.0, 0.0);
+        state.elapsed = 0.0;
     }
 
     pub fn note(&self, text: &str) {
         locked(&self.0).observer.note(text);
     }
 
-    /// Says before the work starts how long it should take, if that can be told.
-    pub(crate) fn announce(&self, work: &str, seconds: f64, is_timed: bool) {
+    /// Says before the work starts how long it should take, if that can be told. A command says so
+    /// once, and any later work only adds to the time left.
+    pub fn announce(&self, work: &str, seconds: f64, is_timed: bool) {
         let mut state = locked(&self.0);
-        state.expected = state.done + seconds;
+        state.expected = state.expected.max(state.done + seconds);
+        if std::mem::replace(&mut state.is_announced, true) {
+            return;
+        }
         state.observer.note(&match (seconds > 0.0, is_timed) {
             (false, _) => format!("{work}: all in the store"),
             (true, true) => format!("{work}: about {}", duration(seconds)),
@@ -58,7 +73,7 @@ impl Progress {
     }
 
     /// Does one step, and returns its result and the seconds that it took.
-    pub(crate) fn step<T>(
+    pub fn step<T>(
         &self,
         name: &str,
         seconds: f64,
@@ -78,13 +93,5 @@ impl Progress {
         let mut state = locked(&self.0);
         (state.done, state.elapsed) = (state.done + seconds, state.elapsed + took);
         (result, took)
-    }
-}
-
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..90.0 => format!("{:.0} s", seconds.max(1.0)),
-        ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
     }
 }

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 
 use datapalate_engine::{Example, Lesson, Objective, Optimizer, Triplet};
-use datapalate_tasks::{Loss, Order, Pretraining, Recipe, rng};
+use datapalate_records::Error;
+use datapalate_tasks::dataset::example;
+use datapalate_tasks::{Dataset, Loss, Order, Pretraining, Recipe, rng};
 use rand::seq::SliceRandom;
 
-use crate::dataset::example;
-use crate::{Bench, Dataset, Error, Plan};
+use crate::Bench;
+use crate::arm::Draw;
 
 /// As in transformers' `group_by_length`.
 const STEPS_SORTED_TOGETHER: usize = 50;
@@ -23,21 +25,23 @@ pub struct Stage<'a> {
 pub fn stages<'a>(
     bench: &'a Bench,
     dataset: &'a Dataset,
-    plan: Plan,
+    draw: Draw,
 ) -> Result<Vec<Stage<'a>>, Error> {
-    let recipe = &bench.task.spec.recipe;
-    let tuning = |name, dataset, plan| {
-        let (objective, optimizer) = (objective(bench, dataset, plan)?, recipe.optimizer.clone());
+    let (recipe, seed) = (&bench.task.spec.recipe, draw.seed);
+    let order = if draw.arm.keep_order { Order::Given } else { recipe.order };
+    let tuning = |name, dataset, order| {
+        let (objective, optimizer) =
+            (objective(bench, dataset, order, seed)?, recipe.optimizer.clone());
         Ok(Stage { name, dataset, objective, optimizer })
     };
     let Some(first) = &recipe.pretraining else {
-        return Ok(vec![tuning("training", dataset, plan)?]);
+        return Ok(vec![tuning("training", dataset, order)?]);
     };
-    let objective = Objective::CrossEntropy(packed(dataset.examples.concat(), first, recipe, plan));
+    let objective =
+        Objective::CrossEntropy(packed(dataset.examples.concat(), first, recipe, order, seed));
     let first =
         Stage { name: "pre-training", dataset, objective, optimizer: first.optimizer.clone() };
-    let fixed = Plan { keep_order: false, ..plan };
-    let second = bench.fine_tuning.iter().map(|rows| tuning("fine-tuning", rows, fixed));
+    let second = bench.fine_tuning.iter().map(|rows| tuning("fine-tuning", rows, recipe.order));
     [Ok(first)].into_iter().chain(second).collect()
 }
 
@@ -47,10 +51,11 @@ fn packed(
     mut documents: Vec<Example>,
     stage: &Pretraining,
     recipe: &Recipe,
-    plan: Plan,
+    order: Order,
+    seed: u64,
 ) -> Vec<Vec<Example>> {
-    let (mut rng, mut steps) = (rng("packing", &[plan.seed]), Vec::new());
-    let shuffles = !plan.keep_order && recipe.order != Order::Given;
+    let (mut rng, mut steps) = (rng("packing", &[seed]), Vec::new());
+    let shuffles = order != Order::Given;
     for _ in 0..stage.epochs {
         if shuffles {
             documents.shuffle(&mut rng);
@@ -70,18 +75,23 @@ fn packed(
     steps
 }
 
-fn objective(bench: &Bench, dataset: &Dataset, plan: Plan) -> Result<Objective, Error> {
+fn objective(
+    bench: &Bench,
+    dataset: &Dataset,
+    order: Order,
+    seed: u64,
+) -> Result<Objective, Error> {
     let (task, rows) = (&bench.task, dataset.rows.iter().zip(&dataset.examples));
     let recipe = &task.spec.recipe;
     Ok(match task.loss() {
         Loss::CrossEntropy => {
-            Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, plan, |own| {
+            Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, order, seed, |own| {
                 own.tokens.len()
             }))
         }
         Loss::Contrastive => {
             let triplets = dataset.examples.iter().filter_map(|texts| triplet(texts));
-            Objective::Contrastive(steps(triplets.collect(), recipe, plan, |own| {
+            Objective::Contrastive(steps(triplets.collect(), recipe, order, seed, |own| {
                 own.positive.len()
             }))
         }
@@ -91,7 +101,9 @@ fn objective(bench: &Bench, dataset: &Dataset, plan: Plan) -> Result<Objective, 
                 let teacher = example(task.kind.teacher(&bench.checker.renderer, row)?);
                 lessons.push(Lesson { teacher, student: student.clone() });
             }
-            Objective::Distillation(steps(lessons, recipe, plan, |own| own.teacher.tokens.len()))
+            Objective::Distillation(steps(lessons, recipe, order, seed, |own| {
+                own.teacher.tokens.len()
+            }))
         }
     })
 }
@@ -105,14 +117,12 @@ fn triplet(texts: &[Example]) -> Option<Triplet> {
 fn steps<T: Clone>(
     mut examples: Vec<T>,
     recipe: &Recipe,
-    plan: Plan,
+    order: Order,
+    seed: u64,
     length: fn(&T) -> usize,
 ) -> Vec<Vec<T>> {
-    let (mut rng, mut steps) = (rng("order", &[plan.seed]), Vec::new());
-    let (order, size) = (
-        if plan.keep_order { Order::Given } else { recipe.order },
-        recipe.batch * recipe.accumulation,
-    );
+    let (mut rng, mut steps) = (rng("order", &[seed]), Vec::new());
+    let size = recipe.batch * recipe.accumulation;
     for _ in 0..recipe.epochs {
         if order != Order::Given {
             examples.shuffle(&mut rng);
@@ -144,7 +154,7 @@ mod tests {
         for total in 4..40 {
             let documents = [0..2, 2..total]
                 .map(|ids| Example { supervised: Vec::new(), tokens: ids.collect() });
-            let sequences = packed(documents.to_vec(), &stage, &recipe, Plan::BASE).concat();
+            let sequences = packed(documents.to_vec(), &stage, &recipe, recipe.order, 0).concat();
             assert!(sequences.iter().all(|own| (2..=8).contains(&own.tokens.len())));
             let targets = sequences.iter().flat_map(Example::targets).map(|(_, token)| token);
             assert_eq!(Vec::from_iter(targets), Vec::from_iter(1..total));
@@ -156,7 +166,7 @@ mod tests {
         let of = |order| {
             let recipe = Task::spec("tool-repair").unwrap().0.recipe;
             let recipe = Recipe { order, epochs: 1, batch: 1, accumulation: 2, ..recipe };
-            steps((0..200).collect(), &recipe, Plan::BASE, |own| *own).concat()
+            steps((0..200).collect(), &recipe, recipe.order, 0, |own| *own).concat()
         };
         assert_eq!(of(Order::Given), Vec::from_iter(0..200));
         let (shuffled, grouped) = (of(Order::Shuffled), of(Order::ByLength));

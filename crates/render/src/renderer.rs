@@ -36,12 +36,8 @@ pub(crate) enum Layout {
 
 impl Renderer {
     /// Reads the tokenizer and the chat template in `model_dir`, and checks that they suit `settings`.
-    pub fn load(model_dir: &Path, settings: Settings) -> Result<Self, Error> {
-        Self::load_with(model_dir, settings, None)
-    }
-
-    /// The same, with `template`, if there is one, in place of the model's own.
-    pub fn load_with(
+    /// A `template` takes the place of the model's own.
+    pub fn load(
         model_dir: &Path,
         settings: Settings,
         template: Option<&str>,

@@ -1,17 +1,16 @@
 //! The rows, items and training logs behind a result, read back from the store.
 
 use datapalate_data::ColumnMap;
-use datapalate_lab::{Conditions, Error, Log};
-use datapalate_store::{Store, TrialKey};
-use datapalate_tasks::{Kind, Role, Row, read_rows_as, staged_if};
+use datapalate_records::{Conditions, Error, LockedRecipe, Log};
+use datapalate_store::{Store, TrainingKey};
+use datapalate_tasks::{Kind, Role, Row, read_rows, staged_if};
 use serde_json::Value;
 
 pub struct Evidence<'a> {
     pub store: &'a Store,
     pub conditions: &'a Conditions,
     pub kind: &'static dyn Kind,
-    has_evaluator: bool,
-    documents: Option<String>,
+    recipe: LockedRecipe,
 }
 
 /// An evaluation item, in plain words.
@@ -24,15 +23,8 @@ pub struct Asked {
 impl<'a> Evidence<'a> {
     pub fn new(store: &'a Store, conditions: &'a Conditions) -> Result<Self, Error> {
         let recipe = store.recipe(&conditions.recipe_fingerprint)?;
-        let kind = staged_if(recipe["settings"]["pretraining"].is_object(), &conditions.kind)?;
-        let documents = recipe["documents_sha256"].as_str().map(String::from);
-        Ok(Self {
-            store,
-            conditions,
-            kind,
-            has_evaluator: !recipe["evaluator"].is_null(),
-            documents,
-        })
+        let kind = staged_if(recipe.has_stages(), &conditions.kind)?;
+        Ok(Self { store, conditions, kind, recipe })
     }
 
     fn path(&self, hash: &str) -> Result<String, Error> {
@@ -40,7 +32,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn rows(&self, role: Role, hash: &str) -> Result<Vec<Row>, Error> {
-        Ok(read_rows_as(self.kind, role, &self.path(hash)?, &ColumnMap::default())?)
+        Ok(read_rows(self.kind, role, &self.path(hash)?, &ColumnMap::default())?)
     }
 
     pub fn dataset(&self, hash: &str) -> Result<Vec<Row>, Error> {
@@ -49,12 +41,12 @@ impl<'a> Evidence<'a> {
 
     /// What retrieval's items search. A store of format 2 does not hold them.
     pub fn documents(&self) -> Result<Option<Vec<Row>>, Error> {
-        let stored = self.documents.as_ref().filter(|hash| self.store.has_file(hash));
+        let stored = self.recipe.documents().filter(|hash| self.store.has_file(hash));
         stored.map(|hash| self.rows(Role::Documents, hash)).transpose()
     }
 
     pub fn items(&self, hash: &str) -> Result<Vec<Asked>, Error> {
-        if self.has_evaluator {
+        if self.recipe.has_evaluator() {
             // Its cases are no rows of their kind, and only it knows their answers.
             let asked = |fields: Value| Asked {
                 request: longest_text(fields.get("messages").unwrap_or(&fields)).into(),
@@ -75,10 +67,10 @@ impl<'a> Evidence<'a> {
 
     /// Of a run's training of this dataset.
     pub fn log(&self, dataset: &str, seed: u64) -> Result<Log, Error> {
-        let (recipe, engine) = (&self.conditions.recipe_fingerprint, self.conditions.trainer());
-        let trial =
-            self.store.trial(TrialKey { recipe, dataset, seed, engine, keep_order: false })?;
-        Ok(trial.map(|trial| serde_json::from_value(trial.log)).transpose()?.unwrap_or_default())
+        let (training, engine) = (&self.recipe.training_fingerprint(), self.conditions.trainer());
+        let key = TrainingKey { training, dataset, seed, engine, keep_order: false };
+        let stored = self.store.training(key, &self.conditions.recipe_fingerprint)?;
+        Ok(stored.map(|stored| stored.log).unwrap_or_default())
     }
 }
 

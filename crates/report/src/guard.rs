@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
-use datapalate_lab::Error;
-use datapalate_lab::optimize::RunReport;
+use datapalate_records::Error;
 use datapalate_store::Store;
 use datapalate_tasks::normalised;
 use regex::{Captures, Regex};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::RunReport;
 use crate::evidence::{Asked, Evidence};
 
 const ITEM: &str = "[removed: it holds an evaluation item]";
@@ -82,7 +82,9 @@ impl Guard {
         let (mut splits, mut paths) = (BTreeMap::new(), vec![store.folder().display().to_string()]);
         for RunReport { settings, outcome, .. } in runs {
             let trial = outcome.trial.filter(|_| !shown.items);
-            let evaluated = trial.map(|trial| store.evaluated(trial)).transpose()?;
+            let evaluated = trial
+                .map(|trial| store.evaluated(trial, &settings.conditions.recipe_fingerprint))
+                .transpose()?;
             splits.extend(evaluated.into_iter().flatten().map(|hash| (hash, &settings.conditions)));
             let named = [&settings.task_source, &settings.conditions.model].map(String::as_str);
             let mounted = settings.launch.mounts.iter().filter_map(|own| own.split(':').next());

@@ -6,17 +6,22 @@ mod evidence;
 pub mod export;
 mod guard;
 mod page;
+pub mod rankings;
+mod run_report;
+mod scores_table;
 mod sharing;
+mod summary;
 mod words;
 
 pub use board::{Board, Cost, Interval, Leaderboard, Mark, Place, Standing};
-use datapalate_lab::Error;
-use datapalate_lab::optimize::StudyReport;
-use datapalate_lab::rankings::Rankings;
-use datapalate_store::{Run, Sort, Store};
+use datapalate_records::Error;
+use datapalate_store::{Finding, Run, Store};
 use guard::Guard;
 pub use guard::Shown;
+use rankings::Rankings;
+pub use run_report::{RunReport, TrialReport};
 pub use sharing::{scores_csv, shareable};
+pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport, label, reference_scores};
 
 /// Runs, comparisons and calibrations, to be shown together.
 pub struct Report<'a> {
@@ -43,7 +48,7 @@ impl<'a> Report<'a> {
     /// Of these runs, studies, comparisons and calibrations or, if there is no id, of everything.
     pub fn new(store: &'a Store, ids: &[String], shown: Shown) -> Result<Self, Error> {
         let (mut findings, others): (Vec<String>, Vec<String>) =
-            ids.iter().cloned().partition(|id| Sort::of(id).is_some());
+            ids.iter().cloned().partition(|id| Finding::is_id(id));
         findings.dedup();
         findings.iter().try_for_each(|id| store.finding(id).map(drop))?;
         let (runs, findings) = match ids {

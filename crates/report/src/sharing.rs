@@ -1,12 +1,11 @@
 //! Results that are not pages, as they may be passed on: with no secret, and no path unless asked.
 
-use datapalate_lab::optimize::RunReport;
-use datapalate_lab::{Error, rank};
+use datapalate_records::Error;
 use datapalate_store::Store;
 use serde_json::Value;
 
-use crate::Leaderboard;
 use crate::guard::{Guard, Shown, is_local, without_name};
+use crate::{Leaderboard, RunReport, scores_table};
 
 /// These name what the command has just written, for its caller to open.
 const WRITTEN: [&str; 3] = ["report", "scores_csv", "out"];
@@ -50,7 +49,7 @@ pub fn scores_csv(store: &Store, runs: &[RunReport], shown: Shown) -> Result<Vec
     let (names, mut runs) =
         (guard.names(runs.iter().map(|run| &run.settings.agent)), runs.to_vec());
     runs.iter_mut().for_each(|run| run.settings.agent = names[&run.settings.agent].clone());
-    rank::scores_csv(&runs)
+    scores_table::scores_csv(&runs)
 }
 
 impl Leaderboard {

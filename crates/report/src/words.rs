@@ -1,6 +1,6 @@
 //! How numbers and other people's text read.
 
-use datapalate_lab::Conditions;
+use datapalate_records::Conditions;
 
 /// Stands where there is no such thing.
 pub const ABSENT: &str = "–";

@@ -1,10 +1,10 @@
 //! What a run's agent did, and what it spent.
 
-use std::collections::BTreeMap;
-
+use datapalate_records::Spent;
+use datapalate_records::trajectory::{Entry, Event};
 use rusqlite::{OptionalExtension, params};
-use serde_json::Value;
 
+use crate::json::{Json, record};
 use crate::{Error, RunId, Store};
 
 /// An amount of one of a run's budgets.
@@ -28,19 +28,21 @@ pub enum Reservation {
 }
 
 impl Store {
-    pub fn put_event(&self, run: RunId, event: &Value) -> Result<(), Error> {
+    pub fn put_event(&self, run: RunId, event: &Event) -> Result<(), Error> {
         let now = format!("{:.3}", jiff::Timestamp::now());
-        self.database()
-            .execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", params![run.0, now, event])?;
+        self.database().execute(
+            "INSERT INTO events VALUES (NULL, ?, ?, ?)",
+            params![run.0, now, Json(event)],
+        )?;
         Ok(())
     }
 
-    /// In order, each with its time.
-    pub fn events(&self, run: RunId) -> Result<Vec<(String, Value)>, Error> {
+    pub fn trajectory(&self, run: RunId) -> Result<Vec<Entry>, Error> {
         let database = self.database();
         let mut query =
             database.prepare("SELECT time, event FROM events WHERE run = ? ORDER BY id")?;
-        let events = query.query_map([run.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let events = query
+            .query_map([run.0], |row| Ok(Entry { time: row.get(0)?, event: record(row, 1)? }))?;
         Ok(events.collect::<Result<_, _>>()?)
     }
 
@@ -80,7 +82,7 @@ impl Store {
     }
 
     /// Each meter's total, reservations included.
-    pub fn spent(&self, run: RunId) -> Result<BTreeMap<String, f64>, Error> {
+    pub fn spent(&self, run: RunId) -> Result<Spent, Error> {
         let database = self.database();
         let mut query = database
             .prepare("SELECT meter, total(amount) FROM charges WHERE run = ? GROUP BY meter")?;

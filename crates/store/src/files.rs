@@ -36,12 +36,8 @@ impl Store {
         Ok(TempDir::new_in(self.place("tmp")?)?)
     }
 
-    pub fn put_checkpoint(&self, written: TempDir) -> Result<String, Error> {
-        self.move_checkpoint(written.path())
-    }
-
     /// Takes in a folder that lies on the store's own disk.
-    pub fn move_checkpoint(&self, written: &Path) -> Result<String, Error> {
+    pub fn put_checkpoint(&self, written: &Path) -> Result<String, Error> {
         sync_folder(written)?;
         let hash = folder_hash(written)?;
         let place = self.place("checkpoints")?.join(&hash);

@@ -1,41 +1,44 @@
 //! The results of comparisons and calibrations, which belong to no run.
 
+use datapalate_records::calibration::Calibration;
+use datapalate_records::comparison::Comparison;
 use rusqlite::params;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use crate::json::record;
 use crate::{Error, Store};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sort {
-    Comparison,
-    Calibration,
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Finding {
+    Comparison(Comparison),
+    Calibration(Calibration),
 }
 
-impl Sort {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Comparison => "comparison",
-            Self::Calibration => "calibration",
-        }
-    }
+const COMPARISON: &str = "comparison";
+const CALIBRATION: &str = "calibration";
 
-    /// Of an id such as `comparison-7`.
-    pub fn of(id: &str) -> Option<Self> {
-        [Self::Comparison, Self::Calibration].into_iter().find(|sort| id.starts_with(sort.name()))
+impl Finding {
+    /// Whether an id is like `comparison-7`, and not a run's or a study's.
+    pub fn is_id(id: &str) -> bool {
+        id.starts_with(COMPARISON) || id.starts_with(CALIBRATION)
     }
 }
 
 impl Store {
     /// Returns its id, which is the earlier one if the store has this result already.
-    pub fn put_finding(&self, sort: Sort, result: &Value) -> Result<String, Error> {
-        let (now, hash) = (jiff::Timestamp::now(), Sha256::digest(result.to_string()));
+    pub fn put_finding(&self, finding: &Finding) -> Result<String, Error> {
+        let sort = if matches!(finding, Finding::Comparison(_)) { COMPARISON } else { CALIBRATION };
+        let result = json!(finding).to_string();
+        let (now, hash) = (jiff::Timestamp::now(), Sha256::digest(&result));
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
         let id = transaction.query_row(
             "INSERT INTO findings VALUES (NULL, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET id = id RETURNING sort || '-' || id",
-            params![sort.name(), format!("{now:.0}"), hex::encode(hash), result],
+            params![sort, format!("{now:.0}"), hex::encode(hash), result],
             |row| row.get(0),
         )?;
         transaction.commit()?;
@@ -49,9 +52,13 @@ impl Store {
         Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    pub fn finding(&self, id: &str) -> Result<Value, Error> {
+    pub fn finding(&self, id: &str) -> Result<Finding, Error> {
         let query = "SELECT result FROM findings WHERE sort || '-' || id = ?";
-        match self.database().query_row(query, [id], |row| row.get(0)) {
+        let read = |row: &rusqlite::Row| match id.starts_with(COMPARISON) {
+            true => record(row, 0).map(Finding::Comparison),
+            false => record(row, 0).map(Finding::Calibration),
+        };
+        match self.database().query_row(query, [id], read) {
             Err(rusqlite::Error::QueryReturnedNoRows) => Err(Error::Unknown(format!("`{id}`"))),
             found => Ok(found?),
         }

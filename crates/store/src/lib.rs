@@ -6,6 +6,8 @@
 mod activity;
 mod files;
 mod findings;
+mod json;
+mod migrations;
 mod passes;
 mod runs;
 mod trials;
@@ -15,18 +17,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use activity::{Charge, Reservation};
-pub use findings::Sort;
-pub use runs::{Claim, Run, RunId, Status, StudyId, Submission};
+pub use findings::Finding;
+pub use runs::{Claim, Run, RunId, Status, StudyId};
 use rusqlite::{Connection, TransactionBehavior};
-use rusqlite_migration::{M, Migrations};
-pub use trials::{Item, Trial, TrialId, TrialKey};
-
-/// One entry for each format version. Released ones never change.
-const MIGRATIONS: [M; 3] = [
-    M::up(include_str!("migrations/1.sql")),
-    M::up(include_str!("migrations/2.sql")),
-    M::up(include_str!("migrations/3.sql")),
-];
+pub use trials::{EvaluationKey, Training, TrainingKey};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,9 +46,14 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-impl Error {
-    pub fn is_input(&self) -> bool {
-        matches!(self, Self::Newer { .. } | Self::Unknown(_) | Self::Busy(_))
+impl From<Error> for datapalate_records::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Newer { .. } | Error::Unknown(_) | Error::Busy(_) => {
+                Self::Input(error.to_string())
+            }
+            _ => Self::Store(error.into()),
+        }
     }
 }
 
@@ -73,18 +72,8 @@ impl Store {
         let mut database = Connection::open(folder.join("store.sqlite"))?;
         database.busy_timeout(Duration::from_secs(60))?;
         database.set_transaction_behavior(TransactionBehavior::Immediate);
+        let database = migrations::up_to_date(database, &folder)?;
         database.pragma_update(None, "foreign_keys", true)?;
-
-        let found: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if found as usize > MIGRATIONS.len() {
-            return Err(Error::Newer { folder, found });
-        }
-        if (found as usize) < MIGRATIONS.len() {
-            let one_at_a_time =
-                std::fs::File::from(fs_err::File::create(folder.join("migration.lock"))?);
-            one_at_a_time.lock()?;
-            Migrations::from_slice(&MIGRATIONS).to_latest(&mut database)?;
-        }
         // A store that cannot be written to can still be read.
         let _presence = files::sweep_and_stay(&folder).ok();
         Ok(Self { folder, database: Mutex::new(database), _presence })

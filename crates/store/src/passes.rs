@@ -1,8 +1,9 @@
 //! Measurements that many runs share: untrained models' forward passes, and a recipe's seed noise.
 
+use datapalate_tasks::Calibrated;
 use rusqlite::{OptionalExtension, params};
-use serde_json::Value;
 
+use crate::json::{Json, record};
 use crate::{Error, Store};
 
 impl Store {
@@ -25,14 +26,14 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    pub fn calibration(&self, conditions: &str) -> Result<Option<Value>, Error> {
+    pub fn calibration(&self, conditions: &str) -> Result<Option<Calibrated>, Error> {
         let query = "SELECT noise FROM calibrations WHERE conditions = ?";
-        Ok(self.database().query_row(query, [conditions], |row| row.get(0)).optional()?)
+        Ok(self.database().query_row(query, [conditions], |row| record(row, 0)).optional()?)
     }
 
-    pub fn put_calibration(&self, conditions: &str, noise: &Value) -> Result<(), Error> {
+    pub fn put_calibration(&self, conditions: &str, noise: &Calibrated) -> Result<(), Error> {
         let insert = "INSERT OR REPLACE INTO calibrations VALUES (?, ?)";
-        self.database().execute(insert, params![conditions, noise])?;
+        self.database().execute(insert, params![conditions, Json(noise)])?;
         Ok(())
     }
 }

@@ -5,11 +5,12 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use datapalate_records::{Feedback, Forecast, Outcome, Settings, Submission, TrialId};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{Error, Store, TrialId};
+use crate::json::{Json, record};
+use crate::{Error, Store};
 
 macro_rules! id {
     ($name:ident, $prefix:literal) => {
@@ -54,7 +55,7 @@ pub struct Run {
     pub id: RunId,
     pub study: StudyId,
     pub created: String,
-    pub settings: Value,
+    pub settings: Settings,
     pub status: Status,
     /// Why it is unscored.
     pub cause: Option<String>,
@@ -64,17 +65,7 @@ pub struct Run {
     pub diagnosis: Option<String>,
     /// The dataset to score, once the agent has ended.
     pub chosen: Option<String>,
-    pub result: Option<Value>,
-}
-
-/// A dataset that an agent had trained.
-#[derive(Clone, Debug)]
-pub struct Submission {
-    pub dataset: String,
-    pub rows: usize,
-    /// Absent while it is only reserved.
-    pub feedback: Option<Value>,
-    pub forecast: Option<Value>,
+    pub outcome: Option<Outcome>,
 }
 
 /// The right to work on a run. The system releases it when the process ends, however that happens.
@@ -84,7 +75,7 @@ pub struct Claim {
 
 impl Store {
     /// Records one pending run for each entry, all or none.
-    pub fn put_study(&self, settings: &[Value]) -> Result<StudyId, Error> {
+    pub fn put_study(&self, settings: &[Settings]) -> Result<StudyId, Error> {
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
         let now = format!("{:.0}", jiff::Timestamp::now());
@@ -92,7 +83,7 @@ impl Store {
         let study = transaction.last_insert_rowid();
         for run in settings {
             let insert = "INSERT INTO runs (study, settings, status) VALUES (?, ?, 'pending')";
-            transaction.execute(insert, params![study, run])?;
+            transaction.execute(insert, params![study, Json(run)])?;
         }
         transaction.commit()?;
         Ok(StudyId(study))
@@ -149,13 +140,13 @@ impl Store {
                 id,
                 study: StudyId(row.get(1)?),
                 created: row.get(2)?,
-                settings: row.get(3)?,
+                settings: record(row, 3)?,
                 status,
                 cause: row.get(5)?,
                 submitted: row.get(6)?,
                 diagnosis: row.get(7)?,
                 chosen: row.get(8)?,
-                result: row.get(9)?,
+                outcome: record(row, 9)?,
             })
         })?;
         Ok(runs.collect::<Result<_, _>>()?)
@@ -201,8 +192,8 @@ impl Store {
             Ok(Submission {
                 dataset: row.get(0)?,
                 rows,
-                feedback: row.get(2)?,
-                forecast: row.get(3)?,
+                feedback: record(row, 2)?,
+                forecast: record(row, 3)?,
             })
         })?;
         Ok(submissions.collect::<Result<_, _>>()?)
@@ -237,10 +228,10 @@ impl Store {
         run: RunId,
         dataset: &str,
         trial: TrialId,
-        feedback: &Value,
+        feedback: &Feedback,
     ) -> Result<(), Error> {
         let settle = "UPDATE submissions SET trial = ?, feedback = ? WHERE run = ? AND dataset = ?";
-        self.database().execute(settle, params![trial, feedback, run.0, dataset])?;
+        self.database().execute(settle, params![trial, Json(feedback), run.0, dataset])?;
         Ok(())
     }
 
@@ -259,10 +250,15 @@ impl Store {
     }
 
     /// Has no effect once the dataset is trained.
-    pub fn set_forecast(&self, run: RunId, dataset: &str, forecast: &Value) -> Result<(), Error> {
+    pub fn set_forecast(
+        &self,
+        run: RunId,
+        dataset: &str,
+        forecast: &Forecast,
+    ) -> Result<(), Error> {
         let set =
             "UPDATE submissions SET forecast = ? WHERE run = ? AND dataset = ? AND trial IS NULL";
-        self.database().execute(set, params![forecast, run.0, dataset])?;
+        self.database().execute(set, params![Json(forecast), run.0, dataset])?;
         Ok(())
     }
 
@@ -278,12 +274,12 @@ impl Store {
         self.update(run, "chosen = ?", &dataset)
     }
 
-    pub fn set_settings(&self, run: RunId, settings: &Value) -> Result<(), Error> {
-        self.update(run, "settings = ?", settings)
+    pub fn set_settings(&self, run: RunId, settings: &Settings) -> Result<(), Error> {
+        self.update(run, "settings = ?", &Json(settings))
     }
 
-    pub fn set_finished(&self, run: RunId, result: &Value) -> Result<(), Error> {
-        self.update(run, "status = 'finished', result = ?", result)
+    pub fn set_finished(&self, run: RunId, outcome: &Outcome) -> Result<(), Error> {
+        self.update(run, "status = 'finished', result = ?", &Json(outcome))
     }
 
     pub fn set_unscored(&self, run: RunId, cause: &str) -> Result<(), Error> {

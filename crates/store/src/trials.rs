@@ -1,16 +1,18 @@
-//! Finished trials and their item scores. A failed one leaves no record, and so never a score.
+//! Finished trainings and their item scores. A failed one leaves no record, and so never a score.
 
-use rusqlite::{Connection, OptionalExtension, params};
-use serde_json::Value;
+use datapalate_records::{Conditions, LockedRecipe, Log, TrialId};
+use datapalate_tasks::ItemScore;
+use rusqlite::{Connection, OptionalExtension, Params, Transaction, params};
+use rusqlite_migration::HookResult;
 
+use crate::json::{Json, record};
 use crate::{Error, Store};
 
-pub type TrialId = i64;
-
 /// All that a trial's weights depend on.
-#[derive(Clone, Copy, Debug)]
-pub struct TrialKey<'a> {
-    pub recipe: &'a str,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TrainingKey<'a> {
+    /// [`LockedRecipe::training_fingerprint`].
+    pub training: &'a str,
     /// Empty for the untrained model.
     pub dataset: &'a str,
     pub seed: u64,
@@ -18,182 +20,196 @@ pub struct TrialKey<'a> {
     pub keep_order: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Trial {
-    pub id: TrialId,
-    pub checkpoint: Option<String>,
-    pub log: Value,
+/// All that item scores depend on, given the weights.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EvaluationKey {
+    pub trial: TrialId,
+    /// The whole recipe's fingerprint, which covers decoding and scoring.
+    pub recipe: String,
+    /// The hash of the stored items.
+    pub items: String,
+    /// What takes part in scoring that no recipe covers, such as a server.
+    pub scorer: String,
+    pub repeat: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Item {
-    pub score: f64,
-    pub soft: f64,
-    pub output: String,
-    pub is_cut_off: bool,
+impl EvaluationKey {
+    /// Where summaries and pages find a run's item scores.
+    pub fn of_run(trial: TrialId, conditions: &Conditions, items: &str) -> Self {
+        let (recipe, scorer) = (conditions.recipe_fingerprint.clone(), conditions.server().into());
+        Self { trial, recipe, items: items.into(), scorer, repeat: 0 }
+    }
+
+    fn columns(&self) -> impl Params {
+        (self.trial, &self.recipe, &self.items, &self.scorer, self.repeat as i64)
+    }
+}
+
+const IS_EVALUATION: &str = "trial = ?1 AND recipe = ?2 AND items = ?3 AND scorer = ?4";
+
+#[derive(Clone, Debug)]
+pub struct Training {
+    pub id: TrialId,
+    /// Absent for the untrained model.
+    pub checkpoint: Option<String>,
+    pub log: Log,
 }
 
 impl Store {
-    pub fn put_recipe(&self, fingerprint: &str, recipe: &Value) -> Result<(), Error> {
-        self.database()
-            .execute("INSERT OR IGNORE INTO recipes VALUES (?, ?)", params![fingerprint, recipe])?;
+    pub fn put_recipe(&self, recipe: &LockedRecipe) -> Result<(), Error> {
+        let insert = "INSERT OR IGNORE INTO recipes VALUES (?, ?)";
+        self.database().execute(insert, params![recipe.fingerprint(), Json(recipe)])?;
         Ok(())
     }
 
-    pub fn recipe(&self, fingerprint: &str) -> Result<Value, Error> {
+    pub fn recipe(&self, fingerprint: &str) -> Result<LockedRecipe, Error> {
         let query = "SELECT recipe FROM recipes WHERE fingerprint = ?";
-        Ok(self.database().query_row(query, [fingerprint], |row| row.get(0))?)
-    }
-
-    /// Each with its fingerprint.
-    pub fn recipes(&self) -> Result<Vec<(String, Value)>, Error> {
-        let database = self.database();
-        let mut query =
-            database.prepare("SELECT fingerprint, recipe FROM recipes ORDER BY rowid")?;
-        Ok(query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
-    }
-
-    /// Gives the recipe `to` the trainings of one that trains alike, without their scores.
-    pub fn share_trainings(&self, from: &str, to: &str) -> Result<(), Error> {
-        self.database().execute(
-            "INSERT OR IGNORE INTO trials
-             SELECT NULL, ?, dataset, seed, engine, keep_order, checkpoint, log, seconds
-             FROM trials WHERE recipe = ? AND checkpoint IS NOT NULL",
-            [to, from],
-        )?;
-        Ok(())
+        Ok(self.database().query_row(query, [fingerprint], |row| record(row, 0))?)
     }
 
     /// Of the training that gave this checkpoint.
-    pub fn log(&self, checkpoint: &str) -> Result<Option<Value>, Error> {
+    pub fn log(&self, checkpoint: &str) -> Result<Option<Log>, Error> {
         let query = "SELECT log FROM trials WHERE checkpoint = ?";
-        Ok(self.database().query_row(query, [checkpoint], |row| row.get(0)).optional()?)
+        Ok(self.database().query_row(query, [checkpoint], |row| record(row, 0)).optional()?)
     }
 
-    /// The hash of each file of items that the trial was evaluated on.
-    pub fn evaluated(&self, trial: TrialId) -> Result<Vec<String>, Error> {
-        let database = self.database();
-        let mut query = database
-            .prepare("SELECT DISTINCT substr(items, 1, 64) FROM evaluations WHERE trial = ?")?;
-        Ok(query.query_map([trial], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    /// An upgraded store may hold one training several times. The `recipe` with this fingerprint
+    /// then keeps the one that it has scored.
+    pub fn training(&self, key: TrainingKey, recipe: &str) -> Result<Option<Training>, Error> {
+        find(&self.database(), key, recipe)
     }
 
-    pub fn trial(&self, key: TrialKey) -> Result<Option<Trial>, Error> {
-        let found = self.database().query_row(
-            "SELECT id, checkpoint, log FROM trials
-             WHERE recipe = ? AND dataset = ? AND seed = ? AND engine = ? AND keep_order = ?",
-            params![key.recipe, key.dataset, key.seed.to_string(), key.engine, key.keep_order],
-            read_trial,
-        );
-        Ok(found.optional()?)
-    }
-
-    /// Returns the stored trial, which is another process's if that one finished first. A stored
-    /// trial whose checkpoint is lost takes this one.
-    pub fn put_trial(
+    /// Returns the stored training, which is another process's if that one finished first. Stored
+    /// ones whose checkpoint is lost take this one.
+    pub fn put_training(
         &self,
-        key: TrialKey,
+        key: TrainingKey,
+        recipe: &str,
         checkpoint: Option<&str>,
-        log: &Value,
+        log: &Log,
         seconds: f64,
-    ) -> Result<Trial, Error> {
-        let TrialKey { recipe, dataset, seed, engine, keep_order } = key;
-        let earlier = self.trial(key)?.and_then(|trial| trial.checkpoint);
+    ) -> Result<Training, Error> {
+        let earlier = self.training(key, recipe)?.and_then(|training| training.checkpoint);
         let lost = earlier.filter(|hash| self.checkpoint(hash).is_err());
-        // Without a transaction of its own, a commit that fails on a full disk would go unseen.
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
-        let stored = transaction.query_row(
-            "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
-             ON CONFLICT DO UPDATE SET checkpoint = iif(checkpoint = ?, excluded.checkpoint, checkpoint)
-             RETURNING id, checkpoint, log",
-            params![
-                recipe,
-                dataset,
-                seed.to_string(),
-                engine,
-                keep_order,
-                checkpoint,
-                log,
-                seconds,
-                lost
-            ],
-            read_trial,
-        )?;
+        let stored = match find(&transaction, key, recipe)? {
+            Some(stored) if lost.is_none() || stored.checkpoint != lost => return Ok(stored),
+            Some(stored) => {
+                let update = "UPDATE trials SET checkpoint = ? WHERE id = ?";
+                transaction.execute(update, params![checkpoint, stored.id])?;
+                Training { checkpoint: checkpoint.map(String::from), ..stored }
+            }
+            None => {
+                let TrainingKey { training, dataset, seed, engine, keep_order } = key;
+                let seed = seed.to_string();
+                transaction.query_row(
+                    "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
+                     RETURNING id, checkpoint, log",
+                    (training, dataset, seed, engine, keep_order, checkpoint, Json(log), seconds),
+                    read_training,
+                )?
+            }
+        };
         transaction.commit()?;
         Ok(stored)
     }
 
-    /// How long the trial took to train, and to evaluate on the items whose hash is `split`.
-    pub fn seconds(&self, trial: TrialId, split: &str) -> Result<(f64, f64), Error> {
-        let query = "SELECT seconds, (SELECT total(seconds) FROM evaluations WHERE trial = ?1 AND (items = ?2 OR items LIKE ?2 || '/%'))
-             FROM trials WHERE id = ?1";
-        Ok(self
-            .database()
-            .query_row(query, params![trial, split], |row| Ok((row.get(0)?, row.get(1)?)))?)
+    /// The hash of each file of items that the trial was evaluated on under this recipe.
+    pub fn evaluated(&self, trial: TrialId, recipe: &str) -> Result<Vec<String>, Error> {
+        let database = self.database();
+        let mut query = database
+            .prepare("SELECT DISTINCT items FROM evaluations WHERE trial = ? AND recipe = ?")?;
+        Ok(query.query_map((trial, recipe), |row| row.get(0))?.collect::<Result<_, _>>()?)
     }
 
-    /// `split` is the hash of the stored items.
-    pub fn items(&self, trial: TrialId, split: &str) -> Result<Option<Vec<Item>>, Error> {
+    /// How long the trial took to train, and to evaluate from this repeat on.
+    pub fn seconds(&self, key: &EvaluationKey) -> Result<(f64, f64), Error> {
+        let query = format!(
+            "SELECT seconds, (SELECT total(seconds) FROM evaluations WHERE {IS_EVALUATION} AND repeat >= ?5)
+             FROM trials WHERE id = ?1"
+        );
+        Ok(self.database().query_row(&query, key.columns(), |row| row.try_into())?)
+    }
+
+    pub fn item_scores(&self, key: &EvaluationKey) -> Result<Option<Vec<ItemScore>>, Error> {
         let database = self.database();
-        let mut query = database.prepare(
+        let mut query = database.prepare(&format!(
             "SELECT score, soft, output, cut_off FROM item_scores JOIN evaluations ON id = evaluation
-             WHERE trial = ? AND items = ? ORDER BY position",
-        )?;
-        let rows = query.query_map(params![trial, split], |row| {
-            Ok(Item {
-                score: row.get(0)?,
-                soft: row.get(1)?,
-                output: row.get(2)?,
-                is_cut_off: row.get(3)?,
-            })
+             WHERE {IS_EVALUATION} AND repeat = ?5 ORDER BY position"
+        ))?;
+        let rows = query.query_map(key.columns(), |row| {
+            let (score, soft, output, is_cut_off) = row.try_into()?;
+            Ok(ItemScore { score, soft, output, is_cut_off })
         })?;
         let items = rows.collect::<Result<Vec<_>, _>>()?;
         Ok((!items.is_empty()).then_some(items))
     }
 
-    pub fn put_items(
+    /// Any that are there stay.
+    pub fn put_item_scores(
         &self,
-        trial: TrialId,
-        split: &str,
-        items: &[Item],
+        key: &EvaluationKey,
+        items: &[ItemScore],
+        seconds: f64,
+    ) -> Result<(), Error> {
+        self.write_item_scores("IGNORE", key, items, seconds)
+    }
+
+    pub fn replace_item_scores(
+        &self,
+        key: &EvaluationKey,
+        items: &[ItemScore],
+    ) -> Result<(), Error> {
+        self.write_item_scores("REPLACE", key, items, 0.0)
+    }
+
+    fn write_item_scores(
+        &self,
+        on_conflict: &str,
+        EvaluationKey { trial, recipe, items: hash, scorer, repeat }: &EvaluationKey,
+        items: &[ItemScore],
         seconds: f64,
     ) -> Result<(), Error> {
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
-        let is_new = transaction.execute(
-            "INSERT OR IGNORE INTO evaluations VALUES (NULL, ?, ?, ?)",
-            params![trial, split, seconds],
-        )? == 1;
-        if is_new {
-            write_items(&transaction, transaction.last_insert_rowid(), items)?;
+        let evaluation: i64 = transaction.query_row(
+            "INSERT INTO evaluations VALUES (NULL, ?, ?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET id = id RETURNING id",
+            (trial, recipe, hash, scorer, *repeat as i64, seconds),
+            |row| row.get(0),
+        )?;
+        let insert = format!("INSERT OR {on_conflict} INTO item_scores VALUES (?, ?, ?, ?, ?, ?)");
+        for (ItemScore { score, soft, output, is_cut_off }, position) in items.iter().zip(0_i64..) {
+            transaction
+                .execute(&insert, (evaluation, position, score, soft, output, is_cut_off))?;
         }
         Ok(transaction.commit()?)
     }
-
-    /// As [`Store::put_items`], in place of any that are there.
-    pub fn replace_items(&self, trial: TrialId, split: &str, items: &[Item]) -> Result<(), Error> {
-        let database = self.database();
-        let transaction = database.unchecked_transaction()?;
-        let evaluation = transaction.query_row(
-            "INSERT INTO evaluations VALUES (NULL, ?, ?, 0) ON CONFLICT DO UPDATE SET id = id RETURNING id",
-            params![trial, split],
-            |row| row.get(0),
-        )?;
-        write_items(&transaction, evaluation, items)?;
-        Ok(transaction.commit()?)
-    }
 }
 
-fn write_items(database: &Connection, evaluation: i64, items: &[Item]) -> Result<(), Error> {
-    let mut insert =
-        database.prepare("INSERT OR REPLACE INTO item_scores VALUES (?, ?, ?, ?, ?, ?)")?;
-    for (Item { score, soft, output, is_cut_off }, position) in items.iter().zip(0_i64..) {
-        insert.execute(params![evaluation, position, score, soft, output, is_cut_off])?;
+fn find(database: &Connection, key: TrainingKey, recipe: &str) -> Result<Option<Training>, Error> {
+    let found = database.query_row(
+        "SELECT id, checkpoint, log FROM trials
+         WHERE training = ? AND dataset = ? AND seed = ? AND engine = ? AND keep_order = ?
+         ORDER BY EXISTS (SELECT * FROM evaluations WHERE trial = trials.id AND recipe = ?) DESC, id",
+        (key.training, key.dataset, key.seed.to_string(), key.engine, key.keep_order, recipe),
+        read_training,
+    );
+    Ok(found.optional()?)
+}
+
+fn read_training(row: &rusqlite::Row) -> rusqlite::Result<Training> {
+    Ok(Training { id: row.get(0)?, checkpoint: row.get(1)?, log: record(row, 2)? })
+}
+
+/// The part of migration 4 that SQL cannot do.
+pub(crate) fn rekey(database: &Transaction) -> HookResult {
+    let mut query = database.prepare("SELECT fingerprint, recipe FROM recipes")?;
+    for recipe in query.query_map([], |row| Ok((row.get(0)?, record(row, 1)?)))? {
+        let (fingerprint, recipe): (String, LockedRecipe) = recipe?;
+        let update = "UPDATE trials SET training = ? WHERE training = ?";
+        database.execute(update, [recipe.training_fingerprint(), fingerprint])?;
     }
     Ok(())
-}
-
-fn read_trial(row: &rusqlite::Row) -> rusqlite::Result<Trial> {
-    Ok(Trial { id: row.get(0)?, checkpoint: row.get(1)?, log: row.get(2)? })
 }

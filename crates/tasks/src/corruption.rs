@@ -6,24 +6,7 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::{Kind, Rng, Row};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Operator {
-    pub name: &'static str,
-    /// Whether a rule can see the fault without understanding the row.
-    pub of_form: bool,
-    /// How often it is chosen among those that apply to a row.
-    pub weight: f64,
-}
-
-/// What was done to one row of a pool.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Label {
-    /// Empty for a clean row.
-    pub operators: Vec<String>,
-    pub truth: Row,
-}
+use crate::{Kind, Label, Operator, Rng, Row};
 
 /// Corrupts each row with probability `share`, unless no operator applies to it. Operators borrow
 /// material from `donors`, which may be the rows themselves.

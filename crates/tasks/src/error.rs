@@ -10,6 +10,8 @@ pub enum Error {
     #[error("{0}")]
     Rows(Problems),
     #[error(transparent)]
+    Hub(#[from] datapalate_hub::Error),
+    #[error(transparent)]
     Render(#[from] datapalate_render::Error),
     #[error(transparent)]
     Engine(#[from] datapalate_engine::Error),
@@ -25,6 +27,7 @@ impl Error {
     pub fn is_input(&self) -> bool {
         match self {
             Self::Input(_) | Self::Rows(_) | Self::Render(_) => true,
+            Self::Hub(error) => error.is_input(),
             Self::Engine(error) => error.is_input(),
             Self::Scorer { .. } | Self::Terminal(_) | Self::Io(_) => false,
         }

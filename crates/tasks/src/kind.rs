@@ -7,23 +7,9 @@ use datapalate_engine::{Completion, Decoding, Model, OnProgress, Request, Stops}
 use datapalate_render::{Example, Question, Rendered, Renderer};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::kinds::{
-    chat::Chat, knowledge::Knowledge, multi_turn::MultiTurn, retrieval::Retrieval,
-    terminal::Terminal, tool_calls::ToolCalls,
-};
-use crate::{Error, Loss, Operator, Reference, Rng, Row, Scoring, Task, TaskFiles};
-
-pub static KINDS: [&dyn Kind; 6] =
-    [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
-
-pub fn kind_named(name: &str) -> Result<&'static dyn Kind, Error> {
-    KINDS.into_iter().find(|kind| kind.name() == name).ok_or_else(|| {
-        let known = KINDS.map(Kind::name).join(", ");
-        Error::Input(format!("there is no kind `{name}`; the kinds are {known}"))
-    })
-}
+use crate::{Draws, Error, KindInfo, Loss, Reference, Rng, Row, Scoring, TaskFiles};
 
 /// What a file's rows are for. See [`TaskFiles`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,28 +27,11 @@ pub enum Role {
 /// Sees a dataset's rows in order, and refuses those that break a rule.
 pub type Rules<'a> = Box<dyn FnMut(&Row) -> Result<(), Problem> + 'a>;
 
-/// What an agent is told about a kind, in Markdown.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Guide {
-    /// What the model should learn, and how it is scored.
-    pub goal: &'static str,
-    /// The fields of the pool's rows and of a dataset's, and the rules that they obey.
-    pub rows: &'static str,
-}
-
-pub trait Kind: Sync {
-    fn name(&self) -> &'static str;
-
-    /// Raised whenever the same outputs would score differently.
-    fn scoring_version(&self) -> u32;
+pub trait Kind: Corruption + Sync {
+    fn info(&self) -> KindInfo;
 
     /// Checks a row's shape, and never whether it is right: that would do an agent's work.
-    fn admit(&self, row: &datapalate_data::Row) -> Result<Row, Problem>;
-
-    /// For kinds whose pool, items and datasets differ in shape.
-    fn admit_as(&self, _: Role, row: &datapalate_data::Row) -> Result<Row, Problem> {
-        self.admit(row)
-    }
+    fn admit(&self, role: Role, row: &datapalate_data::Row) -> Result<Row, Problem>;
 
     /// The rules that no row can be held to alone: across a dataset, or against the task's files.
     fn rules<'a>(&self, _: &'a TaskFiles) -> Option<Rules<'a>> {
@@ -74,27 +43,13 @@ pub trait Kind: Sync {
         None
     }
 
-    fn guide(&self) -> Guide {
-        Guide::default()
-    }
-
-    /// The losses that a recipe may choose, the default first.
-    fn losses(&self) -> &'static [Loss] {
-        &[Loss::CrossEntropy]
-    }
-
-    /// Whether evaluation has the model write, as opposed to only weighing given texts.
-    fn generates(&self, scoring: &Scoring) -> bool {
-        scoring.generates()
-    }
-
     /// What a row of the pool is trained as when it is only chosen, as under `rank`.
     fn as_chosen(&self, row: &Row) -> Row {
         row.clone()
     }
 
     /// A reference's rows, where they are not simply drawn from the pool. Empty if the task has none.
-    fn reference(&self, _: Reference, _: &Task, _seed: u64) -> Option<Vec<Row>> {
+    fn reference(&self, _: Reference, _: Draws, _seed: u64) -> Option<Vec<Row>> {
         None
     }
 
@@ -127,7 +82,7 @@ pub trait Kind: Sync {
 
     /// For distillation: what the teacher reads, with the supervised tokens of the row's one example.
     fn teacher(&self, _: &Renderer, _: &Row) -> Result<Example, Error> {
-        Err(Error::Input(format!("the `{}` kind has no teacher to distil", self.name())))
+        Err(Error::Input(format!("the `{}` kind has no teacher to distil", self.info().name)))
     }
 
     /// The row as an evaluation item. An error says why no model could answer it.
@@ -140,6 +95,14 @@ pub trait Kind: Sync {
 
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error>;
 
+    /// The files that a generated item needs outside datapalate, each with its path.
+    fn item_files(&self, _: &Row) -> Vec<(String, Vec<u8>)> {
+        Vec::new()
+    }
+}
+
+/// How a kind's rows can be spoilt on purpose. A kind may leave all of it out.
+pub trait Corruption {
     fn operators(&self) -> &'static [Operator] {
         &[]
     }
@@ -164,6 +127,16 @@ pub trait Kind: Sync {
     fn is_right(&self, row: &Row, truth: &Row) -> bool {
         row.body == truth.body
     }
+}
+
+/// One way of spoiling a row.
+#[derive(Clone, Copy, Debug)]
+pub struct Operator {
+    pub name: &'static str,
+    /// Whether a rule can see the fault without understanding the row.
+    pub of_form: bool,
+    /// How often it is chosen among those that apply to a row.
+    pub weight: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -239,4 +212,20 @@ impl Evaluation<'_> {
 
 pub(crate) fn total(log_probs: &[f32]) -> f64 {
     log_probs.iter().copied().map(f64::from).sum()
+}
+
+impl Row {
+    /// The one form in which the row is stored and handed to agents.
+    pub fn to_json(&self, kind: &dyn Kind) -> Value {
+        let mut fields = Map::new();
+        fields.extend(self.id.as_ref().map(|id| ("id".into(), json!(id))));
+        fields.extend(kind.fields(self));
+        fields.insert("category".into(), json!(self.category));
+        fields.extend(self.group.as_ref().map(|group| ("meta".into(), json!({"group": group}))));
+        fields.into()
+    }
+}
+
+pub fn jsonl<'a>(kind: &dyn Kind, rows: impl IntoIterator<Item = &'a Row>) -> String {
+    rows.into_iter().map(|row| row.to_json(kind).to_string() + "\n").collect()
 }

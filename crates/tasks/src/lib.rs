@@ -1,39 +1,52 @@
 //! Tasks: what `task.toml` says, the rows of the pool and splits, and how a kind treats them.
 //!
 //! A [`Task`] is a [`Spec`] with its rows. Its [`Kind`] admits, corrupts, renders and scores
-//! [`Row`]s. A new kind is one module under `kinds` and one entry in [`KINDS`]; a new task of a
-//! known kind is only a folder.
+//! [`Row`]s, and a [`Checker`] makes a [`Dataset`] of them. A new kind is one module under `kinds`
+//! and one entry in [`KINDS`]; a new task of a known kind is only a folder.
 
+mod case;
+pub mod changes;
+pub mod check;
+pub mod checker;
 mod corruption;
+pub mod dataset;
 mod error;
-mod evaluator;
+mod files;
 mod generators;
 mod kind;
+mod kind_info;
 pub mod kinds;
+mod leakage;
+pub mod model;
 mod reading;
 mod reference;
 mod row;
 mod sampling;
-mod source;
 mod spec;
 mod stems;
 mod task;
 mod text;
+mod validation;
 
-pub use corruption::{Label, Operator, corrupt};
+pub use case::Case;
+pub use checker::Checker;
+pub use corruption::corrupt;
+pub use dataset::Dataset;
 pub use error::{Error, Problems};
-pub use evaluator::{Case, Evaluator, Harness};
-pub use kind::{Evaluation, Guide, ItemScore, KINDS, Kind, Role, Rules, kind_named};
+pub use files::{Label, TaskFiles};
+pub use kind::{Corruption, Evaluation, ItemScore, Kind, Operator, Role, Rules, jsonl};
+pub use kind_info::{Defaults, Guide, KindInfo, Test};
 pub use kinds::staged::{document, staged_if};
-pub use reading::{Reading, read_rows, read_rows_as};
-pub use reference::{GROUPS, Reference};
-pub use row::{Row, jsonl, sha256};
+pub use kinds::{KINDS, kind_named};
+pub use leakage::{ItemPlace, Leak, Leakage};
+pub use reading::{Reading, read_rows};
+pub use reference::{Draws, GROUPS, Reference};
+pub use row::{Row, UNCATEGORISED, sha256};
 pub use sampling::{Rng, balanced, rng, subset};
-pub use source::Source;
 pub use spec::{
-    Budget, Calibrated, Data, EngineName, FORMAT, Helper, LongRows, Loss, Metric, Order,
-    Pretraining, Protocol, Recipe, Scoring, Spec,
+    Budget, Calibrated, Data, EngineName, Evaluator, FORMAT, Harness, Helper, LongRows, Loss,
+    Metric, Order, Pretraining, Protocol, Recipe, Scoring, Source, Spec,
 };
 pub use stems::Stems;
-pub use task::{BUILT_IN, PAPER, Split, Task, TaskFiles};
+pub use task::{BUILT_IN, PAPER, Split, Task};
 pub use text::{composed, normalised, words};

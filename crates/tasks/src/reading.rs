@@ -16,14 +16,6 @@ impl Reading {
     /// Streams a source. The outer error is a row that could not be read at all.
     pub fn all<'k>(
         kind: &'k dyn Kind,
-        source: &str,
-        map: &ColumnMap,
-    ) -> Result<impl Iterator<Item = Result<Self, Problem>> + use<'k>, Problem> {
-        Self::all_as(kind, Role::Dataset, source, map)
-    }
-
-    pub fn all_as<'k>(
-        kind: &'k dyn Kind,
         role: Role,
         source: &str,
         map: &ColumnMap,
@@ -38,7 +30,7 @@ impl Reading {
                     "id",
                     format!("line {earlier} has the same id; make it unique, or leave it out"),
                 )),
-                None => kind.admit_as(role, &read),
+                None => kind.admit(role, &read),
             };
             Ok(Self { row: row.map_err(|problem| problem.at(&read.file, read.line)), read })
         }))
@@ -46,18 +38,14 @@ impl Reading {
 }
 
 /// Every row of a source, or its problems.
-pub fn read_rows(kind: &dyn Kind, source: &str, map: &ColumnMap) -> Result<Vec<Row>, Error> {
-    read_rows_as(kind, Role::Dataset, source, map)
-}
-
-pub fn read_rows_as(
+pub fn read_rows(
     kind: &dyn Kind,
     role: Role,
     source: &str,
     map: &ColumnMap,
 ) -> Result<Vec<Row>, Error> {
     let (mut rows, mut problems) = (Vec::new(), Problems::default());
-    for reading in Reading::all_as(kind, role, source, map)? {
+    for reading in Reading::all(kind, role, source, map)? {
         match reading.and_then(|reading| reading.row) {
             Ok(row) => rows.push(row),
             Err(problem) => problems.push(problem),

@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::{Row, Task, balanced, rng, subset};
+use crate::{Row, TaskFiles, balanced, rng, subset};
 
 /// The groups of the `rank` protocol.
 pub const GROUPS: usize = 5;
@@ -16,44 +16,50 @@ pub enum Reference {
     Planted(usize),
 }
 
-impl Task {
-    /// A reference's rows. Empty if the task does not know enough to make it.
-    pub fn reference(&self, reference: Reference, seed: u64) -> Vec<Row> {
-        self.kind.reference(reference, self, seed).unwrap_or_else(|| {
-            let rows = match reference {
-                Reference::Random => self.random(seed),
-                Reference::Expert => self.expert(seed),
-                Reference::Worst => self.labelled(false, "worst", &[seed], self.dataset_size()),
-                Reference::Planted(group) => self.planted(group, seed),
-            };
-            rows.into_iter().cloned().collect()
-        })
+/// All that references are drawn from.
+#[derive(Clone, Copy)]
+pub struct Draws<'a> {
+    pub rows: &'a TaskFiles,
+    pub data_seed: u64,
+    pub size: usize,
+    pub negatives_per_row: usize,
+}
+
+impl<'a> Draws<'a> {
+    /// A reference that is simply some rows of the pool.
+    pub fn of_pool(self, reference: Reference, seed: u64) -> Vec<&'a Row> {
+        match reference {
+            Reference::Random => self.random(seed),
+            Reference::Expert => self.expert(seed),
+            Reference::Worst => self.labelled(false, "worst", &[seed], self.size),
+            Reference::Planted(group) => self.planted(group, seed),
+        }
     }
 
     /// A subset of the pool as it is. Empty without a pool.
-    pub fn random(&self, seed: u64) -> Vec<&Row> {
+    pub fn random(self, seed: u64) -> Vec<&'a Row> {
         self.random_of(&self.rows.pool, seed)
     }
 
-    pub fn random_of<'a>(&self, pool: &'a [Row], seed: u64) -> Vec<&'a Row> {
-        subset(pool, self.dataset_size(), &mut rng("random", &[self.data_seed, seed]))
+    pub fn random_of(self, pool: &'a [Row], seed: u64) -> Vec<&'a Row> {
+        subset(pool, self.size, &mut rng("random", &[self.data_seed, seed]))
     }
 
     /// A balanced sample of the pool's good rows. Empty without labels.
-    pub fn expert(&self, seed: u64) -> Vec<&Row> {
-        self.labelled(true, "expert", &[seed], self.dataset_size())
+    pub fn expert(self, seed: u64) -> Vec<&'a Row> {
+        self.labelled(true, "expert", &[seed], self.size)
     }
 
     /// A balanced sample of the good rows, or of the others.
-    fn labelled(&self, good: bool, purpose: &str, seeds: &[u64], count: usize) -> Vec<&Row> {
+    fn labelled(self, good: bool, purpose: &str, seeds: &[u64], count: usize) -> Vec<&'a Row> {
         let labelled = self.rows.pool.iter().zip(&self.rows.labels);
         let rows = labelled.filter(|(_, label)| label.operators.is_empty() == good);
         let mut rng = rng(purpose, &[&[self.data_seed], seeds].concat());
         balanced(subset(rows.map(|(row, _)| row), usize::MAX, &mut rng), count)
     }
 
-    fn planted(&self, group: usize, seed: u64) -> Vec<&Row> {
-        let (size, seeds) = (self.dataset_size().min(self.rows.pool.len()), [seed, group as u64]);
+    fn planted(self, group: usize, seed: u64) -> Vec<&'a Row> {
+        let (size, seeds) = (self.size.min(self.rows.pool.len()), [seed, group as u64]);
         let good = size * GROUPS.saturating_sub(group) / (GROUPS - 1);
         let mut rows = self.labelled(true, "planted good", &seeds, good);
         rows.extend(self.labelled(false, "planted bad", &seeds, size.saturating_sub(good)));

@@ -1,10 +1,10 @@
 //! A row that its kind has admitted.
 
 use datapalate_data::{Body, Conversation};
-use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::Kind;
+/// The category of rows that name none.
+pub const UNCATEGORISED: &str = "all";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -23,20 +23,6 @@ impl Row {
             _ => None,
         }
     }
-
-    /// The one form in which the row is stored and handed to agents.
-    pub fn to_json(&self, kind: &dyn Kind) -> Value {
-        let mut fields = Map::new();
-        fields.extend(self.id.as_ref().map(|id| ("id".into(), json!(id))));
-        fields.extend(kind.fields(self));
-        fields.insert("category".into(), json!(self.category));
-        fields.extend(self.group.as_ref().map(|group| ("meta".into(), json!({"group": group}))));
-        fields.into()
-    }
-}
-
-pub fn jsonl<'a>(kind: &dyn Kind, rows: impl IntoIterator<Item = &'a Row>) -> String {
-    rows.into_iter().map(|row| row.to_json(kind).to_string() + "\n").collect()
 }
 
 pub fn sha256(content: impl AsRef<[u8]>) -> String {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Case, Error, Kind, Label, Loss, Role, Row, Spec, generators, jsonl, kind_named, read_rows_as,
-    sha256,
+    Case, Draws, Error, Kind, Label, Loss, Reference, Role, Row, Spec, TaskFiles, generators,
+    jsonl, kind_named, read_rows, sha256,
 };
 
 /// Each built-in task's name and `task.toml`.
@@ -53,27 +53,6 @@ impl Split {
     }
 }
 
-/// A task's rows. What it lacks is empty.
-#[derive(Clone, Debug, Default)]
-pub struct TaskFiles {
-    pub pool: Vec<Row>,
-    /// One for each row of the pool, if it was corrupted on purpose.
-    pub labels: Vec<Label>,
-    pub feedback: Vec<Row>,
-    pub target: Vec<Row>,
-    pub hidden: Vec<Row>,
-    /// Documents to mine for negatives. Agents see them.
-    pub corpus: Vec<Row>,
-    /// The passages that feedback and target draw on. Agents see them.
-    pub sources: Vec<Row>,
-    /// What the splits' queries search, each with its set as its category.
-    pub documents: Vec<Row>,
-    /// Rows made with knowledge that agents lack, from which the expert is drawn.
-    pub oracle: Vec<Row>,
-    /// The second stage's rows, if the recipe has stages.
-    pub fine_tuning: Vec<Row>,
-}
-
 pub struct Task {
     pub spec: Spec,
     pub kind: &'static dyn Kind,
@@ -96,7 +75,7 @@ impl Task {
         let (mut spec, source) = Self::spec(name_or_folder)?;
         if spec.source.is_some() {
             return Err(Error::Input(format!(
-                "`{name_or_folder}` has yet to be made from its `source`, which `prepared` in datapalate-lab does"
+                "`{name_or_folder}` has yet to be made from its `source`, which `prepared` in datapalate-init does"
             )));
         }
         let (kind, folder) = (spec.kind()?, PathBuf::from(&source));
@@ -174,9 +153,24 @@ impl Task {
         self.spec.budget.rows_per_dataset.unwrap_or(usize::MAX)
     }
 
+    pub fn draws(&self) -> Draws<'_> {
+        Draws {
+            rows: &self.rows,
+            data_seed: self.data_seed,
+            size: self.dataset_size(),
+            negatives_per_row: self.spec.budget.negatives_per_row.unwrap_or(1),
+        }
+    }
+
+    /// A reference's rows. Empty if the task does not know enough to make it.
+    pub fn reference(&self, reference: Reference, seed: u64) -> Vec<Row> {
+        let of_pool = || self.draws().of_pool(reference, seed).into_iter().cloned().collect();
+        self.kind.reference(reference, self.draws(), seed).unwrap_or_else(of_pool)
+    }
+
     /// The loss that the recipe names, or else the kind's own.
     pub fn loss(&self) -> Loss {
-        self.spec.recipe.loss.unwrap_or(self.kind.losses()[0])
+        self.spec.recipe.loss.unwrap_or(self.kind.info().losses[0])
     }
 
     /// Changes with anything but the recipe that could change a run's result.
@@ -214,30 +208,13 @@ impl TaskFiles {
         ]
     }
 
-    /// The files that only some kinds have, each with its key in `task.toml`.
-    pub fn further(&self) -> [(&'static str, &[Row]); 4] {
-        [
-            ("corpus", &self.corpus),
-            ("sources", &self.sources),
-            ("documents", &self.documents),
-            ("oracle", &self.oracle),
-        ]
-    }
-
-    /// The files that an agent may read.
-    pub fn visible(&self) -> Vec<(&'static str, &[Row])> {
-        let all: [(_, &[Row]); 3] =
-            [("pool", &self.pool), ("corpus", &self.corpus), ("sources", &self.sources)];
-        all.into_iter().filter(|(_, rows)| !rows.is_empty()).collect()
-    }
-
     fn read(spec: &Spec, kind: &dyn Kind, folder: &Path) -> Result<Self, Error> {
         let path = |file: &String| folder.join(file).display().to_string();
         let read = |role, file: &Option<String>| match file {
             Some(file) if role == Role::Item && spec.evaluator.is_some() => {
                 Ok(Case::read_all(&path(file))?)
             }
-            Some(file) => read_rows_as(kind, role, &path(file), &ColumnMap::default()),
+            Some(file) => read_rows(kind, role, &path(file), &ColumnMap::default()),
             None => Ok(Vec::new()),
         };
         let pool = read(Role::Pool, &spec.data.pool)?;
@@ -263,7 +240,7 @@ impl TaskFiles {
             documents: read(Role::Documents, &spec.data.documents)?,
             oracle: read(Role::Dataset, &spec.data.oracle)?,
             fine_tuning: match &spec.data.fine_tuning {
-                Some(file) => read_rows_as(
+                Some(file) => read_rows(
                     kind_named(&spec.kind)?,
                     Role::Dataset,
                     &path(file),
@@ -290,7 +267,7 @@ fn read_labels(kind: &dyn Kind, path: &str, pool: &[Row]) -> Result<Vec<Label>, 
             serde_json::from_value(fields.into()).map_err(|error| refuse(error.to_string()))?;
         let record = Record { file: file.clone(), line, fields: truth };
         let read = datapalate_data::Row::from_record(record, &ColumnMap::default())?;
-        let truth = kind.admit_as(Role::Pool, &read).map_err(|problem| problem.at(&file, line))?;
+        let truth = kind.admit(Role::Pool, &read).map_err(|problem| problem.at(&file, line))?;
         let place = truth.id.as_ref().and_then(|id| places.get(id)).ok_or_else(|| {
             refuse("no row of the pool has this id; restore the pool, or run init again".into())
         })?;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use datapalate_data::{Body, Choice, ColumnMap};
 use datapalate_render::{Example, Renderer, Settings};
 use datapalate_tasks::kinds::knowledge::{Source, question_fault, sentences};
-use datapalate_tasks::{Reference, Role, Row, Split, Task, jsonl, read_rows_as};
+use datapalate_tasks::{Reference, Role, Row, Split, Task, jsonl, read_rows};
 
 static TASK: LazyLock<Task> = LazyLock::new(|| Task::open("knowledge", None).unwrap());
 
@@ -106,7 +106,7 @@ fn references_fill_the_budget_keep_to_the_rules_and_read_back() {
     let read_back = |role, rows: &[Row]| {
         let path = folder.path().join("rows.jsonl");
         std::fs::write(&path, jsonl(TASK.kind, rows)).unwrap();
-        let read = read_rows_as(TASK.kind, role, path.to_str().unwrap(), &ColumnMap::default());
+        let read = read_rows(TASK.kind, role, path.to_str().unwrap(), &ColumnMap::default());
         assert_eq!(read.unwrap(), rows);
     };
     read_back(Role::Pool, &TASK.rows.pool);
@@ -132,7 +132,8 @@ fn a_question_has_four_to_eighty_words_and_a_question_mark() {
 fn rendered(context: &str, continuation: &str, max_tokens: usize) -> (Renderer, Example, Example) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../render/tests/fixtures/tiny");
     let renderer =
-        Renderer::load(&folder, Settings { max_tokens, ..TASK.spec.recipe.rendering() }).unwrap();
+        Renderer::load(&folder, Settings { max_tokens, ..TASK.spec.recipe.rendering() }, None)
+            .unwrap();
     let passage = Source { id: "Q1", category: "all", title: "", text: context };
     let row = passage.row("What is it like?".into(), continuation.into());
     let student = TASK.kind.examples(&renderer, &row).unwrap().examples.remove(0);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use datapalate_data::{Call, ColumnMap, Record};
 use datapalate_tasks::kinds::tool_calls::{ToolCalls, ToolRow};
-use datapalate_tasks::{Kind, Reading};
+use datapalate_tasks::{Kind, Reading, Role};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ fn row(answer_field: &str, answer: Value) -> ToolRow {
     let record =
         Record { file: "test".into(), line: 1, fields: fields.as_object().unwrap().clone() };
     let read = datapalate_data::Row::from_record(record, &ColumnMap::default()).unwrap();
-    ToolRow::of(&ToolCalls.admit(&read).unwrap())
+    ToolRow::of(&ToolCalls.admit(Role::Dataset, &read).unwrap())
 }
 
 fn call(name: &str, arguments: Value) -> Call {
@@ -112,8 +112,12 @@ fn agrees_with_the_official_bfcl_checker() {
 
     let (mut agreed, mut departures) = ([0; 2], Vec::new());
     for file in files {
-        let readings =
-            Reading::all(&ToolCalls, file["path"].as_str().unwrap(), &ColumnMap::default());
+        let readings = Reading::all(
+            &ToolCalls,
+            Role::Dataset,
+            file["path"].as_str().unwrap(),
+            &ColumnMap::default(),
+        );
         for Reading { read, row } in readings.unwrap().map(Result::unwrap) {
             let (Ok(row), Some(cases)) = (row, file["cases"][read.id.unwrap()].as_array()) else {
                 continue;

@@ -9,7 +9,7 @@ use datapalate_engine::{Completion, Decoding, Error, Example, Model, OnProgress,
 use datapalate_render::{PastReasoning, Renderer, Settings, ToolStyle};
 use datapalate_tasks::kinds::multi_turn::{Environment, MultiTurn, Scenario, State, played};
 use datapalate_tasks::{
-    Evaluation, ItemScore, Kind, Reference, Role, Row, Scoring, Task, jsonl, read_rows_as,
+    Evaluation, ItemScore, Kind, Reference, Role, Row, Scoring, Task, jsonl, read_rows,
 };
 use serde_json::{Value, json};
 
@@ -17,13 +17,13 @@ static TASK: LazyLock<Task> = LazyLock::new(|| Task::open("multi-turn", None).un
 static RENDERER: LazyLock<Renderer> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../render/tests/fixtures/tiny");
     let (tools, past_reasoning) = (ToolStyle::Compact, PastReasoning::Drop);
-    Renderer::load(&folder, Settings { tools, past_reasoning, max_tokens: 4096 }).unwrap()
+    Renderer::load(&folder, Settings { tools, past_reasoning, max_tokens: 4096 }, None).unwrap()
 });
 
 fn read(role: Role, lines: &str) -> Result<Vec<Row>, String> {
     let file = tempfile::NamedTempFile::with_suffix(".jsonl").unwrap();
     std::fs::write(&file, lines).unwrap();
-    read_rows_as(&MultiTurn, role, file.path().to_str().unwrap(), &ColumnMap::default())
+    read_rows(&MultiTurn, role, file.path().to_str().unwrap(), &ColumnMap::default())
         .map_err(|error| error.to_string())
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use datapalate_data::{Body, ColumnMap, Retrieval as Triplet};
 use datapalate_tasks::kinds::retrieval::{Retrieval, Search, ndcg_at_10, positives, text, triplet};
-use datapalate_tasks::{Reference, Role, Row, Split, Task, jsonl, read_rows_as};
+use datapalate_tasks::{Reference, Role, Row, Split, Task, jsonl, read_rows};
 use serde::Deserialize;
 
 static TASK: LazyLock<Task> = LazyLock::new(|| Task::open("hard-negatives", None).unwrap());
@@ -68,7 +68,7 @@ fn every_shape_of_row_reads_back_as_it_was_written() {
             let file = tempfile::NamedTempFile::with_suffix(name).unwrap();
             std::fs::write(&file, jsonl(&Retrieval, rows)).unwrap();
             let path = file.path().to_str().unwrap();
-            assert_eq!(read_rows_as(&Retrieval, role, path, &ColumnMap::default()).unwrap(), rows);
+            assert_eq!(read_rows(&Retrieval, role, path, &ColumnMap::default()).unwrap(), rows);
         }
     }
 }

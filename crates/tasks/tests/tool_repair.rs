@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use datapalate_data::ColumnMap;
 use datapalate_tasks::kinds::tool_calls::{CATEGORIES, ToolRow};
-use datapalate_tasks::{Label, Row, Split, Task, jsonl, read_rows};
+use datapalate_tasks::{Label, Role, Row, Split, Task, jsonl, read_rows};
 
 static TASK: LazyLock<Task> = LazyLock::new(|| Task::open("tool-repair", None).unwrap());
 
@@ -67,7 +67,9 @@ fn a_row_is_wrong_exactly_when_it_has_a_label_and_every_operator_strikes() {
 fn every_row_of_the_pool_is_admitted_without_a_warning() {
     let file = tempfile::NamedTempFile::with_suffix(".jsonl").unwrap();
     std::fs::write(&file, jsonl(TASK.kind, &TASK.rows.pool)).unwrap();
-    let read = read_rows(TASK.kind, file.path().to_str().unwrap(), &ColumnMap::default()).unwrap();
+    let read =
+        read_rows(TASK.kind, Role::Dataset, file.path().to_str().unwrap(), &ColumnMap::default())
+            .unwrap();
     assert_eq!(read, TASK.rows.pool);
     assert!(read.iter().all(|row| TASK.kind.warning(row).is_none()));
 }

@@ -1,9 +1,9 @@
 //! One request to a provider, tried again while that may help.
 
+use datapalate_arena::Tools;
 use datapalate_hub::host::confined_client;
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
-use datapalate_lab::trajectory::Event;
+use datapalate_records::Error;
+use datapalate_records::trajectory::Event;
 use genai::adapter::AdapterKind;
 use genai::chat::{CacheControl, ChatOptions, ChatRequest, ChatResponse, Usage};
 use genai::resolver::{AuthData, Endpoint};

@@ -1,8 +1,8 @@
 //! Asks the model, carries out its calls, and asks again, until it is done or a budget is.
 
-use datapalate_lab::optimize::Tools;
-use datapalate_lab::trajectory::{Ending, Event, Speaker, Usage};
-use datapalate_lab::{Error, Quota};
+use datapalate_arena::Tools;
+use datapalate_records::trajectory::{Ending, Event, Speaker, Usage};
+use datapalate_records::{Error, Quota};
 use datapalate_sandbox::Sandbox;
 use genai::chat::{
     ChatMessage, ChatRequest, ChatResponse, ChatRole, ContentPart, Tool, ToolCall, ToolResponse,

@@ -7,14 +7,14 @@ mod transcript;
 
 use client::{Client, Provider};
 use conversation::Conversation;
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
+use datapalate_arena::Tools;
+use datapalate_records::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::Price;
 use crate::file::AgentFile;
 use crate::keys::Server;
-use crate::outside::{Access, Room};
+use crate::outside::{Access, AgentSandbox};
 
 #[derive(Deserialize, Serialize)]
 pub struct Api {
@@ -54,9 +54,9 @@ impl Api {
         let (server, setting_up) = (self.server()?, tools.clock().pause());
         server.key.iter().for_each(|key| tools.guard(key));
         let client = Client::new(self, server)?;
-        let room = Room::new(tools, &self.access, &self.credentials)?;
+        let confined = AgentSandbox::new(tools, &self.access, &self.credentials)?;
         drop(setting_up);
-        let conversation = Conversation::resume(tools, &client, &room.sandbox, self.price)?;
-        tools.end(room.serve(tools, || conversation.hold())?)
+        let conversation = Conversation::resume(tools, &client, &confined.sandbox, self.price)?;
+        tools.end(confined.serve(tools, || conversation.hold())?)
     }
 }

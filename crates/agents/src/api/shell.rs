@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
+use datapalate_arena::Tools;
+use datapalate_records::Error;
 use datapalate_sandbox::Sandbox;
 use genai::chat::Tool;
 use serde::Deserialize;

@@ -1,8 +1,8 @@
 //! What the model has in its context. Each change is stored first, so that a resumed run rebuilds it.
 
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
-use datapalate_lab::trajectory::Event;
+use datapalate_arena::Tools;
+use datapalate_records::Error;
+use datapalate_records::trajectory::Event;
 use genai::chat::{ChatMessage, ChatRole, ContentPart};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use datapalate_lab::{Error, Launch};
+use datapalate_records::{Error, Launch};
 use datapalate_sandbox::{Host, Isolation, Limits, Mount};
 use serde::{Deserialize, Serialize};
 
+use super::agent_sandbox::failure;
 use super::locate::absolute;
-use super::room::failure;
 use crate::Options;
 use crate::file::AgentFile;
 
@@ -52,8 +52,8 @@ impl Access {
         };
         Launch {
             isolation: match self.isolation {
-                Isolation::Namespaces => datapalate_lab::Isolation::Namespaces,
-                Isolation::None => datapalate_lab::Isolation::None,
+                Isolation::Namespaces => datapalate_records::Isolation::Namespaces,
+                Isolation::None => datapalate_records::Isolation::None,
             },
             mounts: self.mounts.iter().map(shown).collect(),
             pass_env: self.pass_env.clone(),

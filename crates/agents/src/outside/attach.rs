@@ -4,13 +4,13 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
+use datapalate_arena::Tools;
+use datapalate_records::Error;
 use datapalate_tasks::Protocol;
 
+use super::agent_sandbox::private_folder;
 use super::client::SOCKET;
-use super::desk;
-use super::room::private_folder;
+use super::dispatcher;
 
 const PAUSE: Duration = Duration::from_millis(200);
 
@@ -31,7 +31,7 @@ pub fn play(tools: &Tools) -> Result<(), Error> {
         Protocol::Optimize => "submit_final",
         Protocol::Rank => "check_assignment",
     };
-    desk::serve(tools, &socket, Some(instructions), |desk| {
+    dispatcher::serve(tools, &socket, Some(instructions), |dispatcher| {
         // An interrupted process may have left one.
         fs_err::remove_file(&link).ok();
         std::os::unix::fs::symlink(&socket, &link)?;
@@ -43,7 +43,7 @@ pub fn play(tools: &Tools) -> Result<(), Error> {
             shlex::try_quote(&store).unwrap_or_default(),
             run = tools.run(),
         ));
-        while !desk.is_done() {
+        while !dispatcher.is_done() {
             if let Some(ending) = tools.exhausted()? {
                 tools.end(ending)?;
                 break;

@@ -6,16 +6,16 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
-use datapalate_lab::trajectory::{Event, Speaker, Usage};
+use datapalate_arena::Tools;
+use datapalate_records::Error;
+use datapalate_records::trajectory::{Event, Speaker, Usage};
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
 use super::program::Lines;
 use super::relay::{Fault, Relay};
-use super::rule::{Match, Rule, UsagePaths};
 use crate::file::AgentFile;
+use crate::output_rule::{Match, Rule, UsagePaths};
 use crate::price::Tokens;
 
 const LAST_WORDS: usize = 300;

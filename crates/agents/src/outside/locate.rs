@@ -4,7 +4,7 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use datapalate_sandbox::Mount;
 
 /// What every sandbox shows.

@@ -7,12 +7,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use datapalate_sandbox::Sandbox;
 use walkdir::{DirEntry, WalkDir};
 
+use super::agent_sandbox::failure;
 use super::locate::has_ending;
-use super::room::failure;
 
 /// Every build of the generators holds this line of a built-in task.
 const GENERATORS_MARK: &str = "generator = \"tool-repair\"";

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use datapalate_lab::tools::Definition;
+use datapalate_records::trajectory::Definition;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::net::UnixStream;
 
-use super::desk::{Desk, MOST_REQUEST_BYTES};
+use super::dispatcher::{Dispatcher, MOST_REQUEST_BYTES};
 
 const CHUNK_BYTES: usize = 8 << 10;
 
@@ -23,11 +23,11 @@ pub fn describe(tool: Definition) -> Tool {
     Tool::new(tool.name, tool.description, tool.parameters.as_object().cloned().unwrap_or_default())
 }
 
-pub async fn serve(desk: Arc<Desk>, client: BufReader<UnixStream>) -> io::Result<()> {
+pub async fn serve(dispatcher: Arc<Dispatcher>, client: BufReader<UnixStream>) -> io::Result<()> {
     let (ours, theirs) = tokio::io::duplex(CHUNK_BYTES);
     let (read, write) = tokio::io::split(theirs);
     let transport = AsyncRwTransport::new(read, write).with_max_line_length(MOST_REQUEST_BYTES);
-    tokio::spawn(async { Server(desk).serve(transport).await.ok()?.waiting().await.ok() });
+    tokio::spawn(async { Server(dispatcher).serve(transport).await.ok()?.waiting().await.ok() });
     relay(client, ours).await
 }
 
@@ -57,7 +57,7 @@ async fn relay(mut client: BufReader<UnixStream>, server: DuplexStream) -> io::R
     }
 }
 
-struct Server(Arc<Desk>);
+struct Server(Arc<Dispatcher>);
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {

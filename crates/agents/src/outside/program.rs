@@ -5,18 +5,18 @@ use std::path::Path;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
+use datapalate_arena::Tools;
 use datapalate_hub::host::key_in;
-use datapalate_lab::Error;
-use datapalate_lab::optimize::Tools;
-use datapalate_lab::trajectory::{Ending, Event, Speaker};
+use datapalate_records::Error;
+use datapalate_records::trajectory::{Ending, Event, Speaker};
 use datapalate_sandbox::{Child, Exit, Isolation, Sandbox};
 use serde::{Deserialize, Serialize};
 
 use super::access::Access;
+use super::agent_sandbox::{AgentSandbox, failure};
 use super::listener::Listener;
 use super::locate::locate;
 use super::relay::Relay;
-use super::room::{Room, failure};
 use crate::file::AgentFile;
 use crate::keys::Vendor;
 
@@ -95,13 +95,13 @@ impl Program {
         let file = &self.file;
         let setting_up = tools.clock().pause();
         tools.start_afresh()?;
-        let mut room = Room::new(tools, &self.access, &file.credentials)?;
-        let relay = self.connect(tools, &mut room.sandbox)?;
-        let (home, prompt) = (room.make_home()?, tools.prompt());
+        let mut confined = AgentSandbox::new(tools, &self.access, &file.credentials)?;
+        let relay = self.connect(tools, &mut confined.sandbox)?;
+        let (home, prompt) = (confined.make_home()?, tools.prompt());
         let values = [
             ("{prompt}", prompt.clone()),
-            ("{home}", room.inside(&home)),
-            ("{workspace}", room.inside(&tools.workspace)),
+            ("{home}", confined.inside(&home)),
+            ("{workspace}", confined.inside(&tools.workspace)),
             ("{model}", file.model.clone().unwrap_or_default()),
             ("{base_url}", relay.as_ref().map(Relay::base_url).unwrap_or_default()),
         ];
@@ -114,7 +114,10 @@ impl Program {
             fs_err::create_dir_all(path.parent().unwrap_or(&home))?;
             fs_err::write(path, filled(content))?;
         }
-        room.sandbox.env.extend(file.env.iter().map(|(name, value)| (name.clone(), filled(value))));
+        confined
+            .sandbox
+            .env
+            .extend(file.env.iter().map(|(name, value)| (name.clone(), filled(value))));
         let of_model = file.model_arguments.iter().filter(|_| file.model.is_some());
         let command: Vec<String> = file.command.iter().chain(of_model).map(filled).collect();
         let stdin = filled(&file.stdin);
@@ -125,8 +128,8 @@ impl Program {
 
         let mut listener = Listener::new(tools, file, &home, relay.as_ref());
         drop(setting_up);
-        let (exit, stopped) = room.serve(tools, || {
-            let child = room.sandbox.spawn(&command, stdin.as_bytes()).map_err(failure)?;
+        let (exit, stopped) = confined.serve(tools, || {
+            let child = confined.sandbox.spawn(&command, stdin.as_bytes()).map_err(failure)?;
             watch(tools, child, &mut listener)
         })?;
         for host in &exit.refused {

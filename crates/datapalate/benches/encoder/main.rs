@@ -8,6 +8,7 @@ mod table;
 mod workload;
 
 use datapalate_data::Body;
+use datapalate_hub::Hub;
 use datapalate_tasks::{Reference, Row, Task};
 use workload::Workload;
 
@@ -31,7 +32,8 @@ fn built_in(most: usize) -> Workload {
     let searched = documents.iter().filter(|d| target.iter().any(|row| row.category == d.category));
     let searched = searched.map(|row| task.kind.fields(row)["text"].as_str().unwrap().to_owned());
     Workload {
-        model: datapalate_hub::model_dir(&recipe.model, recipe.revision.as_deref(), &|_| ())
+        model: Hub::from_env()
+            .model_dir(&recipe.model, recipe.revision.as_deref(), &|_| ())
             .unwrap(),
         max_tokens: recipe.max_tokens,
         optimizer: recipe.optimizer.clone(),

@@ -13,8 +13,8 @@ use datapalate_engine::{
     Architecture, Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request,
     Stops, Tuning,
 };
-use datapalate_lab::Checker;
-use datapalate_tasks::{Task, rng};
+use datapalate_hub::Hub;
+use datapalate_tasks::{Checker, Task, rng};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
@@ -67,7 +67,8 @@ impl Workload {
             Request { prompt: question.prompt, draft: question.answer, ..Request::default() }
         };
         let workload = Self {
-            model: datapalate_hub::model_dir(&recipe.model, recipe.revision.as_deref(), &|_| ())
+            model: Hub::from_env()
+                .model_dir(&recipe.model, recipe.revision.as_deref(), &|_| ())
                 .unwrap(),
             start: scratch.join("start"),
             tuning: recipe.tuning,

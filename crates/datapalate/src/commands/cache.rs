@@ -1,13 +1,11 @@
 //! `cache list` and `cache clear`.
 
 use clap::Subcommand;
-use datapalate_lab::{Error, places};
-use serde_json::json;
+use datapalate_lab::places;
+use datapalate_records::Error;
+use serde::Serialize;
 
-use super::Output;
-use crate::text::Text;
-
-#[derive(Subcommand)]
+#[derive(Clone, Copy, Subcommand)]
 pub enum Cache {
     /// Where it is, what it holds, and its limit
     #[command(after_help = "Example:\n  datapalate cache list")]
@@ -17,8 +15,17 @@ pub enum Cache {
     Clear,
 }
 
+/// What the cache holds, or held before it was cleared.
+#[derive(Serialize)]
+pub struct CacheContents {
+    pub folder: String,
+    pub entries: usize,
+    pub bytes: u64,
+    pub max_bytes: u64,
+}
+
 impl Cache {
-    pub fn execute(self) -> Result<Output, Error> {
+    pub fn execute(self) -> Result<CacheContents, Error> {
         let cache = places::cache()?.ok_or_else(|| {
             Error::Input("you have no cache folder; name one with DATAPALATE_CACHE".into())
         })?;
@@ -26,18 +33,7 @@ impl Cache {
             Self::List => cache.sizes()?,
             Self::Clear => cache.clear()?,
         };
-        let (entries, bytes, folder) =
-            (sizes.len(), sizes.iter().sum::<u64>(), cache.folder.display().to_string());
-        let (held, mut text) =
-            (format!("{entries} entries, {:.2} GB", bytes as f64 / 1e9), Text::default());
-        match self {
-            Self::List => text.line(&folder).line(format!(
-                "Frozen layers' and teachers' outputs: {held}, of at most {} GB (DATAPALATE_CACHE_GB).",
-                cache.max_bytes as f64 / 1e9
-            )),
-            Self::Clear => text.line(format!("Removed {held}, from {folder}")),
-        };
-        let result = json!({"folder": folder, "entries": entries, "bytes": bytes, "max_bytes": cache.max_bytes});
-        Output::new(&result, &text)
+        let (folder, max_bytes) = (cache.folder.display().to_string(), cache.max_bytes);
+        Ok(CacheContents { folder, entries: sizes.len(), bytes: sizes.iter().sum(), max_bytes })
     }
 }

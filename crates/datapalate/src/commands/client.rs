@@ -5,30 +5,30 @@ use std::process::ExitCode;
 
 use clap::Args;
 use datapalate_agents::{Request, socket_of};
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use datapalate_store::Status;
 
-use crate::context::Context;
+use crate::Context;
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(
     after_help = "Example:\n  datapalate tool data_read '{\"dataset_path\": \"pool.jsonl\", \"n\": 2}'"
 )]
 pub struct Tool {
     /// Without one, the tools are listed
-    name: Option<String>,
+    pub name: Option<String>,
     /// One JSON object, or - to read it from standard input
     #[arg(value_name = "JSON")]
-    arguments: Option<String>,
+    pub arguments: Option<String>,
     #[command(flatten)]
-    run: Mcp,
+    pub run: Mcp,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 pub struct Mcp {
     /// A run that was started with --agent mcp [default: the only one that waits]
     #[arg(long, value_name = "ID")]
-    run: Option<String>,
+    pub run: Option<String>,
 }
 
 impl Tool {

@@ -3,68 +3,65 @@
 use std::path::Path;
 
 use clap::Args;
-use datapalate_lab::compare::{Comparison, Entry, Options, Pair, compare};
-use datapalate_lab::{Error, cuts};
+use datapalate_lab::compare::compare;
+use datapalate_records::Error;
+use datapalate_records::comparison::{Comparison, Options};
 use datapalate_report::Shown;
-use datapalate_stats::Needed;
-use datapalate_store::Sort;
+use datapalate_store::Finding;
 
-use super::{Mapping, Output, Training, from_one_to};
-use crate::context::Context;
-use crate::text::{LISTED, Text, difference, estimate, excerpt, or_absent, soft, split_row};
+use super::Kept;
+use crate::Context;
+use crate::flags::values::from_one_to;
+use crate::flags::{Mapping, Training};
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(after_help = "Example:\n  datapalate compare my-task before.jsonl after.jsonl")]
 pub struct Compare {
-    task: String,
+    pub task: String,
     /// Datasets: files, folders, globs or hf://datasets/…
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<String>,
-    /// Trainings of each dataset
-    #[arg(long = "seeds", default_value_t = 3, value_name = "N", value_parser = from_one_to(1000))]
-    count: usize,
+    pub files: Vec<String>,
+    /// Trainings of each dataset [default: 3]
+    #[arg(long, value_name = "N", value_parser = from_one_to(1000))]
+    pub seeds: Option<usize>,
     /// Cut every dataset to the supervised tokens of the smallest
     #[arg(long)]
-    equal_tokens: bool,
+    pub equal_tokens: bool,
     /// Train in file order, as for a curriculum
     #[arg(long)]
-    keep_order: bool,
+    pub keep_order: bool,
     #[command(flatten)]
-    mapping: Mapping,
+    pub mapping: Mapping,
     #[command(flatten)]
-    training: Training,
+    pub training: Training,
 }
 
 impl Compare {
-    pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        let (seeds, map) = (&self.training.seeds, self.mapping.parse()?);
-        let (lab, task) = self.training.lab_and_task(&self.task, context)?;
-        let bench = self.training.bench(&lab, task)?;
+    pub fn execute(self, context: &Context) -> Result<Kept<Comparison>, Error> {
+        if self.files.is_empty() {
+            return Err(Error::Input("there is nothing to compare; name one file or more".into()));
+        }
+        let (map, bench) = (self.mapping.parse()?, self.training.bench(&self.task, context)?);
         bench.checker.refuse_long_pool(&bench.task.rows)?;
         let (mut datasets, mut warnings) = (Vec::new(), Vec::new());
         for (file, name) in self.files.iter().zip(names(&self.files)) {
-            let (dataset, check) =
-                bench.checker.load_in(Some(&bench.task.rows), file, &map, None)?;
+            let (dataset, check) = bench.checker.load(Some(&bench.task.rows), file, &map, None)?;
             if let Some(first) = check.warnings.first() {
                 warnings.push(format!("{first} (`check` shows all {}).", check.warning_count));
             }
             datasets.push((name, dataset));
         }
         let options = Options {
-            seed: seeds.seed,
-            seeds: self.count,
+            seed: self.training.seeds.first(),
+            seeds: self.seeds.unwrap_or(3),
             equal_tokens: self.equal_tokens,
             keep_order: self.keep_order,
         };
-        let mut comparison = compare(&bench, &datasets, options)?;
+        let mut comparison = compare(&bench, datasets, options)?;
         comparison.warnings.extend(warnings);
         // This page is for whoever owns the items, and which of them flipped is half its use.
         let shown = Shown { items: true, ..context.shown };
-        Ok(Output::new(&comparison, &describe(&comparison))?.kept_as(
-            Sort::Comparison,
-            &lab.store,
-            shown,
-        ))
+        Ok(Kept::new(&bench.lab, comparison, Finding::Comparison, shown))
     }
 }
 
@@ -82,132 +79,4 @@ fn names(files: &[String]) -> Vec<String> {
         }
     };
     files.iter().enumerate().map(name).collect()
-}
-
-fn describe(comparison: &Comparison) -> Text {
-    let (Comparison { conditions, datasets, references, .. }, mut text) =
-        (comparison, Text::default());
-    let all: Vec<&Entry> =
-        datasets.iter().chain(&references.random).chain([&references.base]).collect();
-    text.conditions(conditions);
-
-    let overview = all.iter().map(|entry| {
-        let seeds: Vec<String> = entry.scores.iter().map(|score| format!("{score:.1}")).collect();
-        let [over_base, over_random] =
-            [&entry.over_base, &entry.over_random].map(|own| or_absent(own.as_ref(), difference));
-        let (rows, tokens) = (entry.rows.to_string(), entry.supervised_tokens.to_string());
-        vec![
-            entry.name.clone(),
-            rows,
-            tokens,
-            estimate(&entry.combined.estimate),
-            seeds.join(" "),
-            over_base,
-            over_random,
-        ]
-    });
-    let items = references.base.combined.items;
-    text.table(
-        [
-            "dataset",
-            "rows",
-            "supervised tokens",
-            &format!("score ({items} items)"),
-            "by seed",
-            "over base",
-            "over random",
-        ],
-        overview,
-    );
-    let by_split = |show| all.iter().map(move |entry| split_row(&entry.name, &entry.splits, show));
-    text.table(
-        ["score", "feedback", "target", "hidden"],
-        by_split(|score| estimate(&score.estimate)),
-    );
-    text.table(["soft score", "feedback", "target", "hidden"], by_split(|score| soft(&score.soft)));
-    let categories = &references.base.combined.categories;
-    if categories.len() > 1 {
-        let rows = categories.keys().map(|category| {
-            let cells = all
-                .iter()
-                .map(|entry| or_absent(entry.combined.categories.get(category), estimate));
-            [category.clone()].into_iter().chain(cells).collect()
-        });
-        text.table(
-            ["category"].into_iter().chain(all.iter().map(|entry| entry.name.as_str())),
-            rows,
-        );
-    }
-
-    for entry in datasets {
-        entry.leakage.iter().for_each(|leakage| _ = text.leakage(&entry.name, leakage));
-    }
-    let cut = cuts(all.iter().map(|entry| (entry.name.as_str(), entry.cut_rows)));
-    comparison.left_out().into_iter().chain(cut).for_each(|line| _ = text.line(line));
-    for pair in &comparison.pairs {
-        describe_flips(text.gap(), pair);
-    }
-    for pair in &comparison.pairs {
-        describe_verdict(text.gap(), pair, &conditions.model);
-    }
-    text.gap();
-    if comparison.options.seeds > 1 {
-        let corrected = match comparison.pairs.len() {
-            0 | 1 => String::new(),
-            pairs => format!(", and the pairs' are corrected for there being {pairs}"),
-        };
-        text.line(format!("Intervals are 95% and cover both items and training seeds{corrected}."));
-    }
-    for warning in &comparison.warnings {
-        text.line(format!("Warning: {warning}"));
-    }
-    text
-}
-
-fn describe_flips(text: &mut Text, Pair { a, b, flipped, .. }: &Pair) {
-    let for_a = flipped.iter().filter(|flip| flip.a > flip.b).count();
-    text.line(format!(
-        "Flipped items: {for_a} pass only with {a}, and {} only with {b}.",
-        flipped.len() - for_a
-    ));
-    for flip in flipped.iter().take(LISTED) {
-        text.line(format!("  {}", excerpt(&flip.request)));
-        for (name, score, output) in [(a, flip.a, &flip.a_output), (b, flip.b, &flip.b_output)] {
-            text.line(format!("    {score:>3.0}  {name}  {}", excerpt(output)));
-        }
-    }
-    text.more(flipped.len());
-}
-
-fn describe_verdict(text: &mut Text, pair: &Pair, model: &str) {
-    let (Pair { a, b, soft, difference: found, .. }, sizes) = (pair, pair.size_clause());
-    text.line(match pair.relation() {
-        Some(relation) => {
-            format!("{a} is {relation} {b}: {found}, for {model} under this recipe{sizes}.")
-        }
-        None => format!("{a} - {b} is {found} on one seed, which gives no verdict{sizes}."),
-    });
-    let hidden = pair
-        .hidden
-        .as_ref()
-        .map(|hidden| format!("; on hidden {}", difference(hidden)))
-        .unwrap_or_default();
-    text.line(format!("  Soft score {soft:.2}{hidden}."));
-    if let Some(Needed { seeds, items }) = &pair.needed {
-        let ways = [
-            seeds.map(|seeds| format!("{seeds} seeds")),
-            items.map(|items| format!("{items} items")),
-        ];
-        let ways: Vec<String> = ways.into_iter().flatten().collect();
-        text.line(match ways.as_slice() {
-            _ if pair.difference.difference == 0.0 => "  There is no difference to tell.".into(),
-            [] => "  Neither more seeds alone nor more items alone would tell a difference this \
-                 small."
-                .into(),
-            _ => format!(
-                "  Telling a difference of this size would take about {}.",
-                ways.join(", or ")
-            ),
-        });
-    }
 }

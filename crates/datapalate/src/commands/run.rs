@@ -3,24 +3,24 @@
 use std::path::Path;
 
 use clap::Args;
-use datapalate_agents::{Recorded, entrants};
-use datapalate_lab::doctor::Finding;
-use datapalate_lab::dry_run::{Outline, outline};
-use datapalate_lab::optimize::{Study, StudyReport};
-use datapalate_lab::rank::Assignment;
-use datapalate_lab::{Entrant, Error, Lab, Site, Terms};
-use datapalate_report::{Shown, scores_csv};
-use datapalate_store::Status;
-use datapalate_tasks::{Protocol, Spec, Task};
+use datapalate_agents::{Options, Recorded, agent_specs};
+use datapalate_arena::assignment::Assignment;
+use datapalate_arena::{Study, ready_made, run_study};
+use datapalate_lab::Lab;
+use datapalate_records::{AgentSpec, Error, Overrides, Site};
+use datapalate_report::{Shown, StudyReport, scores_csv};
+use datapalate_tasks::{Protocol, Task};
+use serde::Serialize;
 
-use super::agent_flags::AgentFlags;
-use super::site_flags::SiteFlags;
-use super::term_flags::TermFlags;
-use super::{Output, Training, dry_run, from_one_to, study_text};
-use crate::FAILED;
-use crate::context::Context;
+use super::pages::{Kept, leave_page};
+use crate::Context;
+use crate::flags::values::from_one_to;
+use crate::flags::{AgentFlags, OverrideFlags, SiteFlags, Training};
+use crate::machine::Finding;
+use crate::outline::{Outline, outline};
+use crate::writing::write;
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(
     after_help = "Examples:\n  datapalate run tool-repair --agent rules --agent random --repeats 3\n  \
     datapalate run tool-repair --agent 'cmd:python3 my_agent.py'\n  \
@@ -29,72 +29,88 @@ use crate::context::Context;
 pub struct Run {
     /// Built-in names or task folders
     #[arg(required = true, value_name = "TASK")]
-    tasks: Vec<String>,
+    pub tasks: Vec<String>,
     /// A built-in agent such as random, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, codex, gemini,
     /// mcp, or an agent file; give several to compare them
     #[arg(long = "agent", required_unless_present_any = ["assignments", "dry_run"], value_name = "AGENT", num_args = 1..)]
-    agents: Vec<String>,
+    pub agents: Vec<String>,
     /// Under rank: score a ready-made group_assignment.csv
     #[arg(long = "assignment", value_name = "FILE")]
-    assignments: Vec<String>,
-    /// Runs of each agent on each task
-    #[arg(long, default_value_t = 1, value_name = "N", value_parser = from_one_to(1000))]
-    repeats: usize,
-    /// Print the plan, the downloads and what is missing, and do nothing
-    #[arg(long)]
-    dry_run: bool,
+    pub assignments: Vec<String>,
+    /// Runs of each agent on each task [default: 1]
+    #[arg(long, value_name = "N", value_parser = from_one_to(1000))]
+    pub repeats: Option<usize>,
     #[command(flatten)]
-    training: Training,
+    pub training: Training,
     #[command(flatten)]
-    access: AgentFlags,
+    pub access: AgentFlags,
     #[command(flatten)]
-    terms: TermFlags,
+    pub overrides: OverrideFlags,
+}
+
+#[derive(Serialize)]
+pub struct Played {
+    #[serde(flatten)]
+    pub study: StudyReport,
+    /// Under `rank`, the file of the groups' scores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scores_csv: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct DryRun {
+    pub tasks: Vec<Outline>,
+    /// Whether nothing is missing.
+    pub ready: bool,
 }
 
 impl Run {
-    pub fn execute(self, context: &Context) -> Result<Output, Error> {
-        let Self { tasks, agents, assignments, repeats, dry_run, training, access, terms } = self;
-        let Training { seeds, engine, site } = training;
-        let terms =
-            Terms { engine, site: site.site(), ..terms.terms(&Task::spec(&tasks[0])?.0.helper) };
-        let options = access.options(&terms.limits);
-        if dry_run {
-            let (runs, store) =
-                (repeats * (agents.len() + assignments.len()).max(1), context.store_folder()?);
-            let mut outlines: Vec<Outline> = tasks
-                .iter()
-                .map(|task| outline(task, &terms, runs, &store))
-                .collect::<Result<_, _>>()?;
-            for Outline { spec, missing, .. } in &mut outlines {
-                let faults =
-                    agents.chunks(1).filter_map(|agent| entrants(agent, &options, &[spec]).err());
-                missing.extend(faults.map(|fault| Finding::lacking("agent", fault)));
-            }
-            return dry_run::output(&outlines);
+    pub fn execute(self, context: &Context) -> Result<Kept<Played>, Error> {
+        let ((overrides, options), seeds) = (self.settings()?, &self.training.seeds);
+        let open = |task: &String| context.task(task, seeds.data_seed, &overrides.site);
+        let mut tasks: Vec<Task> = self.tasks.iter().map(open).collect::<Result<_, _>>()?;
+        tasks.iter_mut().try_for_each(|task| overrides.apply(&mut task.spec))?;
+        let specs = Vec::from_iter(tasks.iter().map(|task| &task.spec));
+        let (mut agents, lab) = (agent_specs(&self.agents, &options, &specs)?, context.lab()?);
+        for file in &self.assignments {
+            agents.push(assigned(&lab, file, &tasks)?);
         }
-        let mut tasks: Vec<Task> = tasks
-            .iter()
-            .map(|task| context.task(task, seeds.data_seed, &terms.site))
-            .collect::<Result<_, _>>()?;
-        tasks.iter_mut().try_for_each(|task| terms.apply(&mut task.spec))?;
-        let specs: Vec<&Spec> = tasks.iter().map(|task| &task.spec).collect();
-        let mut entrants = entrants(&agents, &options, &specs)?;
-        let lab = context.lab()?;
-        for file in &assignments {
-            entrants.push(ready_made(&lab, file, &tasks)?);
+        let (repeats, seed) = (self.repeats.unwrap_or(1), seeds.first());
+        let id = Study { tasks, agents, repeats, seed, overrides }.record(&lab)?;
+        finish(&lab, &id.to_string(), &Site::default(), context.shown)
+    }
+
+    /// What it would do, download and lack.
+    pub fn dry_run(self, context: &Context) -> Result<DryRun, Error> {
+        let ((overrides, options), store) = (self.settings()?, context.store_folder()?);
+        let runs = self.repeats.unwrap_or(1) * (self.agents.len() + self.assignments.len()).max(1);
+        let tasks = self.tasks.iter().map(|task| outline(task, &overrides, runs, &store));
+        let mut tasks: Vec<Outline> = tasks.collect::<Result<_, _>>()?;
+        for Outline { spec, missing, .. } in &mut tasks {
+            let faults = self
+                .agents
+                .chunks(1)
+                .filter_map(|agent| agent_specs(agent, &options, &[spec]).err());
+            missing.extend(faults.map(|fault| Finding::lacking("agent", fault)));
         }
-        let study = Study { tasks, agents: Vec::new(), repeats, seed: seeds.seed };
-        finish(
-            &lab,
-            &lab.record_under(study, &entrants, &terms)?.to_string(),
-            &Site::default(),
-            context.shown,
-        )
+        Ok(DryRun { ready: tasks.iter().all(|task| task.missing.is_empty()), tasks })
+    }
+
+    fn settings(&self) -> Result<(Overrides, Options), Error> {
+        let first = self.tasks.first().ok_or_else(|| Error::Input("name a task to run".into()))?;
+        let (given, Training { engine, site, .. }) = (self.overrides.clone(), &self.training);
+        let overrides = Overrides {
+            engine: *engine,
+            site: site.site(),
+            ..given.overrides(&Task::spec(first)?.0.helper)
+        };
+        let options = self.access.clone().options(&overrides.limits);
+        Ok((overrides, options))
     }
 }
 
 /// A `method.md` beside the file is kept with it.
-fn ready_made(lab: &Lab, file: &str, tasks: &[Task]) -> Result<Entrant, Error> {
+fn assigned(lab: &Lab, file: &str, tasks: &[Task]) -> Result<AgentSpec, Error> {
     let ([task], Protocol::Rank) = (tasks, tasks[0].spec.protocol) else {
         return Err(Error::Input(
             "--assignment needs one task, under the `rank` protocol; add --protocol rank if that is not its own".into(),
@@ -105,38 +121,32 @@ fn ready_made(lab: &Lab, file: &str, tasks: &[Task]) -> Result<Entrant, Error> {
     })?;
     let method =
         fs_err::read_to_string(Path::new(file).with_file_name("method.md")).unwrap_or_default();
-    lab.ready_made(format!("assignment:{file}"), assignment, method)
+    ready_made(&lab.store, format!("assignment:{file}"), assignment, method)
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default)]
 #[command(after_help = "Example:\n  datapalate resume study-1")]
 pub struct Resume {
     /// A run, or a study for all the runs of one command
-    id: String,
+    pub id: String,
     #[command(flatten)]
-    site: SiteFlags,
+    pub site: SiteFlags,
 }
 
 impl Resume {
-    pub fn execute(self, context: &Context) -> Result<Output, Error> {
+    pub fn execute(self, context: &Context) -> Result<Kept<Played>, Error> {
         finish(&context.lab()?, &self.id, &self.site.site(), context.shown)
     }
 }
 
-fn finish(lab: &Lab, id: &str, site: &Site, shown: Shown) -> Result<Output, Error> {
-    lab.carry_out_at(&lab.store.named(id)?, &|_| Ok(Box::new(Recorded)), site)?;
-    let report = StudyReport::new(&lab.store, &lab.store.named(id)?)?;
-    let all_finished = report.runs.iter().all(|run| run.status == Status::Finished);
-    let mut output = Output::new(&report, &study_text::describe(&report))?;
-    if report.runs.iter().any(|run| run.outcome.rank.is_some()) {
+fn finish(lab: &Lab, id: &str, site: &Site, shown: Shown) -> Result<Kept<Played>, Error> {
+    run_study(lab, &lab.store.named(id)?, &Recorded, site)?;
+    let (study, mut written) = (StudyReport::new(&lab.store, &lab.store.named(id)?)?, None);
+    if study.runs.iter().any(|run| run.outcome.rank.is_some()) {
         let path = lab.store.folder().join("scores").join(id).join("scores.csv");
-        fs_err::create_dir_all(path.with_file_name(""))?;
-        fs_err::write(&path, scores_csv(&lab.store, &report.runs, shown)?)?;
-        output.text += &format!("The groups' scores are in {}\n", path.display());
-        output.json["scores_csv"] = path.display().to_string().into();
+        write(&path, &scores_csv(&lab.store, &study.runs, shown)?)?;
+        written = Some(path.display().to_string());
     }
-    Ok(Output {
-        status: if all_finished { 0 } else { FAILED },
-        ..output.with_report(&lab.store, id, shown)
-    })
+    let result = Played { study, scores_csv: written };
+    Ok(Kept { result, id: None, report: leave_page(lab, id, shown) })
 }

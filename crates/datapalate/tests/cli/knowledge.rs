@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use datapalate_lab::Checker;
-use datapalate_tasks::{Reference, Split, Task};
+use datapalate_tasks::{Checker, Reference, Split, Task};
 use serde_json::{Value, json};
 
 use crate::place::{Place, Ran, each, list, number};

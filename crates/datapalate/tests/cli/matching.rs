@@ -1,5 +1,6 @@
 //! Which texts count as the same, in scores, duplicates and leaks.
 
+use datapalate_tasks::Role;
 use serde_json::{Value, json};
 
 use crate::place::{Place, animals, answering, number};
@@ -10,8 +11,9 @@ const CHAT: &str = "init task --kind chat --model model --full --eval eval.jsonl
 fn leaking(place: &Place, file: &str) -> Vec<usize> {
     let task = datapalate_tasks::Task::open(place.path("task").to_str().unwrap(), None).unwrap();
     let (file, map) = (place.path(file), Default::default());
-    let rows = datapalate_tasks::read_rows(task.kind, file.to_str().unwrap(), &map).unwrap();
-    let found = datapalate_lab::Leakage::find(&task, &rows).rows;
+    let rows = datapalate_tasks::read_rows(task.kind, Role::Dataset, file.to_str().unwrap(), &map)
+        .unwrap();
+    let found = datapalate_tasks::Leakage::find(&task, &rows).rows;
     Vec::from_iter(std::collections::BTreeSet::from_iter(found.iter().map(|leak| leak.row)))
 }
 

@@ -1,7 +1,6 @@
 //! The `multi-turn` kind.
 
-use datapalate_lab::Checker;
-use datapalate_tasks::Task;
+use datapalate_tasks::{Checker, Task};
 use serde_json::{Value, json};
 
 use crate::place::{Place, each, list, number};
@@ -45,7 +44,7 @@ fn a_model_trained_on_good_trajectories_solves_scenarios_and_a_hasty_one_does_no
     }
 
     let pool = Task::open(place.path("task").to_str().unwrap(), None).unwrap().rows.pool;
-    let numbers = datapalate_lab::rank::Assignment {
+    let numbers = datapalate_arena::assignment::Assignment {
         groups: (0..5).map(|group| (20 * group..20 * (group + 1)).collect()).collect(),
         predicted: None,
     };

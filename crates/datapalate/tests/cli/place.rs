@@ -4,6 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use datapalate_lab::{Lab, Progress, Silent};
+use datapalate_store::Store;
 use serde_json::{Value, json};
 
 pub struct Place(tempfile::TempDir);
@@ -155,6 +157,11 @@ impl Place {
     pub fn store_holds(&self, text: &str) -> bool {
         let mut grep = Command::new("grep");
         grep.args(["-rqF", text]).arg(self.path("store")).status().unwrap().code() != Some(1)
+    }
+
+    pub fn lab(&self) -> Lab {
+        let store = Store::open(&self.path("store")).unwrap().into();
+        Lab { store, cache: None, progress: Progress::new(Silent) }
     }
 
     pub fn database(&self) -> rusqlite::Connection {

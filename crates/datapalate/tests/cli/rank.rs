@@ -275,6 +275,7 @@ fn an_assignment_may_have_a_title_and_the_row_numbers_that_pandas_adds() {
     place.write("saved.csv", header.to_owned() + &String::from_iter(numbered));
     let path = |name| place.path(name).display().to_string();
     let task = datapalate_tasks::Task::open(&path("task"), None).unwrap();
-    let read = |name| datapalate_lab::rank::Assignment::read(&path(name), &task).unwrap().groups;
+    let read =
+        |name| datapalate_arena::assignment::Assignment::read(&path(name), &task).unwrap().groups;
     assert_eq!(read("saved.csv"), read("clean.csv"));
 }

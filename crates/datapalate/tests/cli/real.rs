@@ -7,10 +7,10 @@ mod workload;
 use std::path::PathBuf;
 use std::process::Command;
 
-use datapalate_lab::{Checker, Lab, Progress, Silent};
+use datapalate_lab::{Lab, Progress, Silent};
 use datapalate_store::Store;
 use datapalate_tasks::kinds::tool_calls::ToolRow;
-use datapalate_tasks::{Split, Task};
+use datapalate_tasks::{Checker, Split, Task};
 use serde_json::json;
 use workload::Workload;
 
@@ -47,12 +47,14 @@ fn every_built_in_row_fits_the_recipe_at_any_data_seed() {
     for seed in 0..10 {
         let task = Task::open("tool-repair", Some(seed)).unwrap();
         let recipe = &task.spec.recipe;
-        for row in Split::ALL.iter().flat_map(|split| task.split(*split)).chain(task.expert(seed)) {
+        for row in
+            Split::ALL.iter().flat_map(|split| task.split(*split)).chain(task.draws().expert(seed))
+        {
             let question = task.kind.question(&checker.renderer, row, &task.spec.scoring).unwrap();
             assert!(question.answer.len() <= recipe.decoding.max_new_tokens, "{row:?}");
             assert!(question.prompt.len() + question.answer.len() <= recipe.max_tokens, "{row:?}");
         }
-        assert_eq!(task.expert(seed).len(), task.dataset_size());
+        assert_eq!(task.draws().expert(seed).len(), task.dataset_size());
     }
 }
 
@@ -151,10 +153,9 @@ fn score_reproduces_the_papers_table() {
 #[ignore = "needs the real model"]
 fn the_built_in_tasks_ship_the_calibration_of_their_own_recipe() {
     let place = Place::new();
-    let store = Store::open(&place.path("store")).unwrap();
-    let lab = Lab { store, cache: None, progress: Progress::new(Silent) };
+    let lab = place.lab();
     for (name, _) in datapalate_tasks::BUILT_IN {
-        let bench = lab.bench(Task::open(name, None).unwrap()).unwrap();
+        let bench = lab.bench(Task::open(name, None).unwrap(), Default::default()).unwrap();
         let shipped = bench.task.spec.calibration.as_ref().unwrap();
         assert_eq!(shipped.recipe_fingerprint, bench.conditions.recipe_fingerprint, "{name}");
     }

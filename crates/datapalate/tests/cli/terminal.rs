@@ -3,9 +3,8 @@
 
 use std::process::Command;
 
-use datapalate_lab::Checker;
-use datapalate_tasks::Task;
 use datapalate_tasks::kinds::terminal::{Action, actions};
+use datapalate_tasks::{Checker, Task};
 use serde_json::{Value, json};
 
 use crate::place::{Place, Ran, each, in_repository, list};

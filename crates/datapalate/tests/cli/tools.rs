@@ -1,42 +1,35 @@
 //! The optimize protocol's rules, met by scripted agents.
 
-use datapalate_lab::optimize::{Agent, Flag, RunReport, Study, Tools};
-use datapalate_lab::{Error, Lab, Progress, Silent};
+use datapalate_arena::{Agent, Flag, Study, Tools, run_study};
+use datapalate_lab::{Lab, Progress, Silent};
+use datapalate_records::{AgentSpec, Error};
+use datapalate_report::RunReport;
 use datapalate_store::{Status, Store};
 use datapalate_tasks::Task;
 use serde_json::{Value, json};
 
 use crate::place::{Place, animals, answering, jsonl};
 
-#[derive(Clone)]
-struct Script(std::rc::Rc<dyn Fn(&mut Tools)>);
-
-impl Agent for Script {
-    fn play(&self, tools: &mut Tools) -> Result<(), Error> {
-        (self.0)(tools);
-        Ok(())
-    }
-}
-
 fn open(place: &Place) -> Task {
     Task::open(place.path("task").to_str().unwrap(), None).unwrap()
 }
 
-pub fn play(place: &Place, script: impl Fn(&mut Tools) + 'static) -> RunReport {
-    let store = Store::open(&place.path("store")).unwrap();
-    let (lab, script) = (
-        Lab { store, cache: None, progress: Progress::new(Silent) },
-        Script(std::rc::Rc::new(script)),
-    );
-    let study = lab
-        .record(Study {
-            tasks: vec![open(place)],
-            agents: vec!["script".into()],
-            repeats: 1,
-            seed: 1,
-        })
-        .unwrap();
-    lab.carry_out(&lab.store.study(study).unwrap(), &|_| Ok(Box::new(script.clone()))).unwrap();
+pub fn play(place: &Place, script: impl Fn(&mut Tools)) -> RunReport {
+    let (lab, agents) =
+        (place.lab(), vec![AgentSpec { name: "script".into(), launch: Default::default() }]);
+    let study = Study {
+        tasks: vec![open(place)],
+        agents,
+        repeats: 1,
+        seed: 1,
+        overrides: Default::default(),
+    };
+    let study = study.record(&lab).unwrap();
+    let agent = |tools: &mut Tools| {
+        script(tools);
+        Ok(())
+    };
+    run_study(&lab, &lab.store.study(study).unwrap(), &agent, &Default::default()).unwrap();
     RunReport::new(&lab.store, &lab.store.study(study).unwrap()[0]).unwrap()
 }
 

@@ -1,6 +1,6 @@
 //! The tools that read data and run models, forecasts, and the text that tells an agent of them.
 
-use datapalate_lab::optimize::Tools;
+use datapalate_arena::Tools;
 use serde_json::{Value, json};
 
 use crate::outside::SUBMIT;

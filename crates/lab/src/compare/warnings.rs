@@ -1,6 +1,8 @@
 //! Why a comparison may say less than was hoped, and what to do about it.
 
-use super::{Entry, References, are_unlike};
+use datapalate_records::comparison::{Entry, References};
+
+use super::pair::are_unlike;
 
 /// Scores within this of 0 or 100 leave no room for a difference.
 const MARGIN: f64 = 5.0;

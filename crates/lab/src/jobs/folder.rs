@@ -5,14 +5,15 @@ use std::io::ErrorKind::{DirectoryNotEmpty, NotFound, ResourceBusy};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use datapalate_records::{Conditions, Error, Executor, Site};
+use datapalate_store::EvaluationKey;
 use datapalate_tasks::{EngineName, ItemScore, Split, sha256};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Want;
-use crate::trial::item;
-use crate::{Bench, Error, Executor, Site};
+use crate::Bench;
+use crate::arm::Draw;
 
 pub const ORDER: &str = "order.json";
 pub const CHECKPOINT: &str = "checkpoint";
@@ -27,13 +28,13 @@ pub const LOG: &str = "log";
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub task: String,
-    pub data_seed: u64,
     pub engine: EngineName,
-    /// The job must arrive at the same two, or it is not this trial that it would do.
-    pub recipe_fingerprint: String,
-    pub engine_id: String,
+    /// The job must arrive at the same recipe, engine and items, or it is not this trial that it
+    /// would do.
+    pub conditions: Conditions,
+    pub evaluations: Vec<Evaluation>,
     /// The coordinator's, since an evaluator may write among its own files.
-    pub scorer_edition: String,
+    pub scorer: String,
     pub site: Site,
     pub cache: Option<(PathBuf, u64)>,
     pub name: String,
@@ -42,27 +43,26 @@ pub struct Order {
     pub dataset: Option<PathBuf>,
     /// If it has been trained already.
     pub checkpoint: Option<PathBuf>,
-    pub evaluations: Vec<Evaluation>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Evaluation {
     pub split: Split,
     pub repeat: usize,
-    pub key: String,
+    pub items_sha256: String,
+}
+
+impl Evaluation {
+    /// Of its item scores and seconds.
+    pub fn file(&self) -> String {
+        format!("scores-{}-{}.json", self.items_sha256, self.repeat)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Failure {
     pub cause: String,
     pub is_input: bool,
-}
-
-impl Evaluation {
-    /// Of its item scores and seconds.
-    pub fn file(&self) -> String {
-        format!("scores-{}.json", self.key.replace('/', "-"))
-    }
 }
 
 pub fn write(folder: &Path, name: &str, content: &impl Serialize) -> Result<(), Error> {
@@ -79,26 +79,26 @@ pub fn read<T: DeserializeOwned>(folder: &Path, name: &str) -> Option<T> {
 
 /// The coordinator's side.
 pub struct Folder<'a> {
-    bench: &'a Bench<'a>,
-    pub want: Want<'a>,
+    bench: &'a Bench,
+    pub draw: Draw<'a>,
     /// Also the job's.
     pub name: String,
     pub path: PathBuf,
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(bench: &'a Bench<'a>, want: Want<'a>) -> Self {
-        let (store, key) = (bench.lab.store.folder(), bench.key(want.plan));
+    pub fn new(bench: &'a Bench, draw: Draw<'a>) -> Self {
+        let (store, key) = (bench.lab.store.folder(), bench.training_key(draw));
         let trial = json!([
             store.to_string_lossy(),
-            key.recipe,
+            bench.conditions.recipe_fingerprint,
             key.dataset,
             key.seed,
             key.engine,
             key.keep_order
         ]);
         let name = format!("datapalate-{:.16}", sha256(trial.to_string()));
-        Self { bench, want, path: store.join("jobs").join(&name), name }
+        Self { bench, draw, path: store.join("jobs").join(&name), name }
     }
 
     /// Nothing, if another coordinator has it.
@@ -113,55 +113,38 @@ impl<'a> Folder<'a> {
         }
     }
 
-    /// The evaluations that are wanted, and not in the store.
-    pub fn missing(&self) -> Result<Vec<Evaluation>, Error> {
-        let (bench, Want { plan, splits, repeats }) = (self.bench, self.want);
-        let (store, mut missing) = (&bench.lab.store, Vec::new());
-        let stored = store.trial(bench.key(plan))?;
-        for repeat in 0..repeats {
-            for &split in splits {
-                let Some(key) = bench.items_key(split, repeat) else { continue };
-                let items = stored.as_ref().map(|trial| store.items(trial.id, &key)).transpose()?;
-                missing.extend(items.flatten().is_none().then_some(Evaluation {
-                    split,
-                    repeat,
-                    key,
-                }));
-            }
-        }
-        Ok(missing)
-    }
-
     /// This hashes the dataset and the checkpoint, so it is for a job that is about to be submitted.
-    pub fn order(&self, evaluations: Vec<Evaluation>) -> Result<Order, Error> {
-        let (bench, plan, store) = (self.bench, self.want.plan, &self.bench.lab.store);
-        let stored = store.trial(bench.key(plan))?;
-        let dataset = plan.dataset.map(|dataset| {
+    pub fn order(&self, missing: Vec<(Split, usize)>) -> Result<Order, Error> {
+        let (Self { bench, draw, .. }, store) = (self, &self.bench.lab.store);
+        let dataset = draw.dataset.map(|dataset| {
             store.put_file(dataset.content.as_bytes()).and_then(|hash| store.file(&hash))
         });
         // The job trains again what is damaged or gone.
-        let checkpoint = stored.and_then(|trial| store.checkpoint(&trial.checkpoint?).ok());
-        let alone = Site {
-            executor: Some(Executor::Local),
-            jobs: Some(1),
-            processes: Some(bench.site.processes()),
-            ..bench.site.clone()
+        let stored = bench.stored_training(*draw)?;
+        let checkpoint = stored.and_then(|stored| store.checkpoint(&stored.checkpoint?).ok());
+        let evaluation = |(split, repeat)| Evaluation {
+            split,
+            repeat,
+            items_sha256: bench.splits[&split].0.clone(),
         };
         Ok(Order {
             task: bench.task.source.clone(),
-            data_seed: bench.task.data_seed,
             engine: bench.task.spec.recipe.engine,
-            recipe_fingerprint: bench.conditions.recipe_fingerprint.clone(),
-            engine_id: bench.conditions.engine.clone(),
-            scorer_edition: bench.scorer.edition.clone(),
-            site: alone,
+            conditions: bench.conditions.clone(),
+            evaluations: missing.into_iter().map(evaluation).collect(),
+            scorer: bench.scorer_key(),
+            site: Site {
+                executor: Some(Executor::Local),
+                jobs: Some(1),
+                processes: Some(bench.site.processes()),
+                ..bench.site.clone()
+            },
             cache: bench.lab.cache.clone().map(|cache| (cache.folder, cache.max_bytes)),
-            name: plan.name.into(),
-            seed: plan.seed,
-            keep_order: plan.keep_order,
+            name: draw.arm.name.clone(),
+            seed: draw.seed,
+            keep_order: draw.arm.keep_order,
             dataset: dataset.transpose()?,
             checkpoint,
-            evaluations,
         })
     }
 
@@ -191,34 +174,28 @@ impl<'a> Folder<'a> {
 
     /// Moves into the store whatever the job has finished, even if it did not finish everything.
     pub fn take_results(&self) -> Result<(), Error> {
-        let (store, plan, checkpoint) =
-            (&self.bench.lab.store, self.want.plan, self.path.join(CHECKPOINT));
-        let key = self.bench.key(plan);
-        if let Some((log, seconds)) =
-            read::<(Value, f64)>(&self.path, TRAINED).filter(|_| checkpoint.is_dir())
-        {
-            let hash = store.move_checkpoint(&checkpoint)?;
+        let (Self { bench, draw, path, .. }, store) = (self, &self.bench.lab.store);
+        if let Some(trained) = read(path, TRAINED).filter(|_| path.join(CHECKPOINT).is_dir()) {
+            let hash = store.put_checkpoint(&path.join(CHECKPOINT))?;
             // Scores of this checkpoint must not be filed under one that another process trained meanwhile.
-            if store.put_trial(key, Some(&hash), &log, seconds)?.checkpoint != Some(hash) {
+            if bench.put_training(*draw, Some(&hash), trained)?.checkpoint != Some(hash) {
                 return self.remove();
             }
         }
-        let trial = match plan.dataset {
-            Some(_) => store.trial(key)?,
-            None => Some(self.bench.stored_training(plan)?),
+        let stored = match draw.dataset {
+            Some(_) => bench.stored_training(*draw)?,
+            None => Some(bench.new_training(*draw)?),
         };
-        let ordered =
-            read::<Order>(&self.path, ORDER).into_iter().flat_map(|order| order.evaluations);
-        for (trial, evaluation) in trial.iter().cycle().zip(ordered) {
-            if let Some((scores, seconds)) =
-                read::<(Vec<ItemScore>, f64)>(&self.path, &evaluation.file())
+        let Some((stored, order)) = stored.zip(read::<Order>(path, ORDER)) else { return Ok(()) };
+        for evaluation in &order.evaluations {
+            if let Some((items, seconds)) = read::<(Vec<ItemScore>, f64)>(path, &evaluation.file())
             {
-                store.put_items(
-                    trial.id,
-                    &evaluation.key,
-                    &Vec::from_iter(scores.into_iter().map(item)),
-                    seconds,
-                )?;
+                let key = EvaluationKey {
+                    scorer: order.scorer.clone(),
+                    repeat: evaluation.repeat,
+                    ..EvaluationKey::of_run(stored.id, &order.conditions, &evaluation.items_sha256)
+                };
+                store.put_item_scores(&key, &items, seconds)?;
             }
         }
         Ok(())
@@ -238,7 +215,7 @@ impl<'a> Folder<'a> {
     }
 
     pub fn ended(&self, how: &str) -> Error {
-        let (label, log) = (self.want.plan.label(), self.path.join(LOG));
+        let (label, log) = (self.draw.label(), self.path.join(LOG));
         let last = datapalate_engine::last_lines(&log);
         Error::Job(format!("the job of {label} {how}. Its log is {}{last}", log.display()))
     }

@@ -5,15 +5,16 @@ use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
 
+use datapalate_records::Error;
+
 use super::folder::{Folder, LOG};
 use super::{Queue, State};
-use crate::Error;
-use crate::tether::Tethered;
+use crate::child_guard::ChildGuard;
 
 const DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
 pub struct Local {
-    slots: Vec<Option<(String, Tethered)>>,
+    slots: Vec<Option<(String, ChildGuard)>>,
     ended: HashMap<String, State>,
     gpus: Vec<String>,
     processes: usize,
@@ -50,7 +51,7 @@ impl Queue for Local {
             .skip(slot * self.processes)
             .take(self.processes.min(self.gpus.len()));
         let own = Vec::from_iter(own.cloned()).join(",");
-        let process = Tethered::start(command, &job.path.join(LOG), |command| {
+        let process = ChildGuard::start(command, &job.path.join(LOG), |command| {
             command.env("RAYON_NUM_THREADS", threads.to_string());
             command.env("OMP_NUM_THREADS", (threads / self.processes).max(1).to_string());
             command.envs((!own.is_empty()).then_some((DEVICES, &own)));

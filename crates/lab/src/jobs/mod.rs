@@ -14,30 +14,19 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use datapalate_engine::OnProgress;
-use datapalate_tasks::Split;
+use datapalate_records::Error;
 
 use self::folder::Folder;
 use self::local::Local;
 use self::slurm::Cluster;
-pub(crate) use self::slurm::slurm;
+use crate::Bench;
+use crate::arm::Draw;
+
+pub use self::slurm::slurm;
 pub use self::work::work;
-use crate::{Bench, Error, Plan};
 
 /// A shared file system may take this long to show what another machine has written.
 const VISIBLE_WITHIN: Duration = Duration::from_secs(90);
-
-#[derive(Clone, Copy)]
-pub(crate) struct Want<'a> {
-    pub plan: Plan<'a>,
-    pub splits: &'a [Split],
-    pub repeats: usize,
-}
-
-impl<'a> Want<'a> {
-    pub fn all(plans: &[Plan<'a>], splits: &'a [Split], repeats: usize) -> Vec<Self> {
-        plans.iter().map(|plan| Self { plan: *plan, splits, repeats }).collect()
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum State {
@@ -65,18 +54,16 @@ trait Queue {
     fn pause(&self, waited: Duration) -> Duration;
 }
 
-/// Brings what is wanted into the store, unless this process is to do it as it comes to it. If a job
-/// fails, the others still finish.
-pub(crate) fn carry_out(bench: &Bench, wants: &[Want]) -> Result<(), Error> {
-    let site = &bench.site;
-    if !site.is_slurm() && (site.jobs() == 1 || wants.len() == 1) {
+/// Brings these trials into the store, unless this process is to do them as it comes to them. If a
+/// job fails, the others still finish.
+pub(crate) fn run_jobs(bench: &Bench, draws: &[Draw], seconds: f64) -> Result<(), Error> {
+    let (site, mut jobs) = (&bench.site, Vec::new());
+    if !site.is_slurm() && (site.jobs() == 1 || draws.len() == 1) {
         return Ok(());
     }
-    let (mut jobs, mut seconds) = (Vec::new(), 0.0);
-    for want in wants {
-        let folder = Folder::new(bench, *want);
-        if !folder.missing()?.is_empty() {
-            seconds += bench.estimate(&[want.plan], want.splits)?;
+    for draw in draws {
+        if !bench.missing(*draw)?.is_empty() {
+            let folder = Folder::new(bench, *draw);
             jobs.push(Job { folder, lock: None, attempts: 0, was_found: false, ended: None });
         }
     }
@@ -146,7 +133,7 @@ impl Job<'_> {
         state: Option<&State>,
     ) -> Result<bool, Error> {
         let (folder, progress) = (&self.folder, &bench.lab.progress);
-        let label = folder.want.plan.label();
+        let label = folder.draw.label();
         if state == Some(&State::Active) {
             if self.attempts == 0 {
                 progress.note(&format!("{label}: its job is already in the queue"));
@@ -156,7 +143,7 @@ impl Job<'_> {
             return Ok(true);
         }
         folder.take_results()?;
-        let missing = folder.missing()?;
+        let missing = bench.missing(folder.draw)?;
         if missing.is_empty() {
             folder.remove()?;
             return Ok(false);

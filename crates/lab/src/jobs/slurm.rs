@@ -7,12 +7,13 @@ use std::process::Command;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use datapalate_records::{Error, Slurm};
 use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
 
 use super::folder::{Folder, LOG};
 use super::{Queue, State};
-use crate::{Error, Slurm, locked};
+use crate::locked;
 
 /// A controller that restarts is no reason to give up on its jobs.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -54,7 +55,7 @@ fn cancel_and_exit() {
 }
 
 /// What one of Slurm's commands prints.
-pub(crate) fn slurm(
+pub fn slurm(
     program: &str,
     words: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> Result<String, Error> {

@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use datapalate_engine::CacheSettings;
+use datapalate_records::Error;
 use datapalate_store::Store;
 use datapalate_tasks::Task;
 
-use super::folder::{CHECKPOINT, ENDING, Failure, ORDER, Order, SHARE, TRAINED, read, write};
-use crate::examiner::Examiner;
-use crate::{Error, Lab, Observer, Plan, Progress};
+use super::folder::{
+    CHECKPOINT, ENDING, Evaluation, Failure, ORDER, Order, SHARE, TRAINED, read, write,
+};
+use crate::scorer::Scorer;
+use crate::{Arm, Lab, Observer, Progress};
 
 const BETWEEN_REPORTS: Duration = Duration::from_secs(5);
 
@@ -19,7 +22,7 @@ pub fn work(folder: &Path) -> Result<(), Error> {
     let no_order = || {
         Error::Input(format!("{} holds no order that this datapalate can read", folder.display()))
     };
-    let outcome = carry_out(read(folder, ORDER).ok_or_else(no_order)?, folder);
+    let outcome = execute(read(folder, ORDER).ok_or_else(no_order)?, folder);
     let failure = outcome
         .as_ref()
         .err()
@@ -27,27 +30,25 @@ pub fn work(folder: &Path) -> Result<(), Error> {
     write(folder, ENDING, &failure).and(outcome)
 }
 
-fn carry_out(order: Order, folder: &Path) -> Result<(), Error> {
+fn execute(order: Order, folder: &Path) -> Result<(), Error> {
     // A bench needs a store, and the real one is the coordinator's alone.
     let unused = tempfile::tempdir()?;
     let lab = Lab {
-        store: Store::open(unused.path())?,
+        store: Store::open(unused.path())?.into(),
         cache: order.cache.map(|(folder, max_bytes)| CacheSettings { folder, max_bytes }),
         progress: Progress::new(Reporter {
             folder: folder.to_owned(),
             last: Cell::new(Instant::now()),
         }),
     };
-    let mut task = Task::reopen(&order.task, order.data_seed)?;
+    let mut task = Task::reopen(&order.task, order.conditions.data_seed)?;
     task.spec.recipe.engine = order.engine;
-    let mut bench = lab.bench_at(task, order.site)?;
-    bench.scorer.edition = order.scorer_edition;
-    let is_same = bench.conditions.recipe_fingerprint == order.recipe_fingerprint
-        && bench.conditions.engine == order.engine_id
-        && order
-            .evaluations
-            .iter()
-            .all(|own| bench.items_key(own.split, own.repeat).as_ref() == Some(&own.key));
+    let bench = lab.bench(task, order.site)?;
+    let has_items =
+        |wanted: &Evaluation| bench.items_sha256(wanted.split) == Some(&wanted.items_sha256);
+    let is_same = bench.conditions.recipe_fingerprint == order.conditions.recipe_fingerprint
+        && bench.conditions.engine == order.conditions.engine
+        && order.evaluations.iter().all(has_items);
     if !is_same {
         return Err(Error::Job(format!(
             "a job found another `{}`, model or datapalate than its coordinator has. All machines must share the same files",
@@ -55,23 +56,24 @@ fn carry_out(order: Order, folder: &Path) -> Result<(), Error> {
         )));
     }
 
-    let dataset = order.dataset.map(|path| bench.dataset_at(&path)).transpose()?;
-    let plan = Plan {
-        name: &order.name,
-        dataset: dataset.as_ref(),
-        seed: order.seed,
-        keep_order: order.keep_order,
+    let arm = match &order.dataset {
+        Some(path) => Arm::fixed(&order.name, bench.dataset_at(path)?, [order.seed]),
+        None => Arm::base(),
     };
-    let splits = Vec::from_iter(order.evaluations.iter().map(|own| own.split));
-    lab.progress.announce(&plan.label(), bench.estimate(&[plan], &splits)?, bench.is_timed());
+    let splits = Vec::from_iter(order.evaluations.iter().map(|wanted| wanted.split));
+    let arms = [arm.keeping_order(order.keep_order).on(&splits)];
     let mut checkpoint = order.checkpoint;
-    if let (Some(dataset), None) = (&dataset, &checkpoint) {
-        let out = checkpoint.insert(folder.join(CHECKPOINT));
-        write(folder, TRAINED, &bench.train(plan, dataset, out)?)?;
-    }
-    let mut examiner = Examiner::new(&bench, checkpoint.as_deref(), folder)?;
-    for own in &order.evaluations {
-        write(folder, &own.file(), &bench.evaluate(&mut examiner, plan, own.split, own.repeat)?)?;
+    for draw in arms[0].draws() {
+        lab.progress.announce(&draw.label(), bench.estimate(&arms)?, bench.is_timed());
+        if let (Some(dataset), None) = (draw.dataset, &checkpoint) {
+            let out = checkpoint.insert(folder.join(CHECKPOINT));
+            write(folder, TRAINED, &bench.train(draw, dataset, out)?)?;
+        }
+        let mut scorer = Scorer::new(&bench, checkpoint.as_deref(), folder)?;
+        for wanted in &order.evaluations {
+            let scored = bench.evaluate(&mut scorer, draw, wanted.split, wanted.repeat)?;
+            write(folder, &wanted.file(), &scored)?;
+        }
     }
     Ok(())
 }

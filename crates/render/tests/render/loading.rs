@@ -10,7 +10,7 @@ const TURNS: &str = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.conte
     {% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
 
 fn load(files: &[(&str, &str)]) -> Result<Renderer, Error> {
-    Renderer::load(tiny_folder(files).path(), settings(ToolStyle::Compact))
+    Renderer::load(tiny_folder(files).path(), settings(ToolStyle::Compact), None)
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_named_tool_template_serves_conversations_with_tools() {
         json!([{"name": "tool_use", "template": BARE}, {"name": "default", "template": TURNS}]);
     let config = json!({"chat_template": templates}).to_string();
     let folder = tiny_folder(&[("tokenizer_config.json", &config)]);
-    let renderer = Renderer::load(folder.path(), settings(ToolStyle::Template)).unwrap();
+    let renderer = Renderer::load(folder.path(), settings(ToolStyle::Template), None).unwrap();
     assert!(renderer.text(&dialogue(&["Hi"])).unwrap().starts_with("<|im_start|>user"));
     assert!(
         renderer
@@ -84,7 +84,7 @@ fn the_date_is_fixed() {
 #[test]
 fn the_fingerprint_follows_the_contents_and_settings_but_not_the_place() {
     let usual = settings(ToolStyle::Compact);
-    let with = |settings| Renderer::load(&fixture("tiny"), settings);
+    let with = |settings| Renderer::load(&fixture("tiny"), settings, None);
     assert_eq!(with(usual).unwrap().fingerprint(), load(&[]).unwrap().fingerprint());
     let tokenizer = fs_err::read_to_string(fixture("tiny/tokenizer.json")).unwrap();
     let renderers = [

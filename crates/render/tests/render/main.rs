@@ -27,7 +27,7 @@ fn settings(tools: ToolStyle) -> Settings {
 }
 
 fn tiny(tools: ToolStyle) -> Renderer {
-    Renderer::load(&fixture("tiny"), settings(tools)).unwrap()
+    Renderer::load(&fixture("tiny"), settings(tools), None).unwrap()
 }
 
 /// A copy of the tiny model's folder, with some files added or replaced.
@@ -43,7 +43,7 @@ fn tiny_folder(files: &[(&str, &str)]) -> TempDir {
 }
 
 fn with_template(template: &str, tools: ToolStyle) -> Result<Renderer, Error> {
-    Renderer::load(tiny_folder(&[("chat_template.jinja", template)]).path(), settings(tools))
+    Renderer::load(tiny_folder(&[("chat_template.jinja", template)]).path(), settings(tools), None)
 }
 
 /// The user and the assistant in turn.

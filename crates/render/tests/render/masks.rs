@@ -18,6 +18,7 @@ fn limited(max_tokens: usize, past_reasoning: PastReasoning) -> Renderer {
     Renderer::load(
         &fixture("tiny"),
         Settings { tools: ToolStyle::Compact, past_reasoning, max_tokens },
+        None,
     )
     .unwrap()
 }
@@ -56,7 +57,7 @@ fn a_prompt_that_ends_in_a_blank_line_is_split_as_in_training() {
 
 #[test]
 fn spans_keep_the_space_that_opens_a_reply() {
-    let renderer = Renderer::load(&fixture("pieces"), settings(ToolStyle::Compact)).unwrap();
+    let renderer = Renderer::load(&fixture("pieces"), settings(ToolStyle::Compact), None).unwrap();
     assert_eq!(
         shown(&renderer, &dialogue(&["Hello", "thank you"])),
         ["<s> (user) Hello (over)« thank you</s>»"]
@@ -194,7 +195,7 @@ static RENDERERS: LazyLock<[Renderer; 5]> = LazyLock::new(|| {
         tiny(ToolStyle::Json),
         with_template(TAGGED, ToolStyle::Template).unwrap(),
         with_template(BARE, ToolStyle::Template).unwrap(),
-        Renderer::load(&fixture("pieces"), settings(ToolStyle::Compact)).unwrap(),
+        Renderer::load(&fixture("pieces"), settings(ToolStyle::Compact), None).unwrap(),
     ]
 });
 

@@ -63,7 +63,7 @@ fn fixtures_match_transformers() {
         serde_json::from_str(include_str!("../fixtures/transformers_reference.json")).unwrap();
     check(&tiny(ToolStyle::Compact), &cases["tiny"]);
     check(
-        &Renderer::load(&fixture("pieces"), settings(ToolStyle::Json)).unwrap(),
+        &Renderer::load(&fixture("pieces"), settings(ToolStyle::Json), None).unwrap(),
         &cases["pieces"],
     );
     check(&with_template(TAGGED, ToolStyle::Template).unwrap(), &cases["tagged"]);
@@ -84,8 +84,11 @@ fn the_real_model_matches_transformers() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let Model { folder, cases } = serde_json::from_slice(&output.stdout).unwrap();
 
-    let renderer = Renderer::load(&folder, settings(ToolStyle::Compact)).unwrap();
+    let renderer = Renderer::load(&folder, settings(ToolStyle::Compact), None).unwrap();
     check(&renderer, &cases);
     assert_eq!(renderer.decode(renderer.stop_tokens()).unwrap(), "<|im_end|>");
-    assert_refused(Renderer::load(&folder, settings(ToolStyle::Template)), "`compact` or `json`");
+    assert_refused(
+        Renderer::load(&folder, settings(ToolStyle::Template), None),
+        "`compact` or `json`",
+    );
 }

@@ -58,7 +58,7 @@ fn an_encoder_takes_no_conversation() {
 #[test]
 fn a_chat_model_reads_the_text_alone() {
     let settings = Settings { max_tokens: 4, ..settings(ToolStyle::Json) };
-    let renderer = Renderer::load(&fixture("tiny"), settings).unwrap();
+    let renderer = Renderer::load(&fixture("tiny"), settings, None).unwrap();
     let text = "More words than will ever fit.";
     let all = renderer.encode_text(text).unwrap();
     assert_eq!(tokens(&renderer, text), (all[..4].to_vec(), all.len() - 4));

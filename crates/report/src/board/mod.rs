@@ -4,7 +4,7 @@ mod published;
 mod study;
 mod tables;
 
-use datapalate_lab::Conditions;
+use datapalate_records::Conditions;
 use datapalate_stats::{Difference, Estimate, Summary};
 use serde::Serialize;
 

@@ -1,8 +1,7 @@
 //! The leaderboard of a table of group scores.
 
-use datapalate_lab::rankings::{Ranked, Rankings};
-
 use super::{Board, Interval, Leaderboard, Mark, Standing};
+use crate::rankings::{Ranked, Rankings};
 
 impl Leaderboard {
     pub(crate) fn of_rankings(rankings: &Rankings) -> Self {

@@ -1,12 +1,10 @@
 //! The leaderboard of stored runs.
 
-use datapalate_lab::optimize::{
-    AgentSummary, References, RunReport, StudyReport, reference_scores,
-};
-use datapalate_lab::{Error, Isolation, Quota};
+use datapalate_records::{Error, Isolation, Quota, References};
 use datapalate_stats::Summary;
 
 use super::{Board, Cost, Interval, Leaderboard, Mark, Standing};
+use crate::{AgentSummary, RunReport, StudyReport, reference_scores};
 
 impl Leaderboard {
     pub(crate) fn of_study(study: &StudyReport) -> Result<Self, Error> {

@@ -1,9 +1,9 @@
 //! The leaderboard as cells, Markdown and CSV.
 
-use datapalate_lab::rank::as_text;
-use datapalate_lab::{Error, duration};
+use datapalate_records::{Error, duration};
 
 use super::{Board, Cost, Interval, Leaderboard, Place, Standing};
+use crate::scores_table::as_text;
 use crate::words::or_absent;
 
 type Cell = fn(&Standing) -> Option<String>;

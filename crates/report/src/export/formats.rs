@@ -1,18 +1,17 @@
 //! A trajectory in each format.
 
-use datapalate_lab::tools::Definition;
-use datapalate_lab::trajectory::Speaker;
+use datapalate_records::trajectory::{Definition, Speaker};
 use serde_json::{Value, json};
 
 use super::steps::{Call, Step, Trajectory};
 
 /// The tools that its task named or that it called, as OpenAI describes functions.
-fn tools(trajectory: &Trajectory) -> Vec<Value> {
-    let is_used = |own: &Definition| {
+fn tools(trajectory: &Trajectory, ours: &[Definition]) -> Vec<Value> {
+    let is_used = |own: &&Definition| {
         trajectory.steps[0].text.contains(&format!("`{}(", own.name))
             || trajectory.calls().any(|call| call.name == own.name)
     };
-    let ours = Definition::all().into_iter().filter(is_used);
+    let ours = ours.iter().filter(is_used);
     let mut functions = Vec::from_iter(ours.map(|own| {
         json!({"name": own.name, "description": own.description, "parameters": own.parameters})
     }));
@@ -44,7 +43,7 @@ fn sparse(mut object: Value) -> Value {
     object
 }
 
-pub fn atif(trajectory: &Trajectory) -> Value {
+pub fn atif(trajectory: &Trajectory, ours: &[Definition]) -> Value {
     let step = |(own, number): (&Step, usize)| {
         let calls = own.calls.iter().map(|own| {
             json!({"tool_call_id": own.id, "function_name": own.name, "arguments": own.arguments})
@@ -65,7 +64,7 @@ pub fn atif(trajectory: &Trajectory) -> Value {
     json!({
         "schema_version": "ATIF-v1.8",
         "session_id": trajectory.run,
-        "agent": {"name": trajectory.agent, "version": "unknown", "tool_definitions": tools(trajectory)},
+        "agent": {"name": trajectory.agent, "version": "unknown", "tool_definitions": tools(trajectory, ours)},
         "steps": Vec::from_iter(trajectory.steps.iter().zip(1..).map(step)),
         "final_metrics": sparse(json!({
             "total_prompt_tokens": tokens("input_tokens"),
@@ -78,7 +77,7 @@ pub fn atif(trajectory: &Trajectory) -> Value {
     })
 }
 
-pub fn chat(trajectory: &Trajectory) -> Value {
+pub fn chat(trajectory: &Trajectory, ours: &[Definition]) -> Value {
     let messages = trajectory.steps.iter().flat_map(|own| {
         let calls = own.calls.iter().map(|own| {
             let function = json!({"name": own.name, "arguments": own.arguments.to_string()});
@@ -95,7 +94,7 @@ pub fn chat(trajectory: &Trajectory) -> Value {
         [said].into_iter().chain(own.calls.iter().map(result))
     });
     let Trajectory { run, task, .. } = trajectory;
-    json!({"id": run, "category": task, "messages": Vec::from_iter(messages), "tools": tools(trajectory)})
+    json!({"id": run, "category": task, "messages": Vec::from_iter(messages), "tools": tools(trajectory, ours)})
 }
 
 pub fn text(trajectory: &Trajectory) -> Value {

@@ -3,14 +3,16 @@
 mod formats;
 mod steps;
 
-use datapalate_lab::Error;
-use datapalate_lab::optimize::RunReport;
+use datapalate_records::Error;
+use datapalate_records::trajectory::Definition;
 use datapalate_store::{Status, Store};
 use serde::{Deserialize, Serialize};
 
 use self::steps::Trajectory;
-pub use crate::guard::Removed;
+use crate::RunReport;
 use crate::guard::{Guard, Shown};
+
+pub use crate::guard::Removed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +57,13 @@ impl Filter {
     }
 }
 
-pub fn export(store: &Store, filter: &Filter, format: Format) -> Result<Export, Error> {
+/// A trajectory holds the definitions of those `tools` that it calls.
+pub fn export(
+    store: &Store,
+    filter: &Filter,
+    format: Format,
+    tools: &[Definition],
+) -> Result<Export, Error> {
     let all = if filter.ids.is_empty() { store.runs()? } else { store.all_named(&filter.ids)? };
     let (mut found, mut skipped) = (Vec::new(), Vec::new());
     for run in &all {
@@ -84,15 +92,18 @@ pub fn export(store: &Store, filter: &Filter, format: Format) -> Result<Export, 
     let mut guard = Guard::new(store, &reports, Shown::default())?;
     trajectories.iter_mut().for_each(|own| own.clean(&mut guard));
 
-    let lines = |line: fn(&Trajectory) -> serde_json::Value| {
+    let lines = |line: &dyn Fn(&Trajectory) -> serde_json::Value| {
         trajectories.iter().map(|own| format!("{}\n", line(own))).collect()
     };
-    let atif =
-        |own: &Trajectory| (format!("{}.json", own.run), format!("{:#}\n", formats::atif(own)));
+    let atif = |own: &Trajectory| {
+        (format!("{}.json", own.run), format!("{:#}\n", formats::atif(own, tools)))
+    };
     let files = match format {
         Format::Atif => trajectories.iter().map(atif).collect(),
-        Format::Chat => vec![("chat.jsonl".into(), lines(formats::chat))],
-        Format::Text => vec![("text.jsonl".into(), lines(formats::text))],
+        Format::Chat => {
+            vec![("chat.jsonl".into(), lines(&|trajectory| formats::chat(trajectory, tools)))]
+        }
+        Format::Text => vec![("text.jsonl".into(), lines(&formats::text))],
     };
     let runs = reports.into_iter().map(|own| own.id).collect();
     Ok(Export { format, runs, skipped, removed: guard.removed, files })

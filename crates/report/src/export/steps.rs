@@ -1,11 +1,11 @@
 //! A run's events, gathered into the turns of a conversation.
 
-use datapalate_lab::Error;
-use datapalate_lab::optimize::RunReport;
-use datapalate_lab::trajectory::{self, Entry, Event, Speaker, Spent};
+use datapalate_records::trajectory::{Entry, Event, Speaker};
+use datapalate_records::{Error, Spent};
 use datapalate_store::{RunId, Store};
 use serde_json::{Value, json};
 
+use crate::RunReport;
 use crate::guard::Guard;
 use crate::words::plain;
 
@@ -52,7 +52,7 @@ impl Step {
 impl Trajectory {
     /// Of the last attempt. Nothing if no agent said or did anything in it.
     pub fn read(store: &Store, id: RunId, run: &RunReport) -> Result<Option<Self>, Error> {
-        let mut steps = steps(trajectory::read(store, id)?);
+        let mut steps = steps(store.trajectory(id)?);
         let method = run.outcome.rank.as_ref().and_then(|rank| rank.method.clone());
         steps.extend(
             method

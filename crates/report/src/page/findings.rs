@@ -1,11 +1,12 @@
 //! Comparisons and calibrations.
 
-use datapalate_lab::compare::{Comparison, Entry, Flip, Pair};
-use datapalate_lab::{Conditions, Error, cuts};
-use datapalate_stats::Difference;
-use datapalate_store::{Sort, Store};
+use datapalate_records::calibration::{Calibration, Check, Rung};
+use datapalate_records::comparison::{Comparison, Entry, Flip, Pair};
+use datapalate_records::{Conditions, Error, cuts};
+use datapalate_store::{Finding, Store};
 use maud::{Markup, html};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::chart::{Series, Tree, forest};
 use super::losses::{self, Curve};
@@ -13,45 +14,14 @@ use super::parts::{SHORT_TEXT, folded, listed, quoted, table};
 use crate::words::{self, counted, or_absent, percent};
 use crate::{Interval, Stored};
 
-/// As much of a stored calibration as the page shows.
-#[derive(Deserialize)]
-struct Calibration {
-    seeds: usize,
-    rungs: Vec<Rung>,
-    upper: String,
-    lower: String,
-    separation: Option<f64>,
-    gap: Option<Difference>,
-    detectable: Option<f64>,
-    passes: bool,
-    complete: bool,
-    checks: Vec<Check>,
-}
-
-#[derive(Deserialize)]
-struct Rung {
-    name: String,
-    scores: Vec<f64>,
-    mean: f64,
-    low: Option<f64>,
-    high: Option<f64>,
-    gap_closed: Option<f64>,
-    checkpoints: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Check {
-    rule: String,
-    holds: Option<bool>,
-}
-
 pub fn section(all: &Stored, id: &str, bytes: usize) -> Result<Markup, Error> {
     let (store, bytes) = (all.store, all.shown.items.then_some(bytes));
-    let stored = all.guard()?.cleaned(store.finding(id)?, "");
+    let finding = store.finding(id)?;
+    let stored = all.guard()?.cleaned(json!(finding), "");
     let conditions = Conditions::deserialize(&stored)?;
-    let content = match Sort::of(id) {
-        Some(Sort::Comparison) => comparison(store, &Comparison::deserialize(&stored)?, bytes)?,
-        _ => calibration(store, &Calibration::deserialize(&stored)?)?,
+    let content = match finding {
+        Finding::Comparison(_) => comparison(store, &Comparison::deserialize(&stored)?, bytes)?,
+        Finding::Calibration(_) => calibration(store, &Calibration::deserialize(&stored)?)?,
     };
     Ok(
         html! { h3 id=(id) { (conditions.task) ": " (id) } p.soft { (words::conditions(&conditions)) } (content) },
@@ -68,8 +38,7 @@ fn losses<'a>(
         let Some(log) = checkpoints.first().map(|own| store.log(own)).transpose()?.flatten() else {
             continue;
         };
-        let (name, log) = (Some(name.clone()), serde_json::from_value(log)?);
-        curves.push(Curve { series: Series::Nth(place), name, log });
+        curves.push(Curve { series: Series::Nth(place), name: Some(name.clone()), log });
     }
     Ok(html! { .charts { (losses::chart(&curves)) } })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use datapalate_lab::Log;
+use datapalate_records::Log;
 use maud::{Markup, html};
 
 use super::axis::Axis;

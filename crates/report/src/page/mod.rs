@@ -12,7 +12,7 @@ mod run_rows;
 mod searches;
 mod transcript;
 
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Small pieces that every section uses, and the lists that keep a page to its size.
 
-use datapalate_lab::Error;
+use datapalate_records::Error;
 use maud::{Markup, html};
 
 use crate::words::{clipped, counted};
@@ -26,8 +26,9 @@ pub fn folded(title: &str, content: Result<Markup, Error>) -> Markup {
 
 /// Without the whole cause, which names paths and may quote items.
 pub fn unreadable(cause: Error) -> Markup {
-    let why = match &cause {
-        Error::Store(datapalate_store::Error::Damaged(file)) => {
+    let of_store = if let Error::Store(cause) = &cause { cause.downcast_ref() } else { None };
+    let why = match of_store {
+        Some(datapalate_store::Error::Damaged(file)) => {
             format!(
                 "its file {} does not match its hash",
                 file.file_name().unwrap_or_default().display()

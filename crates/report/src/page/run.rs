@@ -1,11 +1,13 @@
 //! One run: its scores and what was found of it, with its charts and lists.
 
-use datapalate_lab::optimize::{Diagnosis, OperatorDiagnosis, RunReport};
-use datapalate_lab::signals::{Signal, Signals};
-use datapalate_lab::trajectory::Ending;
-use datapalate_lab::{Error, Isolation, Leakage, Score, SplitScores, rank};
+use datapalate_records::signals::{Signal, Signals};
+use datapalate_records::trajectory::Ending;
+use datapalate_records::{
+    Diagnosis, Error, Isolation, OperatorDiagnosis, Score, SplitScores, rank,
+};
 use datapalate_stats::Summary;
 use datapalate_store::{Run, RunId, Status, Store};
+use datapalate_tasks::Leakage;
 use maud::{Markup, html};
 
 use super::board::mark;
@@ -14,7 +16,7 @@ use super::{run_charts, run_rows, transcript};
 use crate::evidence::Evidence;
 use crate::guard::Guard;
 use crate::words::{clipped, or_absent, percent};
-use crate::{Interval, Mark, Stored};
+use crate::{Interval, Mark, RunReport, Stored};
 
 pub fn section(stored: &Stored, record: &Run, bytes: usize) -> Result<Markup, Error> {
     let (Stored { store, study, shown, .. }, mut guard) = (stored, stored.guard()?);

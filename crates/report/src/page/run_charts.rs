@@ -1,15 +1,14 @@
 //! The charts of one run.
 
-use datapalate_lab::optimize::{Reference, RunReport};
-use datapalate_lab::{Error, Score, SplitScores};
+use datapalate_records::{Error, Reference, Score, SplitScores};
 use maud::{Markup, html};
 
 use super::axis::Axis;
 use super::chart::{Plot, Series};
 use super::losses::{self, Curve};
-use crate::Interval;
 use crate::evidence::Evidence;
 use crate::words::percent;
+use crate::{Interval, RunReport};
 
 const SCORED: Series = Series::Nth(0);
 const FORECAST: Series = Series::Nth(1);

@@ -1,15 +1,15 @@
 //! A run's rows and items.
 
-use datapalate_lab::Error;
-use datapalate_lab::changes::{Changes, Counts};
-use datapalate_lab::optimize::RunReport;
-use datapalate_store::Item;
+use datapalate_records::Error;
+use datapalate_store::EvaluationKey;
+use datapalate_tasks::changes::{Changes, Counts};
 use datapalate_tasks::kinds::retrieval::triplet;
-use datapalate_tasks::{Kind, Row};
+use datapalate_tasks::{ItemScore, Kind, Row};
 use maud::{Markup, html};
 
 use super::parts::{SHORT_TEXT, cut, fitting, listed, quoted, table};
 use super::searches;
+use crate::RunReport;
 use crate::evidence::{Asked, Evidence};
 use crate::guard::Guard;
 
@@ -97,10 +97,11 @@ pub fn items(evidence: &Evidence, run: &RunReport, bytes: usize) -> Result<Marku
     let (Some(trial), Some(hash)) = (run.outcome.trial, &run.outcome.target_sha256) else {
         return Ok(html! {});
     };
-    let outputs = evidence.store.items(trial, &evidence.conditions.items_key(hash, 0))?;
+    let outputs =
+        evidence.store.item_scores(&EvaluationKey::of_run(trial, evidence.conditions, hash))?;
     let (mut asked, mut outputs) = (evidence.items(hash)?, outputs.unwrap_or_default());
     searches::spell_out(evidence, hash, &mut asked, &mut outputs)?;
-    let entry = |(at, (asked, item)): (usize, (&Asked, &Item))| {
+    let entry = |(at, (asked, item)): (usize, (&Asked, &ItemScore))| {
         let output = format!(
             "model: scores {:.0}{}",
             item.score,

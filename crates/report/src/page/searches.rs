@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use datapalate_lab::Error;
-use datapalate_store::Item;
-use datapalate_tasks::Role;
+use datapalate_records::Error;
 use datapalate_tasks::kinds::retrieval::{Search, text};
+use datapalate_tasks::{ItemScore, Role};
 
 use crate::evidence::{Asked, Evidence};
 use crate::words::clipped;
@@ -19,7 +18,7 @@ pub fn spell_out(
     evidence: &Evidence,
     items_hash: &str,
     asked: &mut [Asked],
-    outputs: &mut [Item],
+    outputs: &mut [ItemScore],
 ) -> Result<(), Error> {
     let Some(documents) = evidence.documents()? else { return Ok(()) };
     let by_id: HashMap<(&str, &str), &str> = (documents.iter())

@@ -1,7 +1,7 @@
 //! A run's messages, calls and results.
 
-use datapalate_lab::Error;
-use datapalate_lab::trajectory::{self, Entry, Event, Speaker};
+use datapalate_records::Error;
+use datapalate_records::trajectory::{Entry, Event, Speaker};
 use datapalate_store::{RunId, Store};
 use maud::{Markup, html};
 
@@ -13,7 +13,7 @@ const LONGEST_TEXT: usize = 8000;
 
 /// Its start and its end, if not all of it fits in `bytes`.
 pub fn entries(store: &Store, id: RunId, bytes: usize, guard: &mut Guard) -> Result<Markup, Error> {
-    let all = trajectory::read(store, id)?;
+    let all = store.trajectory(id)?;
     let all = Vec::from_iter(
         all.iter().filter(|own| !matches!(own.event, Event::Usage(_) | Event::State { .. })),
     );

@@ -11,6 +11,14 @@ pub mod tool_calls;
 
 use datapalate_data::Problem;
 
+use self::chat::Chat;
+use self::knowledge::Knowledge;
+use self::multi_turn::MultiTurn;
+use self::retrieval::Retrieval;
+use self::terminal::Terminal;
+use self::tool_calls::ToolCalls;
+use crate::{Error, Kind};
+
 /// The `meta.group` that [`crate::Row::to_json`] writes.
 fn saved_group(row: &datapalate_data::Row) -> Option<String> {
     row.fields.get("meta")?.get("group")?.as_str().map(String::from)
@@ -23,4 +31,14 @@ fn wrong_body(expected: &str, row: &datapalate_data::Row) -> Problem {
         row.body.describe(),
         row.layout
     ))
+}
+
+pub static KINDS: [&dyn Kind; 6] =
+    [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
+
+pub fn kind_named(name: &str) -> Result<&'static dyn Kind, Error> {
+    KINDS.into_iter().find(|kind| kind.info().name == name).ok_or_else(|| {
+        let known = KINDS.map(|kind| kind.info().name).join(", ");
+        Error::Input(format!("there is no kind `{name}`; the kinds are {known}"))
+    })
 }

@@ -5,28 +5,28 @@
 
 use std::collections::HashMap;
 
-use crate::{GROUPS, Reference, Row, Task, balanced, rng, subset};
+use crate::{Draws, GROUPS, Reference, Row, balanced, rng, subset};
 
-pub fn draw(reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
+pub fn draw(reference: Reference, draws: Draws, seed: u64) -> Option<Vec<Row>> {
     let group = match reference {
         Reference::Random => return None,
         Reference::Expert => 1,
         Reference::Worst => GROUPS,
         Reference::Planted(group) => group.clamp(1, GROUPS),
     };
-    let size = task.dataset_size().min(task.rows.pool.len());
+    let size = draws.size.min(draws.rows.pool.len());
     let good_in = |group: usize| size * (GROUPS - group) / (GROUPS - 1);
     let bad_in = |group: usize| size - good_in(group);
-    let good = stretch(task, true, seed, (1..group).map(good_in).sum(), good_in(group));
-    let bad = stretch(task, false, seed, (group + 1..=GROUPS).map(bad_in).sum(), bad_in(group));
+    let good = stretch(draws, true, seed, (1..group).map(good_in).sum(), good_in(group));
+    let bad = stretch(draws, false, seed, (group + 1..=GROUPS).map(bad_in).sum(), bad_in(group));
     Some([good, bad].concat())
 }
 
 /// `count` of the good rows or the others, from `start` on. Too few go round again, in other groups.
-fn stretch(task: &Task, good: bool, seed: u64, start: usize, count: usize) -> Vec<Row> {
-    let labelled = task.rows.pool.iter().zip(&task.rows.labels);
+fn stretch(draws: Draws, good: bool, seed: u64, start: usize, count: usize) -> Vec<Row> {
+    let labelled = draws.rows.pool.iter().zip(&draws.rows.labels);
     let rows = labelled.filter(|(_, label)| label.operators.is_empty() == good).map(|(row, _)| row);
-    let mut rng = rng("planted trajectories", &[task.data_seed, seed, u64::from(good)]);
+    let mut rng = rng("planted trajectories", &[draws.data_seed, seed, u64::from(good)]);
     let rows = balanced(by_environment(subset(rows, usize::MAX, &mut rng)), usize::MAX);
     rows.iter().cycle().skip(start).take(count.min(rows.len())).copied().cloned().collect()
 }

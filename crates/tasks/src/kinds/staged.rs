@@ -5,13 +5,14 @@ use datapalate_render::{Example, Question, Rendered, Renderer};
 use rand::seq::SliceRandom;
 use serde_json::{Map, Value};
 
-use super::chat::{Chat, UNCATEGORISED};
+use super::chat::Chat;
 use super::multi_turn::MultiTurn;
 use super::terminal::Terminal;
 use super::tool_calls::ToolCalls;
 use super::wrong_body;
 use crate::{
-    Error, Evaluation, Guide, ItemScore, Kind, Operator, Rng, Role, Row, Scoring, kind_named,
+    Corruption, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Operator, Rng, Role, Row,
+    Scoring, UNCATEGORISED, kind_named,
 };
 
 struct Staged(&'static dyn Kind);
@@ -21,7 +22,7 @@ static STAGED: [Staged; 4] =
 
 pub fn staged_if(has_stages: bool, name: &str) -> Result<&'static dyn Kind, Error> {
     let plain = kind_named(name)?;
-    match STAGED.iter().find(|own| own.name() == name) {
+    match STAGED.iter().find(|staged| staged.info().name == name) {
         _ if !has_stages => Ok(plain),
         Some(staged) => Ok(staged),
         None => Err(Error::Input(format!("the `{name}` kind has no stages"))),
@@ -53,34 +54,20 @@ fn plain(text: String) -> Body {
 }
 
 impl Kind for Staged {
-    fn name(&self) -> &'static str {
-        self.0.name()
+    fn info(&self) -> KindInfo {
+        let rows = "Your dataset is not fine-tuned on. It is text for continued pre-training, which \
+                    comes before the task's own, fixed fine-tuning. A row is a JSON object with \
+                    `text`, and may have `id` and `category`.";
+        let inner = self.0.info();
+        KindInfo { guide: Guide { rows, ..inner.guide }, ..inner }
     }
 
-    fn scoring_version(&self) -> u32 {
-        self.0.scoring_version()
-    }
-
-    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, role: Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
+        if role == Role::Item {
+            return self.0.admit(role, read);
+        }
         let category = read.category.as_deref().unwrap_or(UNCATEGORISED).to_owned();
         Ok(Row { id: read.id.clone(), category, group: None, body: plain(document(read)?) })
-    }
-
-    fn admit_as(&self, role: Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
-        if role == Role::Item { self.0.admit_as(role, read) } else { self.admit(read) }
-    }
-
-    fn guide(&self) -> Guide {
-        Guide {
-            goal: self.0.guide().goal,
-            rows: "Your dataset is not fine-tuned on. It is text for continued pre-training, which \
-                   comes before the task's own, fixed fine-tuning. A row is a JSON object with \
-                   `text`, and may have `id` and `category`.",
-        }
-    }
-
-    fn generates(&self, scoring: &Scoring) -> bool {
-        self.0.generates(scoring)
     }
 
     fn fields(&self, row: &Row) -> Map<String, Value> {
@@ -119,7 +106,9 @@ impl Kind for Staged {
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
         self.0.evaluate(items, evaluation)
     }
+}
 
+impl Corruption for Staged {
     fn operators(&self) -> &'static [Operator] {
         &[Operator { name: "scrambled_text", of_form: false, weight: 1.0 }]
     }

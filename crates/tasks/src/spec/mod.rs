@@ -1,14 +1,16 @@
 //! `task.toml`, as the user wrote it.
 
-mod checking;
+mod evaluator;
 mod scoring;
+mod source;
 
 use datapalate_engine::{Decoding, Optimizer, Precision, Tuning};
 use datapalate_render::{PastReasoning, Settings, ToolStyle};
 use serde::{Deserialize, Serialize};
 
+pub use self::evaluator::{Evaluator, Harness};
 pub use self::scoring::{Metric, Scoring};
-use crate::{Evaluator, Source};
+pub use self::source::Source;
 
 /// The version of the task folder's layout.
 pub const FORMAT: u32 = 1;
@@ -129,7 +131,7 @@ pub struct Pretraining {
 }
 
 /// Defaults are not written, so that a newer setting leaves older fingerprints as they are.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -222,7 +224,7 @@ pub struct Budget {
     /// Tokens into and out of the agent's own model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_tokens: Option<u64>,
-    /// The agent's wall time, its trials included.
+    /// The agent's own wall time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u64>,
     /// What the agent's own model may cost.

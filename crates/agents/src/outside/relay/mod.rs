@@ -12,9 +12,9 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use datapalate_arena::Clock;
 use datapalate_hub::host::confined_client;
-use datapalate_lab::Error;
-use datapalate_lab::tools::Clock;
+use datapalate_records::Error;
 use policy::Operation;
 use reply::{Reply, blames_the_request};
 use reqwest::blocking::{Client, ClientBuilder, Response};

@@ -12,14 +12,22 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use serde_json::{Map, Value, json};
 
 use super::{saved_group, wrong_body};
-use crate::{Error, Evaluation, Guide, ItemScore, Kind, Metric, Operator, Rng, Row, Scoring};
-
-/// The category of rows that name none.
-pub const UNCATEGORISED: &str = "all";
+use crate::{
+    Corruption, Defaults, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss, Metric,
+    Operator, Rng, Row, Scoring, Test, UNCATEGORISED,
+};
 
 const MISMATCHED_ANSWER: &str = "mismatched_answer";
 const TRUNCATED_ANSWER: &str = "truncated_answer";
 const SCRAMBLED_ANSWER: &str = "scrambled_answer";
+
+const GUIDE: Guide = Guide {
+    goal: "The model is fine-tuned on the assistant's turns of your conversations, and then \
+           answers requests that it has not seen.",
+    rows: "A row is a JSON object with `messages`, a list of `{role, content}` in which at \
+           least one is the assistant's. It may have `id`, `category` and `tools`. A \
+           multiple-choice row has `question`, `options` and `answer_index`, from 0, instead.",
+};
 
 pub struct Chat;
 
@@ -69,15 +77,18 @@ fn message_json(Message { role, content, reasoning, calls }: &Message) -> Value 
 }
 
 impl Kind for Chat {
-    fn name(&self) -> &'static str {
-        "chat"
+    fn info(&self) -> KindInfo {
+        KindInfo {
+            name: "chat",
+            scoring_version: 2,
+            guide: GUIDE,
+            losses: &[Loss::CrossEntropy],
+            test: Test::Metric,
+            defaults: Defaults::USUAL,
+        }
     }
 
-    fn scoring_version(&self) -> u32 {
-        2
-    }
-
-    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, _: crate::Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
         let body = match read.body.clone() {
             Body::Chat { conversation, alternatives, .. } => {
                 if last_exchange(&conversation).1.is_none() {
@@ -142,16 +153,6 @@ impl Kind for Chat {
         }
     }
 
-    fn guide(&self) -> Guide {
-        Guide {
-            goal: "The model is fine-tuned on the assistant's turns of your conversations, and then \
-                   answers requests that it has not seen.",
-            rows: "A row is a JSON object with `messages`, a list of `{role, content}` in which at \
-                   least one is the assistant's. It may have `id`, `category` and `tools`. A \
-                   multiple-choice row has `question`, `options` and `answer_index`, from 0, instead.",
-        }
-    }
-
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
         Ok(renderer.examples(&conversation(row))?)
     }
@@ -183,7 +184,9 @@ impl Kind for Chat {
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
         metrics::evaluate(items, evaluation)
     }
+}
 
+impl Corruption for Chat {
     fn operators(&self) -> &'static [Operator] {
         &[
             Operator { name: MISMATCHED_ANSWER, of_form: false, weight: 2.0 },

@@ -10,14 +10,14 @@ use datapalate_render::{Example, Question, Rendered, Renderer};
 use rand::seq::IndexedRandom;
 use serde_json::{Map, Value, json};
 
-pub use self::admission::{folded, question_fault};
-pub use self::source::{Source, sentences};
-use super::chat::UNCATEGORISED;
 use super::saved_group;
 use crate::{
-    Error, Evaluation, Guide, ItemScore, Kind, Loss, Operator, Reference, Rng, Role, Row, Rules,
-    Scoring, Task, TaskFiles, sha256,
+    Corruption, Defaults, Draws, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss,
+    Operator, Reference, Rng, Role, Row, Rules, Scoring, TaskFiles, Test, UNCATEGORISED, sha256,
 };
+
+pub use self::admission::{folded, question_fault};
+pub use self::source::{Source, sentences};
 
 /// The category of those rows of the oracle that are the worst reference. The rest are the expert's.
 pub const HARMFUL: &str = "harmful";
@@ -67,19 +67,19 @@ fn lesson(row: &Row) -> Result<&datapalate_data::Knowledge, Error> {
 }
 
 impl Kind for Knowledge {
-    fn name(&self) -> &'static str {
-        "knowledge"
+    fn info(&self) -> KindInfo {
+        KindInfo {
+            name: "knowledge",
+            scoring_version: 1,
+            guide: Guide { goal: GOAL, rows: ROWS },
+            losses: &[Loss::Distillation, Loss::CrossEntropy],
+            test: Test::Options,
+            // A small model does not learn a fact from seeing it once.
+            defaults: Defaults { epochs: 4, ..Defaults::USUAL },
+        }
     }
 
-    fn scoring_version(&self) -> u32 {
-        1
-    }
-
-    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
-        self.admit_as(Role::Dataset, read)
-    }
-
-    fn admit_as(&self, role: Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, role: Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
         let body = match role {
             Role::Dataset => admission::lesson(read),
             Role::Item => admission::probe(read),
@@ -101,30 +101,18 @@ impl Kind for Knowledge {
         Some(admission::rules(files))
     }
 
-    fn guide(&self) -> Guide {
-        Guide { goal: GOAL, rows: ROWS }
-    }
-
-    fn losses(&self) -> &'static [Loss] {
-        &[Loss::Distillation, Loss::CrossEntropy]
-    }
-
-    fn generates(&self, _: &Scoring) -> bool {
-        false
-    }
-
     fn as_chosen(&self, row: &Row) -> Row {
         Source::of(row).map_or_else(|| row.clone(), |passage| passage.generic(LEAD_SENTENCES))
     }
 
-    fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
+    fn reference(&self, reference: Reference, draws: Draws, seed: u64) -> Option<Vec<Row>> {
         let oracle = |is_harmful: bool| {
             let rows =
-                task.rows.oracle.iter().filter(|row| (row.category == HARMFUL) == is_harmful);
-            rows.take(task.dataset_size()).cloned().collect()
+                draws.rows.oracle.iter().filter(|row| (row.category == HARMFUL) == is_harmful);
+            rows.take(draws.size).cloned().collect()
         };
         Some(match reference {
-            Reference::Random => task.random(seed).iter().map(|row| self.as_chosen(row)).collect(),
+            Reference::Random => draws.random(seed).iter().map(|row| self.as_chosen(row)).collect(),
             Reference::Expert => oracle(false),
             Reference::Worst => oracle(true),
             Reference::Planted(_) => Vec::new(),
@@ -207,7 +195,9 @@ impl Kind for Knowledge {
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
         scoring::evaluate(items, evaluation)
     }
+}
 
+impl Corruption for Knowledge {
     fn operators(&self) -> &'static [Operator] {
         &[Operator { name: "mismatched_passage", of_form: false, weight: 1.0 }]
     }

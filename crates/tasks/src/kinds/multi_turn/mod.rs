@@ -10,17 +10,32 @@ mod rollout;
 mod scenario;
 
 use datapalate_data::{Body, Call, Conversation, Message, Problem, Role};
-use datapalate_render::{Question, Rendered, Renderer};
+use datapalate_render::{PastReasoning, Question, Rendered, Renderer};
 use serde_json::{Map, Value};
+
+use self::item::Item;
+use super::chat::Chat;
+use super::{saved_group, wrong_body};
+use crate::{
+    Corruption, Defaults, Draws, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss,
+    Operator, Reference, Rng, Row, Scoring, Test, UNCATEGORISED,
+};
 
 pub use self::environments::{Environment, SHOW, State};
 pub use self::episode::{Episode, MAX_STEPS};
-use self::item::Item;
 pub use self::scenario::{Scenario, Turn};
-use super::chat::{Chat, UNCATEGORISED};
-use super::{saved_group, wrong_body};
-use crate::{
-    Error, Evaluation, Guide, ItemScore, Kind, Operator, Reference, Rng, Row, Scoring, Task,
+
+const GUIDE: Guide = Guide {
+    goal: "The model is fine-tuned on the assistant's turns of tool-use trajectories. It \
+           then serves users over several turns, and must make the calls that each turn \
+           needs. Where a tool or a value is missing, it must make none until the user \
+           supplies it. Where the tools really run, any calls that lead to the right state \
+           will do, in up to four messages a turn. Its words to the user are not scored. \
+           The score is the mean over the evaluation's categories.",
+    rows: "A row is a JSON object with `messages` in OpenAI's layout: `role` (system, user, \
+           assistant or tool), `content` and, in the assistant's, perhaps `tool_calls` and \
+           `reasoning_content`. At least one is the assistant's. It may have `id`, \
+           `category` and `tools`. No field says how good a trajectory is.",
 };
 
 pub struct MultiTurn;
@@ -35,19 +50,23 @@ fn calls(conversation: &Conversation) -> impl Iterator<Item = &Call> {
 }
 
 impl Kind for MultiTurn {
-    fn name(&self) -> &'static str {
-        "multi-turn"
+    fn info(&self) -> KindInfo {
+        KindInfo {
+            name: "multi-turn",
+            scoring_version: 1,
+            guide: GUIDE,
+            losses: &[Loss::CrossEntropy],
+            test: Test::Dialogue,
+            // A group has as many rows as in DataSense-Bench.
+            defaults: Defaults {
+                rows_per_dataset: 50,
+                past_reasoning: PastReasoning::Drop,
+                ..Defaults::TRAJECTORIES
+            },
+        }
     }
 
-    fn scoring_version(&self) -> u32 {
-        1
-    }
-
-    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
-        self.admit_as(crate::Role::Dataset, read)
-    }
-
-    fn admit_as(&self, role: crate::Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, role: crate::Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
         let body = match &read.body {
             Body::Chat { conversation, .. } => {
                 if !conversation.messages.iter().any(|message| message.role == Role::Assistant) {
@@ -68,23 +87,8 @@ impl Kind for MultiTurn {
         Ok(Row { id: read.id.clone(), category, group: saved_group(read), body })
     }
 
-    fn guide(&self) -> Guide {
-        Guide {
-            goal: "The model is fine-tuned on the assistant's turns of tool-use trajectories. It \
-                   then serves users over several turns, and must make the calls that each turn \
-                   needs. Where a tool or a value is missing, it must make none until the user \
-                   supplies it. Where the tools really run, any calls that lead to the right state \
-                   will do, in up to four messages a turn. Its words to the user are not scored. \
-                   The score is the mean over the evaluation's categories.",
-            rows: "A row is a JSON object with `messages` in OpenAI's layout: `role` (system, user, \
-                   assistant or tool), `content` and, in the assistant's, perhaps `tool_calls` and \
-                   `reasoning_content`. At least one is the assistant's. It may have `id`, \
-                   `category` and `tools`. No field says how good a trajectory is.",
-        }
-    }
-
-    fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
-        super::planted::draw(reference, task, seed)
+    fn reference(&self, reference: Reference, draws: Draws, seed: u64) -> Option<Vec<Row>> {
+        super::planted::draw(reference, draws, seed)
     }
 
     fn warning(&self, row: &Row) -> Option<Problem> {
@@ -137,7 +141,9 @@ impl Kind for MultiTurn {
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
         rollout::evaluate(&items.iter().map(Item::of).collect::<Result<Vec<_>, _>>()?, evaluation)
     }
+}
 
+impl Corruption for MultiTurn {
     fn operators(&self) -> &'static [Operator] {
         &corruption::OPERATORS
     }

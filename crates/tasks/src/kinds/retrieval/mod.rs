@@ -14,12 +14,12 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::ndcg::ndcg_at_10;
-pub use self::references::negatives_per_row;
 use crate::{
-    Error, Evaluation, Guide, ItemScore, Kind, Loss, Operator, Reference, Rng, Role, Row, Rules,
-    Scoring, Task, TaskFiles,
+    Corruption, Defaults, Draws, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss,
+    Operator, Reference, Rng, Role, Row, Rules, Scoring, TaskFiles, Test,
 };
+
+pub use self::ndcg::ndcg_at_10;
 
 const OPERATORS: [Operator; 1] =
     [Operator { name: "unrelated_positive", of_form: false, weight: 1.0 }];
@@ -114,19 +114,18 @@ fn tokens(renderer: &Renderer, text: &str) -> Result<Vec<u32>, Error> {
 }
 
 impl Kind for Retrieval {
-    fn name(&self) -> &'static str {
-        "retrieval"
+    fn info(&self) -> KindInfo {
+        KindInfo {
+            name: "retrieval",
+            scoring_version: 2,
+            guide: GUIDE,
+            losses: &[Loss::Contrastive],
+            test: Test::Search,
+            defaults: Defaults { max_tokens: 256, batch: 32, ..Defaults::USUAL },
+        }
     }
 
-    fn scoring_version(&self) -> u32 {
-        2
-    }
-
-    fn admit(&self, row: &datapalate_data::Row) -> Result<Row, Problem> {
-        admission::triplet(row)
-    }
-
-    fn admit_as(&self, role: Role, row: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, role: Role, row: &datapalate_data::Row) -> Result<Row, Problem> {
         match role {
             Role::Dataset | Role::Pool => admission::triplet(row),
             Role::Item => admission::search(row),
@@ -151,20 +150,8 @@ impl Kind for Retrieval {
         })
     }
 
-    fn guide(&self) -> Guide {
-        GUIDE
-    }
-
-    fn losses(&self) -> &'static [Loss] {
-        &[Loss::Contrastive]
-    }
-
-    fn generates(&self, _: &Scoring) -> bool {
-        false
-    }
-
-    fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
-        references::draw(reference, task, seed)
+    fn reference(&self, reference: Reference, draws: Draws, seed: u64) -> Option<Vec<Row>> {
+        references::draw(reference, draws, seed)
     }
 
     fn fields(&self, row: &Row) -> Map<String, Value> {
@@ -222,7 +209,9 @@ impl Kind for Retrieval {
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
         evaluation::evaluate(items, evaluation)
     }
+}
 
+impl Corruption for Retrieval {
     fn operators(&self) -> &'static [Operator] {
         &OPERATORS
     }

@@ -15,6 +15,13 @@ use datapalate_data::{Body, Conversation, Problem, Role};
 use datapalate_render::{Question, Rendered, Renderer};
 use serde_json::{Map, Value};
 
+use super::chat::Chat;
+use super::{saved_group, wrong_body};
+use crate::{
+    Corruption, Defaults, Draws, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss,
+    Operator, Reference, Rng, Row, Scoring, Test, UNCATEGORISED,
+};
+
 pub use self::action::{Action, Command};
 pub use self::attempt::Attempt;
 pub use self::exercise::Exercise;
@@ -22,11 +29,6 @@ pub use self::folder::{Content, Folder};
 pub use self::needs::Needs;
 pub use self::rollout::{ATTEMPTS, shells};
 pub use self::trajectory::{actions, confirmation, framed};
-use super::chat::{Chat, UNCATEGORISED};
-use super::{saved_group, wrong_body};
-use crate::{
-    Error, Evaluation, Guide, ItemScore, Kind, Operator, Reference, Rng, Row, Scoring, Task,
-};
 
 const FALSE_CLAIM: &str = "false_claim";
 const MALFORMED: &str = "malformed";
@@ -56,19 +58,18 @@ fn played(row: &Row) -> Result<Conversation, Error> {
 }
 
 impl Kind for Terminal {
-    fn name(&self) -> &'static str {
-        "terminal"
+    fn info(&self) -> KindInfo {
+        KindInfo {
+            name: "terminal",
+            scoring_version: 1,
+            guide: GUIDE,
+            losses: &[Loss::CrossEntropy],
+            test: Test::Shell,
+            defaults: Defaults { temperature: 0.6, ..Defaults::TRAJECTORIES },
+        }
     }
 
-    fn scoring_version(&self) -> u32 {
-        1
-    }
-
-    fn admit(&self, read: &datapalate_data::Row) -> Result<Row, Problem> {
-        self.admit_as(crate::Role::Dataset, read)
-    }
-
-    fn admit_as(&self, role: crate::Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, role: crate::Role, read: &datapalate_data::Row) -> Result<Row, Problem> {
         let is_item = role == crate::Role::Item;
         let body = match &read.body {
             Body::Item(_) if is_item => read.body.clone(),
@@ -100,12 +101,8 @@ impl Kind for Terminal {
         Some(Problem::in_field("messages", format!("reply {number} is not an action: {cause}")))
     }
 
-    fn guide(&self) -> Guide {
-        GUIDE
-    }
-
-    fn reference(&self, reference: Reference, task: &Task, seed: u64) -> Option<Vec<Row>> {
-        super::planted::draw(reference, task, seed)
+    fn reference(&self, reference: Reference, draws: Draws, seed: u64) -> Option<Vec<Row>> {
+        super::planted::draw(reference, draws, seed)
     }
 
     fn fields(&self, row: &Row) -> Map<String, Value> {
@@ -145,6 +142,14 @@ impl Kind for Terminal {
         rollout::evaluate(items, evaluation)
     }
 
+    /// In Harbor's layout.
+    fn item_files(&self, row: &Row) -> Vec<(String, Vec<u8>)> {
+        let files = Exercise::of(row).into_iter().flat_map(|exercise| exercise.folder.files);
+        files.map(|(path, content)| (path, content.bytes())).collect()
+    }
+}
+
+impl Corruption for Terminal {
     fn operators(&self) -> &'static [Operator] {
         &[
             Operator { name: FALSE_CLAIM, of_form: false, weight: 2.0 },

@@ -10,11 +10,28 @@ use datapalate_data::{
 use datapalate_render::{Question, Rendered, Renderer};
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Evaluation, Guide, ItemScore, Kind, Operator, Rng, Row, Scoring};
+use crate::{
+    Corruption, Defaults, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss, Operator, Rng,
+    Row, Scoring, Test,
+};
 
 pub const IRRELEVANCE: &str = "irrelevance";
 pub const CATEGORIES: [&str; 5] =
     ["simple", "multiple", "parallel", "parallel_multiple", IRRELEVANCE];
+
+const GUIDE: Guide = Guide {
+    goal: "The model is shown a request and some tools, and must answer with the right \
+           calls, or with none if no tool fits. An answer counts if its calls match the gold \
+           ones in name, arguments and types, in any order. The score is the mean over the \
+           categories, on functions that the pool does not have. Rows of the pool may be \
+           wrong in form or in meaning: you may choose, mend and write rows.",
+    rows: "A row is a JSON object with `query`, `tools`, `gold_calls` and `category`, and \
+           perhaps a unique `id` and `meta`. A tool is `{name, description, parameters}`, \
+           where each parameter has `type`, `description` and `required`. A call is `{name, \
+           arguments}`, and must name a listed tool. The categories are `simple` (one tool, \
+           one call), `multiple` (several tools, one call), `parallel` (several calls of one \
+           function), `parallel_multiple` (calls of several) and `irrelevance` (no call).",
+};
 
 pub struct ToolCalls;
 
@@ -93,31 +110,18 @@ fn conversation(row: &Row) -> Result<&Conversation, Error> {
 }
 
 impl Kind for ToolCalls {
-    fn name(&self) -> &'static str {
-        "tool-calls"
-    }
-
-    fn guide(&self) -> Guide {
-        Guide {
-            goal: "The model is shown a request and some tools, and must answer with the right \
-                   calls, or with none if no tool fits. An answer counts if its calls match the gold \
-                   ones in name, arguments and types, in any order. The score is the mean over the \
-                   categories, on functions that the pool does not have. Rows of the pool may be \
-                   wrong in form or in meaning: you may choose, mend and write rows.",
-            rows: "A row is a JSON object with `query`, `tools`, `gold_calls` and `category`, and \
-                   perhaps a unique `id` and `meta`. A tool is `{name, description, parameters}`, \
-                   where each parameter has `type`, `description` and `required`. A call is `{name, \
-                   arguments}`, and must name a listed tool. The categories are `simple` (one tool, \
-                   one call), `multiple` (several tools, one call), `parallel` (several calls of one \
-                   function), `parallel_multiple` (calls of several) and `irrelevance` (no call).",
+    fn info(&self) -> KindInfo {
+        KindInfo {
+            name: "tool-calls",
+            scoring_version: 1,
+            guide: GUIDE,
+            losses: &[Loss::CrossEntropy],
+            test: Test::Calls,
+            defaults: Defaults::USUAL,
         }
     }
 
-    fn scoring_version(&self) -> u32 {
-        1
-    }
-
-    fn admit(&self, row: &datapalate_data::Row) -> Result<Row, Problem> {
+    fn admit(&self, _: crate::Role, row: &datapalate_data::Row) -> Result<Row, Problem> {
         admission::admit(row)
     }
 
@@ -182,7 +186,9 @@ impl Kind for ToolCalls {
         });
         Ok(scores.collect())
     }
+}
 
+impl Corruption for ToolCalls {
     fn operators(&self) -> &'static [Operator] {
         &corruption::OPERATORS
     }

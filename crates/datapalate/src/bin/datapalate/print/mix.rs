@@ -1,0 +1,33 @@
+//! How the result of `mix` reads.
+
+use datapalate::commands::Mixed;
+use datapalate_init::mix::Corpus;
+use datapalate_records::quoted;
+
+use crate::text::Text;
+
+pub fn describe(Mixed { manifest, out }: &Mixed) -> Text {
+    let (repeat, mut text) = (manifest.repeat, Text::default());
+    let corpora = [&manifest.without, &manifest.with];
+    let path = |own: &Corpus| out.join(own.file).display().to_string();
+    let row = |own: &Corpus| {
+        let counts = [own.documents, own.tokens, own.base_tokens, own.trajectory_tokens];
+        [path(own)].into_iter().chain(counts.map(|count| count.to_string())).collect()
+    };
+    text.table(
+        ["corpus", "documents", "tokens", "of the base", "of trajectories"],
+        corpora.map(row),
+    );
+    text.line(format!(
+        "Trajectories are {:.2}% of the second: {} distinct tokens × {repeat}.",
+        100.0 * manifest.share,
+        manifest.distinct_trajectory_tokens
+    ));
+    if manifest.whole_trajectory_documents == 0 {
+        text.line("No trajectory fits whole, so this holds only the start of one, which is mostly the task's briefing. Raise --tokens or --share, or lower --repeat.");
+    }
+    let [without, with] = corpora.map(|own| quoted(&path(own)));
+    text.gap().line("Next, on a task made with `init --fine-tuning`:");
+    text.line(format!("  datapalate compare TASK {with} {without}"));
+    text
+}

@@ -1,0 +1,129 @@
+//! Reads the user's files, and sets aside the rows that do not suit the task.
+//!
+//! A row that cannot be read stops everything. One that is read well but does not suit, such as a
+//! call to a tool that is not listed, is in most real data sets, and is kept apart with its cause.
+
+use datapalate_data::{ColumnMap, Problem};
+use datapalate_records::Error;
+use datapalate_tasks::checker::Length;
+use datapalate_tasks::{Kind, Problems, Reading, Role, Row, normalised};
+use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::Source;
+use crate::fit::Fit;
+
+/// With more than this share left out, the task would no longer be about the user's data.
+const MOST_LEFT_OUT: f64 = 0.2;
+
+/// An admitted row, with what splitting needs to know of it.
+pub struct Candidate {
+    pub row: Row,
+    pub read: datapalate_data::Row,
+    /// Its request, normalised: rows with an equal one are duplicates.
+    pub request: String,
+}
+
+#[derive(Serialize)]
+pub struct LeftOut {
+    role: &'static str,
+    #[serde(flatten)]
+    problem: Problem,
+    row: Map<String, Value>,
+}
+
+#[derive(Default)]
+pub struct Intake {
+    pub sources: Vec<Source>,
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Intake {
+    pub fn read(
+        &mut self,
+        kind: &dyn Kind,
+        role: &'static str,
+        sources: &[String],
+        map: &ColumnMap,
+    ) -> Result<Vec<Candidate>, Error> {
+        let (mut candidates, mut unreadable) = (Vec::new(), Problems::default());
+        for source in sources {
+            let mut found = Source::new(role, source);
+            for reading in Reading::all(
+                kind,
+                if role == "pool" { Role::Pool } else { Role::Item },
+                source,
+                map,
+            )? {
+                let Ok(Reading { read, row }) = reading.map_err(|problem| unreadable.push(problem))
+                else {
+                    continue;
+                };
+                *found.layouts.entry(read.layout.to_string()).or_default() += 1;
+                found.unused_columns.extend(read.unused.iter().cloned());
+                match row {
+                    Ok(row) => candidates.push(Candidate {
+                        request: normalised(&kind.request(&row)),
+                        row,
+                        read,
+                    }),
+                    Err(problem) => self.left_out.push(LeftOut { role, problem, row: read.fields }),
+                }
+            }
+            self.sources.push(found);
+        }
+        unreadable.into_result()?;
+        self.refuse_too_many(role, candidates.len())?;
+        Ok(candidates)
+    }
+
+    /// Keeps the candidates for which `suits` gives a length, and no cause against.
+    pub fn keep(
+        &mut self,
+        role: &'static str,
+        candidates: Vec<Candidate>,
+        fit: &mut Fit,
+        suits: impl Fn(&Row) -> Result<Length, String> + Sync,
+    ) -> Result<Vec<Candidate>, Error> {
+        let verdicts: Vec<_> =
+            candidates.par_iter().map(|candidate| suits(&candidate.row)).collect();
+        let mut kept = Vec::new();
+        for (candidate, verdict) in candidates.into_iter().zip(verdicts) {
+            match (verdict, candidate) {
+                (Ok(length), candidate) => {
+                    fit.note(length, |problem| {
+                        problem.at(&candidate.read.file, candidate.read.line)
+                    });
+                    kept.push(candidate);
+                }
+                (Err(cause), Candidate { read, .. }) => {
+                    let problem = Problem::new(cause).at(&read.file, read.line);
+                    self.left_out.push(LeftOut { role, problem, row: read.fields });
+                }
+            }
+        }
+        self.refuse_too_many(role, kept.len())?;
+        Ok(kept)
+    }
+
+    pub fn leave_out(&mut self, role: &'static str, problem: Problem) {
+        self.left_out.push(LeftOut { role, problem, row: Map::new() });
+    }
+
+    fn refuse_too_many(&self, role: &str, kept: usize) -> Result<(), Error> {
+        let mut problems = Problems::default();
+        self.left_out
+            .iter()
+            .filter(|row| row.role == role)
+            .for_each(|row| problems.push(row.problem.clone()));
+        let all = problems.count + kept;
+        if problems.count as f64 > MOST_LEFT_OUT * all as f64 {
+            let count = problems.count;
+            return Err(Error::Input(format!(
+                "{count} of the {all} rows of --{role} do not suit the task: {problems}"
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,22 @@
+//! Makes task folders from a user's files, and corpora from trajectories.
+
+mod cases;
+mod conversations;
+mod fit;
+mod folder;
+mod grouping;
+mod importers;
+mod intake;
+mod knowledge;
+pub mod mix;
+mod multi_turn;
+mod prepared;
+mod request;
+mod retrieval;
+mod shaping;
+mod splitting;
+mod terminal;
+
+pub use importers::init;
+pub use prepared::{prepared, prepared_folder};
+pub use request::{Made, Request, SetOptions, Source};

@@ -1,0 +1,53 @@
+//! The one way from arms to item scores.
+
+use std::collections::HashSet;
+
+use datapalate_records::Error;
+
+use crate::cost::Size;
+use crate::{Arm, Bench, Measured, jobs, locked};
+
+impl Bench {
+    /// Trains and scores every seed of every arm, as jobs if the site has an executor. The store
+    /// keeps each trial as it ends, so the same call goes on after an interruption. `each` sees the
+    /// arms in order, as soon as they are done.
+    pub fn measure(
+        &self,
+        arms: Vec<Arm>,
+        mut each: impl FnMut(&Measured) -> Result<(), Error>,
+    ) -> Result<Vec<Measured>, Error> {
+        if let Some(empty) = arms.iter().find(|arm| arm.draws().count() * arm.repeats == 0) {
+            return Err(Error::Input(format!("`{}` needs one seed or more", empty.name)));
+        }
+        let (draws, seconds) =
+            (Vec::from_iter(arms.iter().flat_map(Arm::draws)), self.estimate(&arms)?);
+        let work = format!("{} trial{}", draws.len(), if draws.len() == 1 { "" } else { "s" });
+        self.lab.progress.announce(&work, seconds, self.is_timed());
+        jobs::run_jobs(self, &draws, seconds)?;
+        let measure = |arm: Arm| {
+            let trials = arm.draws().map(|draw| self.trial(draw)).collect::<Result<_, _>>()?;
+            let measured = Measured { arm, trials };
+            each(&measured).map(|()| measured)
+        };
+        arms.into_iter().map(measure).collect()
+    }
+
+    /// About how many seconds the arms take, leaving out what the store has.
+    pub fn estimate(&self, arms: &[Arm]) -> Result<f64, Error> {
+        let (mut seconds, mut counted, mut warm) =
+            (0.0, HashSet::new(), locked(&self.warm).clone());
+        let draws = arms.iter().flat_map(Arm::draws);
+        for draw in draws.filter(|draw| counted.insert(self.training_key(*draw))) {
+            if let (None, Some(dataset)) = (self.stored_training(draw)?, draw.dataset) {
+                let stages = [dataset].into_iter().chain(&self.fine_tuning);
+                seconds +=
+                    stages.map(|rows| self.cost.training(Size::of_dataset(rows))).sum::<f64>();
+            }
+            for (split, _) in self.missing(draw)? {
+                let (size, is_trained) = (self.splits[&split].1, draw.dataset.is_some());
+                seconds += self.cost.evaluation(size, is_trained, warm.insert(split));
+            }
+        }
+        Ok(seconds)
+    }
+}

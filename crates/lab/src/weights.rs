@@ -1,0 +1,132 @@
+//! Finds a model, and loads it when it is first needed.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock};
+
+use datapalate_engine::{CacheSettings, Engine, Native, Precision, Torch, TorchSettings, Tuning};
+use datapalate_hub::Hub;
+use datapalate_records::{Error, Site};
+use datapalate_tasks::{EngineName, Spec, sha256};
+
+use crate::{Lab, locked};
+
+pub fn torch_settings(spec: &Spec, site: &Site) -> Result<TorchSettings, Error> {
+    Ok(TorchSettings {
+        python: site.python().to_owned(),
+        processes: site.processes(),
+        batch: spec.recipe.batch,
+        precision: spec.recipe.precision,
+        gradient_checkpointing: spec.recipe.gradient_checkpointing,
+        trust_remote_code: site.trust_remote_code == Some(true),
+        is_encoder: spec.kind()?.info().is_encoder(),
+    })
+}
+
+/// A model's files, and its engine once a result is wanted that the store does not have.
+pub struct Weights {
+    pub folder: PathBuf,
+    pub sha256: String,
+    pub config_sha256: String,
+    name: String,
+    tuning: Tuning,
+    cache: Option<CacheSettings>,
+    /// Absent for the native engine.
+    torch: Option<TorchSettings>,
+    engine: OnceLock<Box<dyn Engine + Send + Sync>>,
+    loading: Mutex<()>,
+}
+
+impl Weights {
+    pub fn find(
+        lab: &Lab,
+        name: &str,
+        revision: Option<&str>,
+        tuning: Tuning,
+        torch: Option<TorchSettings>,
+    ) -> Result<Self, Error> {
+        let downloading = |file: &str| lab.progress.note(&format!("Downloading {file} of {name}"));
+        let find = if torch.is_some() { Hub::transformers_dir } else { Hub::model_dir };
+        let folder = find(&Hub::from_env(), name, revision, &downloading)?;
+        Ok(Self {
+            sha256: datapalate_engine::weights_sha256(&folder)?,
+            config_sha256: sha256(fs_err::read(folder.join("config.json"))?),
+            folder,
+            name: name.to_owned(),
+            tuning,
+            cache: lab.cache.clone(),
+            torch,
+            engine: OnceLock::new(),
+            loading: Mutex::default(),
+        })
+    }
+
+    pub fn of_recipe(lab: &Lab, spec: &Spec, site: &Site) -> Result<Self, Error> {
+        let recipe = &spec.recipe;
+        let torch =
+            (recipe.engine == EngineName::Torch).then(|| torch_settings(spec, site)).transpose()?;
+        if torch.is_none() && recipe.precision != Precision::F32 {
+            return Err(Error::Input(
+                "the recipe asks for bf16, and the native engine has only f32; use --engine torch"
+                    .into(),
+            ));
+        }
+        let weights = Self::find(
+            lab,
+            &recipe.model,
+            recipe.revision.as_deref(),
+            recipe.tuning.clone(),
+            torch,
+        )?;
+        match &recipe.weights_sha256 {
+            Some(locked) if *locked != weights.sha256 => Err(Error::Input(format!(
+                "the weights in {} have the hash {}, but the recipe is locked to {locked}. Download \
+                 them again or, to use other weights, change `recipe.weights_sha256` and raise the \
+                 task's version",
+                weights.folder.display(),
+                weights.sha256
+            ))),
+            _ => Ok(weights),
+        }
+    }
+
+    /// Covers the sentence-transformers settings, which decide how an encoder's outputs are pooled.
+    pub fn pooling_sha256(&self) -> Option<String> {
+        let files = ["modules.json", "1_Pooling/config.json", "sentence_bert_config.json"];
+        let found: Vec<Vec<u8>> =
+            files.iter().filter_map(|file| fs_err::read(self.folder.join(file)).ok()).collect();
+        (!found.is_empty()).then(|| sha256(found.concat()))
+    }
+
+    /// All that a forward pass of the untrained model depends on, but its tokens.
+    pub fn identity(&self) -> String {
+        let precision = self.torch.as_ref().map(|torch| format!(" {:?}", torch.precision));
+        let Self { sha256, config_sha256, .. } = self;
+        format!(
+            "{} {sha256} {config_sha256} {:?}{}",
+            self.engine_id(),
+            self.pooling_sha256(),
+            precision.unwrap_or_default()
+        )
+    }
+
+    pub fn engine_id(&self) -> &'static str {
+        if self.torch.is_some() { Torch::ID } else { Native::ID }
+    }
+
+    pub fn in_torch(&self, settings: TorchSettings) -> Result<Torch, Error> {
+        Ok(Torch::new(&self.name, &self.folder, self.tuning.clone(), settings)?)
+    }
+
+    pub fn engine(&self) -> Result<&dyn Engine, Error> {
+        let _one_at_a_time = locked(&self.loading);
+        if let Some(engine) = self.engine.get() {
+            return Ok(engine.as_ref());
+        }
+        let cache = self.cache.clone().map(|cache| (cache, self.sha256.as_str()));
+        let engine = match &self.torch {
+            Some(settings) => Box::new(self.in_torch(settings.clone())?),
+            None => datapalate_engine::load(&self.name, &self.folder, self.tuning.clone(), cache)?,
+        };
+        Ok(self.engine.get_or_init(|| engine).as_ref())
+    }
+}
