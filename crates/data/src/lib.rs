@@ -11,6 +11,7 @@ mod columns;
 mod container;
 mod conversation;
 mod field;
+mod file_name;
 mod json;
 mod layout;
 mod limits;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::columns::{Columns, Trace};
-use crate::container::FileName;
+use crate::file_name::FileName;
 use crate::layout::{self, AnswerFiles};
 use crate::{Body, ColumnMap, Layout, Problem, Record, Records, source};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use datapalate_hub::Hub;
 
 use crate::Problem;
-use crate::container::FileName;
+use crate::file_name::FileName;
 
 /// What the `datasets` library saves beside the rows.
 const METADATA_FILES: [&str; 4] =

@@ -8,6 +8,7 @@ use std::ops::Range;
 use datapalate_data::{Conversation, Role};
 
 use crate::chat::{Chat, Turn, no_messages};
+use crate::shield::unshield;
 use crate::{Error, Renderer};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,6 +36,11 @@ pub struct Question {
 }
 
 impl Renderer {
+    /// The conversation as the template writes it, with no generation prompt.
+    pub fn text(&self, conversation: &Conversation) -> Result<String, Error> {
+        Ok(unshield(&Chat::new(self, conversation)?.text()?))
+    }
+
     /// What a conversation is trained as: one example if every assistant turn sees the same past that
     /// the last one does, and otherwise one for each. Without an assistant turn there are none.
     pub fn examples(&self, conversation: &Conversation) -> Result<Rendered, Error> {

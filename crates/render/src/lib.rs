@@ -13,6 +13,7 @@ mod error;
 mod examples;
 mod files;
 mod literal;
+mod loading;
 mod probe;
 mod python;
 mod renderer;

@@ -1,16 +1,15 @@
 //! Learns a chat template's habits by trying it on small conversations.
 
-use datapalate_data::{Call, Conversation, Message, Parameter, Role, Tool, Type};
 use minijinja::Value;
 use minijinja::value::Serde;
-use serde_json::{Map, json};
+use serde_json::json;
 
+use crate::Error;
 use crate::style::THINK;
 use crate::template::{Request, Template};
 use crate::vocabulary::Vocabulary;
-use crate::{Error, Renderer};
 
-const QUESTION: &str = "probe-question";
+pub const QUESTION: &str = "probe-question";
 const ANSWER: &str = "probe-answer";
 const REASONING: &str = "probe-reasoning";
 
@@ -91,42 +90,4 @@ impl Habits {
             frame,
         })
     }
-}
-
-/// Checks that the template shows a tool in full, and writes a call that we can read back.
-pub fn check_tool_support(renderer: &Renderer) -> Result<(), Error> {
-    let unsupported = |cause: &str| Error::NoToolSupport(cause.into());
-    let explain = |error| match error {
-        Error::Lost(_) => unsupported("ignores tools or calls"),
-        Error::Refused(cause) => unsupported(&format!("fails on a tool call ({cause})")),
-        other => other,
-    };
-    let (name, parameter, description) = ("probe_tool", "probe_parameter", "probe-description");
-    let parameters = vec![Parameter {
-        name: parameter.into(),
-        kind: Type::Array,
-        description: "probe".into(),
-        required: true,
-        details: Map::new(),
-    }];
-    let mut conversation = Conversation {
-        tools: vec![Tool { name: name.into(), description: description.into(), parameters }],
-        messages: vec![Message::new(Role::User, QUESTION)],
-    };
-    let prompt = renderer.text(&conversation).map_err(explain)?;
-    if !prompt.contains(parameter) || !prompt.contains(description) {
-        return Err(unsupported("leaves out the descriptions or parameters of tools"));
-    }
-
-    let arguments = Map::from_iter([(parameter.into(), json!([1, 2.5, true, "a \"b\""]))]);
-    let calls = vec![Call { name: name.into(), arguments }];
-    conversation
-        .messages
-        .push(Message { calls: calls.clone(), ..Message::new(Role::Assistant, "") });
-    let mut answer = renderer.question(&conversation).map_err(explain)?.answer;
-    answer.pop();
-    if renderer.parse_calls(&renderer.decode(&answer)?) != Ok(calls) {
-        return Err(unsupported("writes calls in a form that cannot be read back"));
-    }
-    Ok(())
 }

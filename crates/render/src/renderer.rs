@@ -1,31 +1,24 @@
 //! A model's tokenizer and template, loaded under a recipe's settings.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use datapalate_data::{Call, Conversation};
-use serde_json::json;
+use datapalate_data::Call;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::chat::Chat;
-use crate::files::{self, ModelFiles};
-use crate::probe::{Habits, check_tool_support};
-use crate::sentence::Frame;
-use crate::shield::{Shield, unshield};
+use crate::probe::Habits;
+use crate::shield::Shield;
 use crate::template::Template;
 use crate::vocabulary::Vocabulary;
 use crate::{Error, Settings, ToolStyle};
-
-/// Raise this whenever some conversation comes to give other tokens or masks.
-const RENDERING: u32 = 1;
 
 pub struct Renderer {
     pub(crate) settings: Settings,
     pub(crate) layout: Arc<Layout>,
     pub(crate) vocabulary: Arc<Vocabulary>,
     pub(crate) shield: Arc<Shield>,
-    fingerprint: String,
+    pub(crate) fingerprint: String,
 }
 
 /// How text is laid out for the model.
@@ -34,66 +27,15 @@ pub(crate) enum Layout {
     Encoder(Frame),
 }
 
+/// What an encoder wants done to every text.
+#[derive(Default, Serialize)]
+pub(crate) struct Frame {
+    pub before: Vec<u32>,
+    pub after: Vec<u32>,
+    pub lower_case: bool,
+}
+
 impl Renderer {
-    /// Reads the tokenizer and the chat template in `model_dir`, and checks that they suit `settings`.
-    /// A `template` takes the place of the model's own.
-    pub fn load(
-        model_dir: &Path,
-        settings: Settings,
-        template: Option<&str>,
-    ) -> Result<Self, Error> {
-        let files = ModelFiles::read(model_dir, template)?;
-        let template = Template::new(&files)?;
-        let mut vocabulary =
-            Vocabulary::new(&files.tokenizer, files.named_tokens.values()).map_err(|error| {
-                Error::File { path: model_dir.join("tokenizer.json"), cause: error.to_string() }
-            })?;
-        let mut eos_ids = files.eos_ids.clone();
-        eos_ids.extend(files.named_tokens.get("eos_token").and_then(|token| vocabulary.id(token)));
-        let habits = Habits::probe(&template, &vocabulary, &eos_ids)?;
-        vocabulary.treat_as_special(habits.frame.clone());
-
-        let parts = json!([
-            RENDERING,
-            hex::encode(Sha256::digest(&files.tokenizer)),
-            files.template,
-            files.tool_template,
-            files.named_tokens,
-            habits.stop_tokens,
-            settings,
-        ]);
-        let fingerprint = hex::encode(Sha256::digest(parts.to_string()));
-        let renderer = Self {
-            settings,
-            layout: Arc::new(Layout::Chat { template: Box::new(template), habits }),
-            shield: Arc::new(vocabulary.shield()?),
-            vocabulary: Arc::new(vocabulary),
-            fingerprint,
-        };
-        if settings.tools == ToolStyle::Template {
-            check_tool_support(&renderer)?;
-        }
-        Ok(renderer)
-    }
-
-    /// Reads the tokenizer of an encoder, which needs no chat template and takes no conversation.
-    pub fn load_encoder(model_dir: &Path, settings: Settings) -> Result<Self, Error> {
-        let tokenizer = files::tokenizer(model_dir)?;
-        let vocabulary = Vocabulary::new(&tokenizer, std::iter::empty()).map_err(|error| {
-            Error::File { path: model_dir.join("tokenizer.json"), cause: error.to_string() }
-        })?;
-        let frame = Frame::read(model_dir, &vocabulary)?;
-        let parts =
-            json!([RENDERING, hex::encode(Sha256::digest(&tokenizer)), frame, settings.max_tokens]);
-        Ok(Self {
-            settings,
-            layout: Arc::new(Layout::Encoder(frame)),
-            shield: Arc::new(vocabulary.shield()?),
-            vocabulary: Arc::new(vocabulary),
-            fingerprint: hex::encode(Sha256::digest(parts.to_string())),
-        })
-    }
-
     /// The same tokenizer and template under another limit.
     #[must_use]
     pub fn with_max_tokens(&self, max_tokens: usize) -> Self {
@@ -122,11 +64,6 @@ impl Renderer {
             Layout::Chat { habits, .. } => &habits.stop_tokens,
             Layout::Encoder(_) => &[],
         }
-    }
-
-    /// The conversation as the template writes it, with no generation prompt.
-    pub fn text(&self, conversation: &Conversation) -> Result<String, Error> {
-        Ok(unshield(&Chat::new(self, conversation)?.text()?))
     }
 
     /// The tokens of plain text; none of them is special.

@@ -1,28 +1,8 @@
 //! Token ids for a plain text that is to be embedded.
 
-use std::path::Path;
-
-use serde::Serialize;
-
-use crate::renderer::Layout;
-use crate::vocabulary::{Tokens, Vocabulary};
-use crate::{Error, Example, Rendered, Renderer, files};
-
-/// What an encoder wants done to every text.
-#[derive(Default, Serialize)]
-pub struct Frame {
-    before: Vec<u32>,
-    after: Vec<u32>,
-    lower_case: bool,
-}
-
-impl Frame {
-    pub fn read(folder: &Path, vocabulary: &Vocabulary) -> Result<Self, Error> {
-        let (before, after) = vocabulary.frame()?;
-        let config = files::json(&folder.join("sentence_bert_config.json"))?;
-        Ok(Self { before, after, lower_case: config["do_lower_case"] == true })
-    }
-}
+use crate::renderer::{Frame, Layout};
+use crate::vocabulary::Tokens;
+use crate::{Error, Example, Rendered, Renderer};
 
 impl Renderer {
     /// A plain text as one example, all but whose first token is supervised.

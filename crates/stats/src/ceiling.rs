@@ -5,6 +5,7 @@ use statrs::function::erf::erfc;
 use crate::Error;
 use crate::basics::{square, variance};
 use crate::error::{check_count, check_usable};
+use crate::ranks::MOST_GROUPS;
 
 /// The mean correlation that an oracle would get, who knew the groups' true order, if each score
 /// were measured afresh with this standard error.
@@ -13,7 +14,7 @@ use crate::error::{check_count, check_usable};
 /// variance that noise does not explain. A correlation is linear in the ranks, and a group's
 /// expected rank is the sum of its chances to beat each other group, so no simulation is needed.
 pub fn spearman_ceiling(scores: &[f64], standard_error: f64) -> Result<f64, Error> {
-    check_count("groups", 2, crate::Ranking::MOST_GROUPS, scores.len())?;
+    check_count("groups", 2, MOST_GROUPS, scores.len())?;
     check_usable(&[scores, &[standard_error]].concat())?;
     let observed = variance(scores).unwrap_or(0.0);
     if observed <= square(standard_error) {

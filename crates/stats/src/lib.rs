@@ -52,5 +52,6 @@ pub use forecast::{ForecastScores, Outturn};
 pub use items::Items;
 pub use power::Needed;
 pub use ranking::{Ranking, RankingSummary};
+pub use ranks::MOST_GROUPS;
 pub use sample::{Sample, SeedNoise};
 pub use summary::{Overall, Summary, across_runs, overall, separation, summary};

@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::basics::{Z, wilson};
-use crate::chance;
 use crate::error::{check_count, check_usable};
-use crate::ranks::Ranks;
-use crate::{Error, Summary, summary};
+use crate::ranks::{MOST_GROUPS, Ranks};
+use crate::{Error, Summary, chance, summary};
 
 /// How well one run ranked its groups. Scores keep the unit that they came in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,19 +48,16 @@ pub struct RankingSummary {
 }
 
 impl Ranking {
-    /// The exact distribution costs 2ⁿ steps for n groups.
-    pub const MOST_GROUPS: usize = 10;
-
     /// Takes the groups' scores in the predicted order, best first, and the random reference's.
     pub fn new(scores: &[f64], random: Option<f64>) -> Result<Ranking, Error> {
-        check_count("groups", 2, Ranking::MOST_GROUPS, scores.len())?;
+        check_count("groups", 2, MOST_GROUPS, scores.len())?;
         check_usable(scores)?;
         Ranking::from_ranks(Ranks::of(scores), Some(scores[0]), random)
     }
 
     /// A run that handed in no ranking of its `groups`. It counts as the worst possible order.
     pub fn failed(groups: usize, base: Option<f64>, random: Option<f64>) -> Result<Ranking, Error> {
-        check_count("groups", 2, Ranking::MOST_GROUPS, groups)?;
+        check_count("groups", 2, MOST_GROUPS, groups)?;
         check_usable(base.as_slice())?;
         let worst_first: Vec<f64> = (0..groups).map(|group| group as f64).collect();
         Ok(Ranking { failed: true, ..Ranking::from_ranks(Ranks::of(&worst_first), base, random)? })

@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
 use crate::error::check_count;
-use crate::{Error, Ranking};
+
+/// The exact distribution costs 2ⁿ steps for n groups.
+pub const MOST_GROUPS: usize = 10;
 
 /// Scores this close, relatively or absolutely, differ only by the order they were summed in.
 const TIE_TOLERANCE: f64 = 1e-14;
@@ -91,7 +94,7 @@ impl TryFrom<Vec<usize>> for Ranks {
     type Error = Error;
 
     fn try_from(ranks: Vec<usize>) -> Result<Ranks, Error> {
-        check_count("groups", 2, Ranking::MOST_GROUPS, ranks.len())?;
+        check_count("groups", 2, MOST_GROUPS, ranks.len())?;
         Ok(Ranks::of(&Vec::from_iter(ranks.iter().map(|&rank| rank as f64))))
     }
 }

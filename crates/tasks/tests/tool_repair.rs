@@ -40,9 +40,9 @@ fn splits_share_no_request_and_test_on_unseen_functions() {
 #[test]
 fn splits_and_the_expert_are_balanced_and_the_expert_is_clean() {
     assert!(TASK.rows.target.len() >= 400);
-    let expert = TASK.expert(1);
+    let expert = TASK.draws().expert(1);
     assert_eq!(expert.len(), 200);
-    assert_ne!(TASK.random(1), TASK.random(2));
+    assert_ne!(TASK.draws().random(1), TASK.draws().random(2));
     for rows in Split::ALL.map(|split| TASK.split(split).iter().collect()).iter().chain([&expert]) {
         for category in CATEGORIES {
             assert_eq!(5 * rows.iter().filter(|row| row.category == category).count(), rows.len());

@@ -2,7 +2,6 @@
 
 mod cells;
 mod json_rows;
-mod name;
 mod parquet_rows;
 mod table;
 mod text;
@@ -14,8 +13,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-pub(crate) use self::name::FileName;
-use self::name::Format;
+use crate::file_name::FileName;
+use crate::file_name::Format;
 use crate::{ColumnMap, MAX_ROW_BYTES, Problem, source};
 
 /// One row of a file, before its layout is known.

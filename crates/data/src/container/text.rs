@@ -5,7 +5,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::name::Compression;
+use crate::file_name::Compression;
 use crate::limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_ROW_BYTES};
 
 pub(super) type Text = BufReader<Box<dyn Read + Send>>;

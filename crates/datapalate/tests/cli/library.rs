@@ -1,9 +1,11 @@
 //! The library's public face.
 
-use datapalate::{Error, Experiment, View};
+use datapalate::commands::{Compare, Init, Run};
+use datapalate::flags::RecipeFlags;
+use datapalate::{Context, Continuation, Error, Experiment, Generated, RowLoss, Sampling, View};
 use serde_json::json;
 
-use crate::place::{Place, each};
+use crate::place::{Place, animals, answering, each};
 
 fn experiment(place: &Place) -> Experiment {
     Experiment::new(place.path("task").display().to_string()).store(place.path("store"))
@@ -31,6 +33,65 @@ fn a_selector_is_trained_on_its_first_rows_and_stored_with_the_other_runs() {
     let program =
         datapalate_tasks::sha256(std::fs::read(std::env::current_exe().unwrap()).unwrap());
     assert_eq!(run["program_sha256"], program);
+}
+
+#[test]
+fn a_command_gives_the_library_what_it_gives_the_command_line() {
+    let place = Place::new();
+    let path = |name| place.path(name).display().to_string();
+    place.write_rows("eval.jsonl", animals(0..60));
+    place.write_rows("a.jsonl", animals(100..120));
+    place.write_rows("b.jsonl", answering("moo", animals(100..120)));
+    let recipe = RecipeFlags {
+        model: Some(path("model")),
+        layers: Some("all".parse().unwrap()),
+        ..Default::default()
+    };
+    let (kind, eval) = ("chat".into(), vec![path("eval.jsonl")]);
+    Init { folder: place.path("task"), kind, eval, recipe, ..Default::default() }
+        .execute()
+        .unwrap();
+    place.json("init other/task --kind chat --eval eval.jsonl --model model --layers all");
+    assert_eq!(place.read("task/task.toml"), place.read("other/task/task.toml"));
+
+    let context = Context { store: Some(place.path("store")), ..Default::default() };
+    let compare = Compare {
+        task: path("task"),
+        files: vec![path("a.jsonl"), path("b.jsonl")],
+        ..Default::default()
+    };
+    let compared = json!(compare.clone().execute(&context).unwrap());
+    assert_eq!(
+        compared,
+        place.json(&format!("compare task {} --show-paths", compare.files.join(" ")))
+    );
+    assert_eq!(place.trainings(), 6);
+    // What the command line's parser would have refused.
+    for unsound in
+        [Compare { seeds: Some(0), ..compare.clone() }, Compare { files: Vec::new(), ..compare }]
+    {
+        assert!(unsound.execute(&context).is_err_and(|error| error.is_input()));
+    }
+    assert!(Run::default().execute(&context).is_err_and(|error| error.is_input()));
+}
+
+#[test]
+fn a_view_serves_every_pass_that_the_manual_names() {
+    let place = Place::with_animal_pool("--rows-per-dataset 20");
+    let study = experiment(&place).select("curious", |view| {
+        let (rows, prompts) = (&view.pool()[..2], ["1 dog".to_owned()]);
+        let losses: Vec<RowLoss> = view.losses(rows)?;
+        assert_eq!(Vec::from_iter(losses.iter().map(|row| row.tokens)), view.lengths(rows)?);
+        let replies: Vec<Generated> =
+            view.generate(&prompts, &Sampling { max_tokens: 2, ..Default::default() })?;
+        let given = Continuation { prompt: prompts[0].clone(), continuation: "woof".into() };
+        assert_eq!(
+            [replies.len(), view.log_probs(&[given])?.len(), view.embed(&prompts)?.len()],
+            [1; 3]
+        );
+        backwards(view)
+    });
+    assert!(study.unwrap().runs[0].spent["model_tokens"] > 0.0);
 }
 
 #[test]

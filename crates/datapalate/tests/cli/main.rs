@@ -16,6 +16,7 @@ mod intervals;
 mod jobs;
 mod keys;
 mod knowledge;
+mod layers;
 mod library;
 mod long_rows;
 mod matching;

@@ -96,10 +96,11 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
     assert!(number(&found["pairs"][0]["soft"]["low"]) > 0.0, "{}", found["pairs"]);
     assert!(!place.read("store/reports/comparison-1.html").contains("Leaderboard"));
     let tokens = number(&found["datasets"][0]["supervised_tokens"]) as usize + 600;
-    let log: Value = place
+    let log: String = place
         .database()
         .query_row("SELECT log FROM trials WHERE dataset != '' ORDER BY id", [], |row| row.get(0))
         .unwrap();
+    let log: Value = log.parse().unwrap();
     let steps = (tokens - 1).div_ceil(63).div_ceil(4);
     assert_eq!((&log["stage_starts"], list(&log["losses"]).len()), (&json!([steps]), steps + 2));
 

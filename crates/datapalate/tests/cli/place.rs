@@ -168,9 +168,8 @@ impl Place {
         rusqlite::Connection::open(self.path("store/store.sqlite")).unwrap()
     }
 
-    /// How many trainings were carried out. Trials that share one have its very seconds.
     pub fn trainings(&self) -> i64 {
-        self.count("(SELECT DISTINCT checkpoint, seconds FROM trials WHERE checkpoint IS NOT NULL)")
+        self.count("trials WHERE checkpoint IS NOT NULL")
     }
 
     pub fn count(&self, table: &str) -> i64 {

@@ -203,9 +203,9 @@ fn add_row(table: &mut Table, fields: &Map<String, Value>) -> Result<(), Problem
         .trim_end_matches(".0")
         .parse()
         .ok()
-        .filter(|place| (1..=Ranking::MOST_GROUPS).contains(place));
+        .filter(|place| (1..=datapalate_stats::MOST_GROUPS).contains(place));
     let place = place.ok_or_else(|| {
-        let most = Ranking::MOST_GROUPS;
+        let most = datapalate_stats::MOST_GROUPS;
         Problem::in_field(
             "group",
             format!("expected a place from 1 (predicted best) to {most}, found {group}"),

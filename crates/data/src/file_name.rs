@@ -3,7 +3,7 @@
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Json,
     Table,
     Trec,
@@ -11,7 +11,7 @@ pub(super) enum Format {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Compression {
+pub(crate) enum Compression {
     Gzip,
     Zstd,
 }
@@ -19,8 +19,8 @@ pub(super) enum Compression {
 pub(crate) struct FileName {
     /// The name without the endings that give its format and compression.
     pub(crate) stem: String,
-    pub(super) format: Format,
-    pub(super) compression: Option<Compression>,
+    pub(crate) format: Format,
+    pub(crate) compression: Option<Compression>,
 }
 
 impl FileName {
