@@ -67,17 +67,17 @@ impl Server {
     /// belong to another are passed over.
     pub fn new(address: &str, credentials: &[String]) -> Result<Self, Error> {
         let url = plain_address(address)?;
-        let own = key_variable(&url);
+        let host_variable = key_variable(&url);
         let belongs = |name: &&String| match Vendor::of(name) {
             Some(vendor) => Url::parse(vendor.base_url).is_ok_and(|it| it.origin() == url.origin()),
-            None => !is_named_after_a_host(name) || **name == own,
+            None => !is_named_after_a_host(name) || **name == host_variable,
         };
         let wanted = Vec::from_iter(credentials.iter().filter(belongs).cloned());
         let found =
-            wanted.iter().chain([&own]).find_map(|name| Some((name.clone(), key_in(name)?)));
+            wanted.iter().chain([&host_variable]).find_map(|name| Some((name.clone(), key_in(name)?)));
         match found {
             Some((variable, key)) => Ok(Self { url, variable, key: Some(key) }),
-            None if wanted.is_empty() => Ok(Self { url, variable: own, key: None }),
+            None if wanted.is_empty() => Ok(Self { url, variable: host_variable, key: None }),
             None => {
                 Err(Error::Input(format!("{address} needs a key; set {}", wanted.join(" or "))))
             }
@@ -139,7 +139,7 @@ pub fn withhold(
 ) -> Result<(), Error> {
     let values = Vec::from_iter(pass_env.iter().filter_map(|name| key_in(name)));
     let is_given =
-        |key: &str| definition.contains(key) || values.iter().any(|own| own.contains(key));
+        |key: &str| definition.contains(key) || values.iter().any(|value| value.contains(key));
     let by_name = pass_env.iter().find(|name| is_for_a_key(name) || credentials.contains(name));
     let by_value = || known(credentials).into_iter().find(|(_, key)| is_given(key));
     match by_name.cloned().or_else(|| Some(by_value()?.0)) {

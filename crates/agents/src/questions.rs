@@ -38,7 +38,7 @@ fn passages<'a>(view: &View<'a>) -> Vec<Source<'a>> {
 
 /// One question for each passage, answered by the whole of it.
 fn generic(view: &View) -> Result<Vec<Row>, Error> {
-    Ok(passages(view).iter().take(view.count()).map(|own| own.generic(usize::MAX)).collect())
+    Ok(passages(view).iter().take(view.count()).map(|passage| passage.generic(usize::MAX)).collect())
 }
 
 /// A sentence, and the word of it that is most worth asking for.
@@ -57,8 +57,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 fn statements<'a>(view: &View<'a>) -> Vec<Statement<'a>> {
     let mut passages_with: HashMap<String, usize> = HashMap::new();
     for passage in view.pool().iter().filter_map(Source::of) {
-        let own: HashSet<String> = words(passage.text).map(str::to_lowercase).collect();
-        own.into_iter().for_each(|word| *passages_with.entry(word).or_default() += 1);
+        let distinct: HashSet<String> = words(passage.text).map(str::to_lowercase).collect();
+        distinct.into_iter().for_each(|word| *passages_with.entry(word).or_default() += 1);
     }
     let commonness = |word: &&str| passages_with.get(&word.to_lowercase()).copied();
 
@@ -71,9 +71,9 @@ fn statements<'a>(view: &View<'a>) -> Vec<Statement<'a>> {
             Some(Statement { passage, sentence, keyword })
         };
         let told = sentences(passage.text).filter(|sentence| !sentence.ends_with('?'));
-        let mut own: Vec<Statement> = told.filter_map(statement).collect();
-        own.sort_by_cached_key(|statement| commonness(&statement.keyword));
-        turns.extend(own.into_iter().enumerate());
+        let mut statements: Vec<Statement> = told.filter_map(statement).collect();
+        statements.sort_by_cached_key(|statement| commonness(&statement.keyword));
+        turns.extend(statements.into_iter().enumerate());
     }
     turns.sort_by_key(|(turn, _)| *turn);
     turns.into_iter().map(|(_, statement)| statement).collect()
@@ -131,7 +131,7 @@ fn helper(view: &View) -> Result<Vec<Row>, Error> {
     while !waiting.is_empty() && written.rows.len() < view.count() {
         let asked;
         (asked, waiting) = waiting.split_at(waiting.len().min(view.count() - written.rows.len()));
-        let prompt = |own: &Statement| format!("{HELPER_PROMPT}{}", own.sentence);
+        let prompt = |statement: &Statement| format!("{HELPER_PROMPT}{}", statement.sentence);
         let replies =
             view.small_model_call(&Vec::from_iter(asked.iter().map(prompt)), &sampling)?;
         for (statement, reply) in asked.iter().zip(replies) {

@@ -91,10 +91,10 @@ fn mentions(message: &Message, words: &[&str]) -> bool {
 /// The same signs as in [`cues`], where actions are text and their results the user's turns.
 fn terminal_cues(conversation: &Conversation) -> f64 {
     let replies = Vec::from_iter(actions(conversation));
-    let played = conversation.messages.iter().skip_while(|own| own.role != Role::Assistant);
-    let mut screens = played.filter(|own| own.role == Role::User);
+    let played = conversation.messages.iter().skip_while(|message| message.role != Role::Assistant);
+    let mut screens = played.filter(|message| message.role == Role::User);
     let (mut commands, mut typed) =
-        (replies.iter().flatten().flat_map(|own| &own.commands), HashSet::new());
+        (replies.iter().flatten().flat_map(|reply| &reply.commands), HashSet::new());
     let signs = [
         replies.iter().all(Result::is_ok),
         matches!(replies.last(), Some(Ok(last)) if last.task_complete),
@@ -117,10 +117,10 @@ fn cues(kind: &dyn Kind, row: &Row) -> f64 {
         kind.warning(row).is_none(),
         last.is_some_and(|last| !last.content.trim().is_empty()),
         last.is_some_and(|last| mentions(last, &CLOSING_WORDS)),
-        !messages.iter().any(|own| own.role == Role::Tool && mentions(own, &ERROR_WORDS)),
+        !messages.iter().any(|message| message.role == Role::Tool && mentions(message, &ERROR_WORDS)),
         messages
             .iter()
-            .flat_map(|own| &own.calls)
+            .flat_map(|message| &message.calls)
             .all(|call| calls.insert(serde_json::json!([call.name, call.arguments]).to_string())),
     ];
     signs.into_iter().map(f64::from).sum()

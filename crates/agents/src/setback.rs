@@ -25,8 +25,8 @@ impl Setback {
     }
 
     pub fn of_connection(error: &dyn std::error::Error) -> Self {
-        let causes = std::iter::successors(Some(error), |own| own.source());
-        Self::new(causes.map(|own| own.to_string()).collect::<Vec<_>>().join(": "), true)
+        let causes = std::iter::successors(Some(error), |cause| cause.source());
+        Self::new(causes.map(|cause| cause.to_string()).collect::<Vec<_>>().join(": "), true)
     }
 
     pub fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {

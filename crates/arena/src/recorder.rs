@@ -111,11 +111,11 @@ impl<'a> Recorder<'a> {
                 text.into()
             }
             Value::Array(values) => {
-                values.into_iter().map(|own| self.cleaned(own, is_state)).collect()
+                values.into_iter().map(|value| self.cleaned(value, is_state)).collect()
             }
             Value::Object(fields) => fields
                 .into_iter()
-                .map(|(key, own)| (self.scrub(&key), self.cleaned(own, is_state)))
+                .map(|(key, value)| (self.scrub(&key), self.cleaned(value, is_state)))
                 .collect(),
             other => other,
         }

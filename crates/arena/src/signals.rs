@@ -25,17 +25,17 @@ pub fn signals(arena: &Arena, selections: &[&Dataset], random: &Dataset) -> Sign
     };
     let all = || [random].into_iter().chain(selections.iter().copied());
 
-    let lengths = all().map(|own| {
+    let lengths = all().map(|selection| {
         let length = |row: &Vec<_>| crate::view::tokens(row) as f64;
-        own.examples.iter().map(length).collect()
+        selection.examples.iter().map(length).collect()
     });
-    let size = all().map(|own| own.rows.len()).fold(DIVERSITY_ROWS, usize::min);
-    let distances = all().map(|own| {
+    let size = all().map(|selection| selection.rows.len()).fold(DIVERSITY_ROWS, usize::min);
+    let distances = all().map(|selection| {
         let words = |row: &Row| format!("{} {}", task.kind.request(row), task.kind.answer(row));
-        nearest_distances(&Vec::from_iter(sample(&own.rows, size).iter().map(words)))
+        nearest_distances(&Vec::from_iter(sample(&selection.rows, size).iter().map(words)))
     });
-    let losses = all().enumerate().map(|(place, own)| {
-        let rows = sample(&own.rows, if place == 0 { 2 * LOSS_ROWS } else { LOSS_ROWS });
+    let losses = all().enumerate().map(|(place, selection)| {
+        let rows = sample(&selection.rows, if place == 0 { 2 * LOSS_ROWS } else { LOSS_ROWS });
         Ok(view.losses(&rows)?.iter().filter_map(|row| row.loss).collect())
     });
     // Under Slurm this machine may not hold the model, and a document may not fit its context.
@@ -61,15 +61,15 @@ pub fn signals(arena: &Arena, selections: &[&Dataset], random: &Dataset) -> Sign
 /// Takes the random rows' values, and then each selection's. Nothing if any has none.
 fn signal(values: Vec<Vec<f64>>) -> Option<Signal> {
     let summaries: Vec<Summary> =
-        values.iter().map(|own| summary(own).ok()).collect::<Option<_>>()?;
+        values.iter().map(|sample| summary(sample).ok()).collect::<Option<_>>()?;
     let (random, selections) = summaries.split_first()?;
-    let margin = |own: &Summary| own.high.map_or(0.0, |high| high - own.mean);
-    let measure = |own: &Summary| {
-        let least = (margin(own) + margin(random)).max(NOTABLE * random.deviation.unwrap_or(0.0));
+    let margin = |summary: &Summary| summary.high.map_or(0.0, |high| high - summary.mean);
+    let measure = |summary: &Summary| {
+        let least = (margin(summary) + margin(random)).max(NOTABLE * random.deviation.unwrap_or(0.0));
         Measure {
-            summary: *own,
-            stands_out: own.count.min(random.count) > 1
-                && (own.mean - random.mean).abs() > least + 1e-9,
+            summary: *summary,
+            stands_out: summary.count.min(random.count) > 1
+                && (summary.mean - random.mean).abs() > least + 1e-9,
         }
     };
     Some(Signal { random: *random, selections: selections.iter().map(measure).collect() })
@@ -83,9 +83,9 @@ fn nearest_distances(texts: &[String]) -> Vec<f64> {
         let shared = a.intersection(b).count();
         1.0 - shared as f64 / (a.len() + b.len() - shared) as f64
     };
-    let nearest = |(place, own)| {
+    let nearest = |(place, text)| {
         let others = words.iter().enumerate().filter(|(other, _)| *other != place);
-        others.map(|(_, other)| distance(own, other)).min_by(f64::total_cmp)
+        others.map(|(_, other)| distance(text, other)).min_by(f64::total_cmp)
     };
     words.par_iter().enumerate().filter_map(nearest).collect()
 }

@@ -72,7 +72,7 @@ impl<'a> Columns<'a> {
         let taken = &self.trace.borrow().taken;
         let is_taken = |name: &str| {
             let first_step =
-                |path: &str| path.split(['.', '[']).next().is_some_and(|own| same_name(own, name));
+                |path: &str| path.split(['.', '[']).next().is_some_and(|first| same_name(first, name));
             taken.iter().any(|path| same_name(path, name) || first_step(path))
         };
         let names = self.names().filter(|name| !self.map.ignores_unused() && !is_taken(name));
@@ -84,7 +84,7 @@ impl<'a> Columns<'a> {
         NAMES
             .iter()
             .filter(|(name, _)| self.is_decided(name))
-            .any(|(name, aliases)| aliases.iter().chain([name]).any(|own| same_name(own, column)))
+            .any(|(name, aliases)| aliases.iter().chain([name]).any(|alias| same_name(alias, column)))
     }
 
     pub fn is_mapped(self, name: &str) -> bool {

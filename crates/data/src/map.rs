@@ -106,7 +106,7 @@ impl ColumnMap {
     }
 
     pub(crate) fn ignores(&self, column: &str) -> bool {
-        self.ignored.iter().any(|own| same_name(own, column))
+        self.ignored.iter().any(|ignored| same_name(ignored, column))
     }
 
     pub(crate) fn ignores_unused(&self) -> bool {

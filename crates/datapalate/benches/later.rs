@@ -48,7 +48,7 @@ fn compare(name: &str, rounds: usize, scratch: &Path) {
     torch.view(0).embed(&["Warm.".into()]).unwrap();
     let both = (1..=rounds as u64).map(|seed| (trial(&native, seed), trial(&torch.bench, seed)));
     let (ours, theirs): (Vec<_>, Vec<_>) = both.unzip();
-    table::row(&format!("{name}, s"), [&ours, &theirs], |own| own.0);
+    table::row(&format!("{name}, s"), [&ours, &theirs], |run| run.0);
     for ((_, ours), (_, theirs)) in ours.iter().zip(&theirs) {
         println!("  soft scores {ours:.3} and {theirs:.3}");
         assert!((ours - theirs).abs() <= 0.05 * theirs.abs(), "the two sides disagree");
@@ -59,7 +59,7 @@ fn main() {
     let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(3);
     let all = BUILT_IN.map(|(name, _)| name);
     let named =
-        Vec::from_iter(all.into_iter().filter(|name| std::env::args().any(|own| own == *name)));
+        Vec::from_iter(all.into_iter().filter(|name| std::env::args().any(|argument| argument == *name)));
     table::header("torch engine", rounds);
     for name in if named.is_empty() { &all[..] } else { &named } {
         compare(name, rounds, tempfile::tempdir().unwrap().path());

@@ -53,7 +53,7 @@ pub fn doctor(site: &Site) -> Vec<Finding> {
         slurm(site),
         server(site),
     ];
-    found.extend([Harness::BfclEval, Harness::Harbor].map(|own| harness(own, None, site)));
+    found.extend([Harness::BfclEval, Harness::Harbor].map(|which| harness(which, None, site)));
     found
 }
 
@@ -116,8 +116,8 @@ pub(crate) fn gpus(site: &Site) -> Finding {
         .args(["-c", GPU_NAMES])
         .output()
         .ok()
-        .filter(|own| own.status.success());
-    let names = output.map(|own| String::from_utf8_lossy(&own.stdout).trim().to_owned());
+        .filter(|output| output.status.success());
+    let names = output.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
     Finding::new("gpus", match names {
         None => Err(("not known without PyTorch".into(), "install torch, or name a --python that has it".into())),
         Some(names) if names.is_empty() => Err((
@@ -145,8 +145,8 @@ pub(crate) fn slurm(site: &Site) -> Finding {
             let found = format!("partitions: {}", partitions.join(", "));
             match wanted
                 .into_iter()
-                .flat_map(|own| own.split(','))
-                .find(|own| !partitions.contains(own))
+                .flat_map(|list| list.split(','))
+                .find(|partition| !partitions.contains(partition))
             {
                 Some(unknown) => {
                     Err((found, format!("the config names `{unknown}`; choose one of these")))

@@ -165,10 +165,10 @@ pub fn score_drafts(
     requests: &[Request],
     completions: &mut [Completion],
 ) -> Result<(), Error> {
-    let drafted = requests.iter().zip(completions).filter(|(own, _)| !own.draft.is_empty());
+    let drafted = requests.iter().zip(completions).filter(|(request, _)| !request.draft.is_empty());
     let (questions, completions): (Vec<Options>, Vec<&mut Completion>) = drafted
-        .map(|(own, completion)| {
-            (Options { prompt: own.prompt.clone(), options: vec![own.draft.clone()] }, completion)
+        .map(|(request, completion)| {
+            (Options { prompt: request.prompt.clone(), options: vec![request.draft.clone()] }, completion)
         })
         .unzip();
     for (completion, scored) in completions.into_iter().zip(model.options(&questions, &|_| ())?) {

@@ -80,7 +80,7 @@ fn train(engine: &dyn Engine, job: &Job) -> (Vec<f32>, TempDir) {
 fn outputs(engine: &dyn Engine, checkpoint: &Path, job: &Job) -> Vec<f32> {
     let mut model = engine.open(Some(checkpoint)).unwrap();
     let texts = Vec::from_iter(
-        examples().into_iter().map(|own| own.tokens[..own.tokens.len().min(90)].to_vec()),
+        examples().into_iter().map(|example| example.tokens[..example.tokens.len().min(90)].to_vec()),
     );
     let mut found = model.embed(&texts, &|_| ()).unwrap();
     if !matches!(job.objective, Objective::Contrastive(_)) {
@@ -91,7 +91,7 @@ fn outputs(engine: &dyn Engine, checkpoint: &Path, job: &Job) -> Vec<f32> {
 
 #[track_caller]
 fn assert_close(found: &[f32], expected: &[f32], share: f32) {
-    let largest = expected.iter().fold(0.0, |most, own| own.abs().max(most));
+    let largest = expected.iter().fold(0.0, |most, value| value.abs().max(most));
     let worst = found.iter().zip(expected).fold(0.0, |most, (a, b)| (a - b).abs().max(most));
     assert!(found.len() == expected.len() && largest > 0.0);
     assert!(worst <= share * largest, "off by {worst} of {largest}");
@@ -149,7 +149,7 @@ fn lora_conforms_in_both_decoder_losses_and_in_generation() {
         .map(|model| model.generate(&draws, &sampled, &Stops::default(), &|_| ()).unwrap());
     for token in 0..67 {
         let [a, b] =
-            [&a, &b].map(|all| all.iter().filter(|own| own.tokens == [token]).count() as f64);
+            [&a, &b].map(|all| all.iter().filter(|completion| completion.tokens == [token]).count() as f64);
         assert!(
             (a - b).abs() <= 4.0 * (a + b).sqrt() && (a == 0.0) == (b == 0.0),
             "{token}: {a} and {b}"
@@ -178,7 +178,7 @@ fn full_tuning_conforms_in_every_loss_with_gradient_checkpointing() {
     for (model, jobs) in
         [("qwen3", vec![cross_entropy(), distillation()]), ("bert", vec![contrastive()])]
     {
-        let torch = torch(model, Tuning::Full {}, |own| own.gradient_checkpointing = true);
+        let torch = torch(model, Tuning::Full {}, |settings| settings.gradient_checkpointing = true);
         jobs.iter()
             .for_each(|job| assert_conform(native(model, Tuning::Full {}).as_ref(), &torch, job));
     }
@@ -188,8 +188,8 @@ fn full_tuning_conforms_in_every_loss_with_gradient_checkpointing() {
 #[test]
 #[ignore = "needs Python"]
 fn two_ranks_take_the_steps_of_one_process() {
-    let two = |own: &mut TorchSettings| {
-        (own.processes, own.batch, own.gradient_checkpointing) = (2, 1, true)
+    let two = |settings: &mut TorchSettings| {
+        (settings.processes, settings.batch, settings.gradient_checkpointing) = (2, 1, true)
     };
     for (model, tuning, job) in [
         ("llama", lora(), distillation()),
@@ -212,8 +212,8 @@ fn two_ranks_take_the_steps_of_one_process() {
 #[ignore = "needs Python"]
 fn bf16_stays_within_a_hundredth_of_f32_alone_and_sharded() {
     for (tuning, processes) in [(Tuning::Full {}, 1), (lora(), 2)] {
-        let halved = torch("llama", tuning.clone(), |own| {
-            (own.precision, own.processes) = (Precision::Bf16, processes)
+        let halved = torch("llama", tuning.clone(), |settings| {
+            (settings.precision, settings.processes) = (Precision::Bf16, processes)
         });
         let ((expected, _), (losses, _)) = (
             train(native("llama", tuning).as_ref(), &cross_entropy()),

@@ -47,17 +47,17 @@ pub fn init(request: Request, site: &Site) -> Result<(Vec<String>, usize), Error
     );
     let source = |row: &Row| row.group.clone().or(row.id.clone());
     let mut met = HashSet::new();
-    let sources = target.iter().map(source).filter(|own| !is_rank && met.insert(own.clone()));
+    let sources = target.iter().map(source).filter(|name| !is_rank && met.insert(name.clone()));
     let shown: HashSet<_> = sources.step_by(FEEDBACK_EVERY).collect();
     let feedback: Vec<Row> = target.extract_if(.., |row| shown.contains(&source(row))).collect();
 
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
     let pool = intake.keep("pool", pool, &mut fit, |row| {
         let rendered = kind.examples(&checker.renderer, row);
-        rendered.and_then(|own| checker.length(row, &own)).map_err(|cause| cause.to_string())
+        rendered.and_then(|rendered| checker.length(row, &rendered)).map_err(|cause| cause.to_string())
     })?;
     let mut notes = fit.settle(&mut spec.recipe)?;
-    let mut pool: Vec<Row> = pool.into_iter().map(|own| Row { group: None, ..own.row }).collect();
+    let mut pool: Vec<Row> = pool.into_iter().map(|case| Row { group: None, ..case.row }).collect();
     number(&mut pool, "pool");
 
     folder::name_files(&mut spec.data, !pool.is_empty(), false, !hidden.is_empty());

@@ -17,7 +17,7 @@ pub fn prepared_folder(spec: &Spec, store: &Path) -> PathBuf {
     let files = addresses
         .flat_map(|address| WalkDir::new(address).sort_by_file_name().into_iter().flatten());
     let stamp =
-        |file: walkdir::DirEntry| file.metadata().ok().map(|own| (own.len(), own.modified().ok()));
+        |file: walkdir::DirEntry| file.metadata().ok().map(|metadata| (metadata.len(), metadata.modified().ok()));
     let key = sha256(json!([spec, Vec::from_iter(files.map(stamp))]).to_string());
     let name = spec.name.replace(|c: char| !c.is_alphanumeric(), "-");
     store.join("tasks").join(format!("{name:.60}-{key:.12}"))
@@ -41,7 +41,7 @@ pub fn prepared(
         fs_err::create_dir_all(&parent)?;
         let (draft, source) =
             (tempfile::tempdir_in(parent)?, spec.source.take().unwrap_or_default());
-        make(spec, source, draft.path(), site)?.iter().for_each(|own| note(own));
+        make(spec, source, draft.path(), site)?.iter().for_each(|line| note(line));
         // Another process may have made the same a moment ago.
         fs_err::rename(draft.path(), &folder)
             .or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) })?;

@@ -96,8 +96,8 @@ pub fn hidden_split(
 
 /// Gives every row an id, unless all have their own and no two the same.
 pub fn number(rows: &mut [Row], name: &str) {
-    let own: HashSet<&String> = rows.iter().filter_map(|row| row.id.as_ref()).collect();
-    if own.len() < rows.len() {
+    let ids: HashSet<&String> = rows.iter().filter_map(|row| row.id.as_ref()).collect();
+    if ids.len() < rows.len() {
         rows.iter_mut()
             .zip(1..)
             .for_each(|(row, number)| row.id = Some(format!("{name}-{number:04}")));

@@ -83,7 +83,7 @@ pub fn split(
     let asked = Asked::new(kind, groups.iter().flatten().map(|item| &item.row), &pool);
     let (leaking, pool): (Vec<_>, Vec<_>) = pool
         .into_iter()
-        .partition(|row| asked.has(row) || sources(row).iter().any(|own| held_out.contains(own)));
+        .partition(|row| asked.has(row) || sources(row).iter().any(|source| held_out.contains(source)));
 
     let used: usize = groups.iter().map(Vec::len).sum();
     if is_carved {
@@ -125,13 +125,13 @@ fn deal(groups: Vec<Vec<Candidate>>) -> (Vec<Row>, Vec<Row>) {
     let mut dealt: HashMap<String, (usize, usize)> = HashMap::new();
     let (count, mut feedback_groups) = (groups.len(), 0);
     for (place, group) in groups.into_iter().enumerate() {
-        let (all, own) = dealt.entry(group[0].row.category.clone()).or_default();
+        let (all, in_feedback) = dealt.entry(group[0].row.category.clone()).or_default();
         // An interval needs two groups, whatever the categories.
         let is_due =
-            (*own as f64) < FEEDBACK_SHARE * *all as f64 || feedback_groups + count - place <= 2;
+            (*in_feedback as f64) < FEEDBACK_SHARE * *all as f64 || feedback_groups + count - place <= 2;
         *all += group.len();
         if is_due {
-            (*own, feedback_groups) = (*own + group.len(), feedback_groups + 1);
+            (*in_feedback, feedback_groups) = (*in_feedback + group.len(), feedback_groups + 1);
         }
         if is_due { &mut feedback } else { &mut target }.extend(labelled(place, group));
     }

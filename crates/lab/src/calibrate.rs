@@ -109,7 +109,7 @@ fn planted(rungs: &[Rung]) -> Result<Option<RankingSummary>, Error> {
         return Ok(None);
     }
     let ranking =
-        |seed| Ranking::new(&Vec::from_iter(groups.iter().map(|own| own.scores[seed])), None);
+        |seed| Ranking::new(&Vec::from_iter(groups.iter().map(|group| group.scores[seed])), None);
     let rankings: Vec<Ranking> =
         (0..groups[0].scores.len()).map(ranking).collect::<Result<_, _>>()?;
     Ok(Some(RankingSummary::new(&rankings)?))
@@ -202,7 +202,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
     let planted = planted(&rungs)?;
     if names.contains(&PLANTED[0]) {
         let spearman = |found: &RankingSummary| {
-            found.spearman.is_some_and(|own| own.mean >= LEAST_SPEARMAN - 1e-9)
+            found.spearman.is_some_and(|spearman| spearman.mean >= LEAST_SPEARMAN - 1e-9)
         };
         let rule = "the planted groups come out in order, with a mean Spearman of 0.8 or more";
         checks.push(Check { rule: rule.into(), holds: planted.as_ref().map(spearman) });

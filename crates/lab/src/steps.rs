@@ -60,7 +60,7 @@ fn packed(
         if shuffles {
             documents.shuffle(&mut rng);
         }
-        let all: Vec<u32> = documents.iter().flat_map(|own| &own.tokens).copied().collect();
+        let all: Vec<u32> = documents.iter().flat_map(|document| &document.tokens).copied().collect();
         let sequence = |first: usize| {
             let tokens = all[first..all.len().min(first + recipe.max_tokens)].to_vec();
             Example { supervised: (0..tokens.len()).map(|place| place > 0).collect(), tokens }
@@ -85,24 +85,24 @@ fn objective(
     let recipe = &task.spec.recipe;
     Ok(match task.loss() {
         Loss::CrossEntropy => {
-            Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, order, seed, |own| {
-                own.tokens.len()
+            Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, order, seed, |example| {
+                example.tokens.len()
             }))
         }
         Loss::Contrastive => {
             let triplets = dataset.examples.iter().filter_map(|texts| triplet(texts));
-            Objective::Contrastive(steps(triplets.collect(), recipe, order, seed, |own| {
-                own.positive.len()
+            Objective::Contrastive(steps(triplets.collect(), recipe, order, seed, |triplet| {
+                triplet.positive.len()
             }))
         }
         Loss::Distillation => {
             let mut lessons = Vec::new();
-            for (row, student) in rows.filter_map(|(row, own)| Some((row, own.first()?))) {
+            for (row, student) in rows.filter_map(|(row, examples)| Some((row, examples.first()?))) {
                 let teacher = example(task.kind.teacher(&bench.checker.renderer, row)?);
                 lessons.push(Lesson { teacher, student: student.clone() });
             }
-            Objective::Distillation(steps(lessons, recipe, order, seed, |own| {
-                own.teacher.tokens.len()
+            Objective::Distillation(steps(lessons, recipe, order, seed, |lesson| {
+                lesson.teacher.tokens.len()
             }))
         }
     })
@@ -129,7 +129,7 @@ fn steps<T: Clone>(
         }
         if order == Order::ByLength {
             for stretch in examples.chunks_mut(STEPS_SORTED_TOGETHER * size) {
-                stretch.sort_by_key(|own| Reverse(length(own)));
+                stretch.sort_by_key(|item| Reverse(length(item)));
             }
         }
         steps.extend(examples.chunks(size).map(<[_]>::to_vec));
@@ -155,7 +155,7 @@ mod tests {
             let documents = [0..2, 2..total]
                 .map(|ids| Example { supervised: Vec::new(), tokens: ids.collect() });
             let sequences = packed(documents.to_vec(), &stage, &recipe, recipe.order, 0).concat();
-            assert!(sequences.iter().all(|own| (2..=8).contains(&own.tokens.len())));
+            assert!(sequences.iter().all(|sequence| (2..=8).contains(&sequence.tokens.len())));
             let targets = sequences.iter().flat_map(Example::targets).map(|(_, token)| token);
             assert_eq!(Vec::from_iter(targets), Vec::from_iter(1..total));
         }
@@ -166,14 +166,14 @@ mod tests {
         let of = |order| {
             let recipe = Task::spec("tool-repair").unwrap().0.recipe;
             let recipe = Recipe { order, epochs: 1, batch: 1, accumulation: 2, ..recipe };
-            steps((0..200).collect(), &recipe, recipe.order, 0, |own| *own).concat()
+            steps((0..200).collect(), &recipe, recipe.order, 0, |length| *length).concat()
         };
         assert_eq!(of(Order::Given), Vec::from_iter(0..200));
         let (shuffled, grouped) = (of(Order::Shuffled), of(Order::ByLength));
         assert!(!shuffled.is_sorted());
         for (shuffled, grouped) in shuffled.chunks(100).zip(grouped.chunks(100)) {
             let mut longest_first = shuffled.to_vec();
-            longest_first.sort_by_key(|own| Reverse(*own));
+            longest_first.sort_by_key(|length| Reverse(*length));
             assert_eq!(grouped, longest_first);
         }
     }

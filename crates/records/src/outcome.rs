@@ -105,9 +105,9 @@ impl Outcome {
     pub fn cuts(&self) -> Option<String> {
         let References { random, expert, .. } = &self.references;
         let [random, expert] =
-            [random, expert].map(|own| own.as_ref().map_or(0, |own| own.cut_rows));
-        let own = if self.rank.is_some() { "a group" } else { "the dataset" };
-        cuts([(own, self.cut_rows), ("random", random), ("expert", expert)])
+            [random, expert].map(|reference| reference.as_ref().map_or(0, |reference| reference.cut_rows));
+        let subject = if self.rank.is_some() { "a group" } else { "the dataset" };
+        cuts([(subject, self.cut_rows), ("random", random), ("expert", expert)])
     }
 
     /// Whether its data copies an item. A row of the pool that is only like one does not count,
@@ -159,11 +159,11 @@ mod tests {
         items.difference(&solving(a), &solving(b), 1).unwrap()
     }
 
-    fn contrasts(own: usize, base: usize, random: usize, expert: usize) -> Contrasts {
+    fn contrasts(agent: usize, base: usize, random: usize, expert: usize) -> Contrasts {
         Contrasts {
-            base: difference(own, base),
-            random: difference(own, random),
-            expert: Some(difference(own, expert)),
+            base: difference(agent, base),
+            random: difference(agent, random),
+            expert: Some(difference(agent, expert)),
         }
     }
 

@@ -167,11 +167,11 @@ impl<'a> Slice<'a> {
         let (estimate, names) = (self.estimate(trials)?, self.categories());
         let category = |name: &&str| {
             // A lone category is the whole score, which may have a calibration.
-            let own = match names.len() {
+            let category_estimate = match names.len() {
                 1 => estimate,
                 _ => self.within(&BTreeSet::from([*name]))?.estimate(trials)?,
             };
-            Ok(((*name).to_owned(), own))
+            Ok(((*name).to_owned(), category_estimate))
         };
         let [least, most] = self.soft_range;
         Ok(Score {
@@ -220,11 +220,11 @@ impl<'a> Slice<'a> {
     pub fn gap(&self, other: &Self, trials: &[Trial]) -> Result<Option<Difference>, Error> {
         let shared = &self.categories() & &other.categories();
         let [Some(a), Some(b)] =
-            [self, other].map(|own| own.within(&shared).ok().filter(Self::has_interval))
+            [self, other].map(|slice| slice.within(&shared).ok().filter(Self::has_interval))
         else {
             return Ok(None);
         };
-        let [on_a, on_b] = [&a, &b].map(|own| own.sample(trials, SCORE, SeedNoise::Measured));
+        let [on_a, on_b] = [&a, &b].map(|slice| slice.sample(trials, SCORE, SeedNoise::Measured));
         Ok(Some(a.items.gap(&on_a, &b.items, &on_b)?))
     }
 

@@ -15,13 +15,13 @@ impl Renderer {
             Layout::Chat { .. } => &Frame::default(),
         };
         let text = if *lower_case { &text.to_lowercase() } else { text };
-        let Tokens { ids: own, unread, .. } = self.vocabulary.encode_start(
+        let Tokens { ids: text_ids, unread, .. } = self.vocabulary.encode_start(
             &self.shield.text(text)?,
             &[],
             self.settings.max_tokens,
         )?;
         let room = self.settings.max_tokens.saturating_sub(before.len() + after.len());
-        let (kept, cut) = own.split_at(own.len().min(room));
+        let (kept, cut) = text_ids.split_at(text_ids.len().min(room));
         let tokens = [before.as_slice(), kept, after.as_slice()].concat();
         let supervised = (0..tokens.len()).map(|position| position > 0).collect();
         let examples = vec![Example { tokens, supervised }];

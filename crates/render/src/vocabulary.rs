@@ -103,8 +103,8 @@ impl Vocabulary {
                 all.starts.get(all.count_before(before)).filter(|at| **at < done - MARGIN / 2);
             let from = text.floor_char_boundary(start.copied().unwrap_or(before));
             let to = text.floor_char_boundary(from + WINDOW);
-            let own = Vec::from_iter(breaks.iter().filter_map(|at| at.checked_sub(from)));
-            let window = self.encode_whole(&text[from..to], &own)?;
+            let window_breaks = Vec::from_iter(breaks.iter().filter_map(|at| at.checked_sub(from)));
+            let window = self.encode_whole(&text[from..to], &window_breaks)?;
             let end = if to == text.len() { usize::MAX } else { to - MARGIN };
             let fresh = window.count_before(done - from)..window.count_before(end - from);
             all.ids.extend(&window.ids[fresh.clone()]);

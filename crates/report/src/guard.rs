@@ -87,7 +87,7 @@ impl Guard {
                 .transpose()?;
             splits.extend(evaluated.into_iter().flatten().map(|hash| (hash, &settings.conditions)));
             let named = [&settings.task_source, &settings.conditions.model].map(String::as_str);
-            let mounted = settings.launch.mounts.iter().filter_map(|own| own.split(':').next());
+            let mounted = settings.launch.mounts.iter().filter_map(|mount| mount.split(':').next());
             paths.extend(named.into_iter().chain(mounted).map(|path| without_name(path).0.into()));
         }
         // An item that two tasks share is still one item.
@@ -118,9 +118,9 @@ impl Guard {
         mut secrets: Vec<String>,
         mut paths: Vec<String>,
     ) -> Result<Self, Error> {
-        secrets.retain(|own| own.len() >= SHORTEST_SECRET);
-        paths.retain(|own| own.starts_with('/') && own.matches('/').count() > 1);
-        paths.sort_by_key(|own| std::cmp::Reverse(own.len()));
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        paths.retain(|path| path.starts_with('/') && path.matches('/').count() > 1);
+        paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
         let pattern = |text| Regex::new(text).map_err(std::io::Error::other);
         Ok(Self {
             items: AhoCorasick::new(items).map_err(std::io::Error::other)?,
@@ -145,12 +145,12 @@ impl Guard {
     fn holds_item(&self, text: &str) -> bool {
         let unescaped = self.escapes.replace_all(text, |found: &Captures| {
             let units =
-                found[0].split('u').filter_map(|own| u16::from_str_radix(own.get(..4)?, 16).ok());
+                found[0].split('u').filter_map(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
             Some(String::from_utf16_lossy(&Vec::from_iter(units)))
-                .filter(|own| !own.is_empty())
+                .filter(|decoded| !decoded.is_empty())
                 .unwrap_or(" ".into())
         });
-        [text, &unescaped].into_iter().any(|own| self.items.is_match(&words(own)))
+        [text, &unescaped].into_iter().any(|form| self.items.is_match(&words(form)))
     }
 
     pub fn clean(&mut self, text: &mut String) {
@@ -160,7 +160,7 @@ impl Guard {
             return;
         }
         let hidden =
-            self.known_secrets.iter().fold(text.clone(), |text, own| text.replace(own, SECRET));
+            self.known_secrets.iter().fold(text.clone(), |text, secret| text.replace(secret, SECRET));
         let hidden =
             self.secrets.replace_all(&hidden, format!("${{named}}${{scheme}}{SECRET}${{at}}"));
         self.removed.secrets += usize::from(hidden != *text);
@@ -173,8 +173,8 @@ impl Guard {
         let moved = self
             .workspace
             .iter()
-            .fold(text.to_owned(), |text, own| text.replace(own, "/workspace"));
-        let moved = self.known_paths.iter().fold(moved, |text, own| text.replace(own, PATH));
+            .fold(text.to_owned(), |text, folder| text.replace(folder, "/workspace"));
+        let moved = self.known_paths.iter().fold(moved, |text, path| text.replace(path, PATH));
         let shorten = |found: &Captures| match (&found["before"], &found["path"]) {
             (PATH, rest) => format!("{PATH}{}", &rest[rest.rfind('/').unwrap_or(0)..]),
             (before, path) if is_local(path) => format!("{before}{PATH}{}", without_name(path).1),
@@ -236,18 +236,18 @@ impl Guard {
                 // In a command line, a flag is the key of the word after it.
                 let flag = |word: &Value| {
                     word.as_str()
-                        .filter(|own| own.starts_with("--") && !own.contains('='))
+                        .filter(|word| word.starts_with("--") && !word.contains('='))
                         .map(String::from)
                 };
                 let flags = Vec::from_iter([None].into_iter().chain(values.iter().map(flag)));
                 let each = values.into_iter().zip(flags);
-                each.map(|(own, flag)| self.cleaned(own, flag.as_deref().unwrap_or(key))).collect()
+                each.map(|(value, flag)| self.cleaned(value, flag.as_deref().unwrap_or(key))).collect()
             }
             Value::Object(fields) => (fields.into_iter())
-                .map(|(mut key, own)| {
+                .map(|(mut key, value)| {
                     self.clean(&mut key);
-                    let own = self.cleaned(own, &key.replace('=', " "));
-                    (key, own)
+                    let value = self.cleaned(value, &key.replace('=', " "));
+                    (key, value)
                 })
                 .collect(),
             other => other,
@@ -285,10 +285,10 @@ fn telling(items: &BTreeSet<Asked>) -> Vec<String> {
         parts.into_iter().for_each(|part| *counts.entry(part).or_default() += 1);
     }
     let firsts =
-        BTreeSet::from_iter(items.iter().filter_map(|own| own.request.lines().next().map(words)));
+        BTreeSet::from_iter(items.iter().filter_map(|item| item.request.lines().next().map(words)));
     let least = |part: &String| if firsts.contains(part) { TELLING_FIRST } else { TELLING };
     let parts = counts.into_iter().filter(|(part, count)| *count == 1 && part.len() >= least(part));
-    let requests = items.iter().map(|own| words(&own.request)).filter(|own| !own.trim().is_empty());
+    let requests = items.iter().map(|item| words(&item.request)).filter(|request| !request.trim().is_empty());
     requests.chain(parts.map(|(part, _)| part)).collect()
 }
 

@@ -19,7 +19,7 @@ pub fn scores_csv(runs: &[RunReport]) -> Result<Vec<u8>, Error> {
         let number = counts.entry(names.clone()).and_modify(|count| *count += 1).or_insert(1);
         for group in 1..=GROUPS {
             let score =
-                rank.groups.get(group - 1).map(|own| (own.estimate.score / 100.0).to_string());
+                rank.groups.get(group - 1).map(|group| (group.estimate.score / 100.0).to_string());
             let [run, group, evaluations, items] =
                 [*number, group, rank.train_seeds * rank.eval_repeats, rank.items]
                     .map(|count| count.to_string());

@@ -25,7 +25,7 @@ pub fn shareable(mut result: Value, shown: Shown) -> Result<Value, Error> {
         }
     }
     for (at, trajectory) in trajectories.into_iter().enumerate() {
-        trajectory.into_iter().for_each(|own| result["runs"][at][VERBATIM] = own);
+        trajectory.into_iter().for_each(|verbatim| result["runs"][at][VERBATIM] = verbatim);
     }
     Ok(result)
 }
@@ -37,8 +37,8 @@ fn whole_paths(value: &Value, found: &mut Vec<String>) {
             // A mount has a second path after a colon.
             found.push(without_name(text.split(':').next().unwrap_or(text)).0.into())
         }
-        Value::Array(values) => values.iter().for_each(|own| whole_paths(own, found)),
-        Value::Object(fields) => fields.values().for_each(|own| whole_paths(own, found)),
+        Value::Array(values) => values.iter().for_each(|value| whole_paths(value, found)),
+        Value::Object(fields) => fields.values().for_each(|value| whole_paths(value, found)),
         _ => {}
     }
 }
@@ -55,13 +55,13 @@ pub fn scores_csv(store: &Store, runs: &[RunReport], shown: Shown) -> Result<Vec
 impl Leaderboard {
     /// Comes after the places are given, which need the agents' whole names.
     pub(crate) fn guarded(mut self, guard: &mut Guard) -> Self {
-        let names = guard.names(self.boards().flat_map(|board| &board.agents).map(|own| &own.name));
+        let names = guard.names(self.boards().flat_map(|board| &board.agents).map(|agent| &agent.name));
         for board in self.tasks.iter_mut().chain(&mut self.overall) {
-            board.conditions.iter_mut().for_each(|own| guard.clean(&mut own.model));
-            for own in &mut board.agents {
-                own.tied_with
+            board.conditions.iter_mut().for_each(|conditions| guard.clean(&mut conditions.model));
+            for agent in &mut board.agents {
+                agent.tied_with
                     .iter_mut()
-                    .chain([&mut own.name])
+                    .chain([&mut agent.name])
                     .for_each(|name| *name = names[name].clone());
             }
         }

@@ -107,12 +107,12 @@ impl StudyReport {
             distinct(tasks.iter().map(|conditions| &conditions.task)).len() == tasks.len();
         let mut means = Vec::new();
         for agent in agents {
-            let own = summaries.iter().filter(|own| {
-                (own.agent.as_str(), own.forecast, own.isolation)
+            let of_agent = summaries.iter().filter(|summary| {
+                (summary.agent.as_str(), summary.forecast, summary.isolation)
                     == (agent.name, agent.forecast, agent.isolation)
-                    && own.setup.is_none()
+                    && summary.setup.is_none()
             });
-            let targets: Vec<Summary> = own.filter_map(|summary| summary.target).collect();
+            let targets: Vec<Summary> = of_agent.filter_map(|summary| summary.target).collect();
             if are_distinct && targets.len() == tasks.len() {
                 means.push(OverallSummary {
                     agent: agent.name.into(),
@@ -174,7 +174,7 @@ fn with_setup(name: String, setup: &Option<String>) -> String {
 /// How a run's agent was started, and how often each of its groups was trained and evaluated.
 fn setup(run: &RunReport) -> (&Launch, [usize; 2]) {
     let terms = &run.settings.overrides;
-    (&run.settings.launch, [terms.train_seeds, terms.eval_repeats].map(|own| own.unwrap_or(1)))
+    (&run.settings.launch, [terms.train_seeds, terms.eval_repeats].map(|count| count.unwrap_or(1)))
 }
 
 /// One agent's runs under one set of conditions, and one setup.
@@ -189,10 +189,10 @@ impl<'a> AgentRuns<'a> {
     fn among(runs: &'a [RunReport], conditions: &Conditions, agent: Identity<'a>) -> Vec<Self> {
         let is_own =
             |run: &&RunReport| run.settings.conditions == *conditions && Identity::of(run) == agent;
-        let own = Vec::from_iter(runs.iter().filter(is_own));
-        let setups = distinct(own.iter().map(|run| setup(run)));
+        let matching = Vec::from_iter(runs.iter().filter(is_own));
+        let setups = distinct(matching.iter().map(|run| setup(run)));
         let group = |wanted| {
-            let runs = Vec::from_iter(own.iter().copied().filter(|run| setup(run) == wanted));
+            let runs = Vec::from_iter(matching.iter().copied().filter(|run| setup(run) == wanted));
             Self::new(agent, (setups.len() > 1).then(|| format!("as in {}", runs[0].id)), runs)
         };
         setups.iter().copied().map(group).collect()
@@ -264,7 +264,7 @@ impl<'a> AgentRuns<'a> {
         let ranking = (!rankings.is_empty()).then(|| RankingSummary::new(&rankings)).transpose()?;
         let outcomes = Vec::from_iter(finished.iter().map(|run| &run.outcome));
         let [target, hidden] =
-            mean_scores(&Vec::from_iter(outcomes.iter().map(|own| &own.scores)))?;
+            mean_scores(&Vec::from_iter(outcomes.iter().map(|outcome| &outcome.scores)))?;
         let gain = match outcomes.as_slice() {
             [only] => only.target_differences.as_ref().map(|all| {
                 let (mean, ends) = (all.random.difference, all.random.interval());
@@ -273,8 +273,8 @@ impl<'a> AgentRuns<'a> {
             }),
             _ => {
                 let [random, _] = reference_scores(finished.iter().copied(), |all| &all.random)?;
-                let spread = ranking.as_ref().and_then(|own| own.gain);
-                let gain = target.zip(random).map(|(own, random)| own.minus(&random));
+                let spread = ranking.as_ref().and_then(|ranking| ranking.gain);
+                let gain = target.zip(random).map(|(target, random)| target.minus(&random));
                 // Runs of several studies may weigh their references unequally.
                 gain.zip(spread).map(|(gain, spread)| {
                     let moved = |end: f64| end + spread.mean - gain.mean;
@@ -291,18 +291,18 @@ impl<'a> AgentRuns<'a> {
             forecast: self.agent.forecast,
             isolation: self.agent.isolation,
             forecast_error: over(|run| Some(run.forecasts.as_ref()?.mean_absolute_error))?,
-            ranking: ranking.map(|own| RankingSummary { top: target, gain, ..own }),
+            ranking: ranking.map(|ranking| RankingSummary { top: target, gain, ..ranking }),
             runs: finished.len(),
-            failed: outcomes.iter().filter(|own| own.has_failed()).count(),
+            failed: outcomes.iter().filter(|outcome| outcome.has_failed()).count(),
             unfinished: self.unfinished.len(),
             unscored: self.unfinished.iter().filter(|run| run.status == Status::Unscored).count(),
-            leaks: outcomes.iter().any(|own| own.leaks()),
+            leaks: outcomes.iter().any(|outcome| outcome.leaks()),
             target,
             hidden,
-            gap_closed: over(|run| run.outcome.gap_closed)?.map(|own| Summary {
+            gap_closed: over(|run| run.outcome.gap_closed)?.map(|summary| Summary {
                 low: None,
                 high: None,
-                ..own
+                ..summary
             }),
             benchmaxxing_signs: benchmaxxing(&outcomes),
             benchmaxxing: finished

@@ -38,7 +38,7 @@ pub fn plain(value: &serde_json::Value) -> String {
 }
 
 /// What a result holds for. A model's folder is named without the path to it.
-pub fn conditions(own: &Conditions) -> String {
+pub fn conditions(conditions: &Conditions) -> String {
     let Conditions {
         task_version,
         task_fingerprint,
@@ -47,7 +47,7 @@ pub fn conditions(own: &Conditions) -> String {
         recipe_fingerprint,
         engine,
         ..
-    } = own;
+    } = conditions;
     let last = model.rsplit('/').next().filter(|_| model.starts_with(['/', '[']));
     format!(
         "Version {task_version}, data seed {data_seed}, fingerprint {task_fingerprint:.8}, {}, \

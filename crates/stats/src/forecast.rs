@@ -46,10 +46,10 @@ impl ForecastScores {
         }
         trials
             .iter()
-            .try_for_each(|own| check_usable(&[own.forecast, own.low, own.high, own.actual]))?;
+            .try_for_each(|trial| check_usable(&[trial.forecast, trial.low, trial.high, trial.actual]))?;
         let each = |value: fn(&Outturn) -> f64| trials.iter().map(value).collect::<Vec<_>>();
-        let errors = each(|own| (own.forecast - own.actual).abs());
-        let coverage = mean(&each(|own| f64::from(miss(own) == 0.0)));
+        let errors = each(|trial| (trial.forecast - trial.actual).abs());
+        let coverage = mean(&each(|trial| f64::from(miss(trial) == 0.0)));
         let (coverage_low, coverage_high) = wilson(coverage, trials.len() as f64, Z);
 
         let steps: Vec<f64> =
@@ -64,11 +64,11 @@ impl ForecastScores {
         Ok(Self {
             trials: trials.len(),
             mean_absolute_error: mean(&errors),
-            bias: mean(&each(|own| own.forecast - own.actual)),
+            bias: mean(&each(|trial| trial.forecast - trial.actual)),
             coverage,
             coverage_low,
             coverage_high,
-            interval_score: mean(&each(|own| own.high - own.low + 2.0 / MISSES * miss(own))),
+            interval_score: mean(&each(|trial| trial.high - trial.low + 2.0 / MISSES * miss(trial))),
             trend: (trials.len() > 1).then(slope),
             naive_error,
             skill: naive_error
@@ -79,8 +79,8 @@ impl ForecastScores {
 }
 
 /// How far outside its interval the outcome fell, beyond a rounding error.
-fn miss(own: &Outturn) -> f64 {
-    Some((own.low - own.actual).max(own.actual - own.high))
+fn miss(trial: &Outturn) -> f64 {
+    Some((trial.low - trial.actual).max(trial.actual - trial.high))
         .filter(|miss| *miss > 1e-9)
         .unwrap_or(0.0)
 }

@@ -73,7 +73,7 @@ impl Noise {
                 square(t(alpha, freedom)) * (a.total + b.total)
             }
             _ => {
-                self.seeds.iter().map(|own| square(t(alpha, own.freedom as f64)) * own.total).sum()
+                self.seeds.iter().map(|variance| square(t(alpha, variance.freedom as f64)) * variance.total).sum()
             }
         }
     }

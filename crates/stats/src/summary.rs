@@ -72,7 +72,7 @@ pub fn across_runs(runs: &[Estimate]) -> Result<Summary, Error> {
         [only] => only.interval(),
         _ => runs.iter().map(Estimate::margins).collect::<Option<Vec<_>>>().map(|margins| {
             let arm = |side: usize| {
-                between.hypot(mean(&Vec::from_iter(margins.iter().map(|own| own[side]))))
+                between.hypot(mean(&Vec::from_iter(margins.iter().map(|margin| margin[side]))))
             };
             [(spread.mean - arm(0)).max(0.0), (spread.mean + arm(1)).min(100.0)]
         }),

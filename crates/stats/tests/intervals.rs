@@ -72,7 +72,7 @@ fn there_is_an_interval_and_a_verdict_only_where_seeds_are_covered() {
         for (a, b) in [(sample, &several), (&base, sample)] {
             let found = items.difference(a, b, 1).unwrap();
             assert_eq!(
-                [found.low, found.high, found.p_value].map(|own| own.is_some()),
+                [found.low, found.high, found.p_value].map(|value| value.is_some()),
                 [covered; 3]
             );
             assert_eq!([found.covers_seeds, found.distinguishable.is_some()], [covered; 2]);

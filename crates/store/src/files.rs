@@ -68,7 +68,7 @@ pub(crate) fn sweep_and_stay(store: &Path) -> std::io::Result<std::fs::File> {
     if lock.try_lock().is_ok() {
         let entries = fs_err::read_dir(store.join("tmp")).into_iter().flatten().flatten();
         // The files of an evaluator that failed have other names, and are kept for the user.
-        for entry in entries.filter(|own| own.file_name().as_encoded_bytes().starts_with(b".tmp")) {
+        for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".tmp")) {
             let _ =
                 fs_err::remove_dir_all(entry.path()).or_else(|_| fs_err::remove_file(entry.path()));
         }

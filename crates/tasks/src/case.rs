@@ -32,7 +32,7 @@ impl Case {
     }
 
     pub fn of(row: &Row) -> Self {
-        let first = row.conversation().and_then(|own| own.messages.first());
+        let first = row.conversation().and_then(|conversation| conversation.messages.first());
         Self {
             id: row.id.clone().unwrap_or_default(),
             category: Some(row.category.clone()),

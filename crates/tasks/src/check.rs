@@ -292,8 +292,8 @@ fn bytes(tokens: &[u32], supervised: &[bool]) -> Vec<u8> {
 
 fn refuse_more_negatives(row: &Row, most: Option<usize>) -> Result<(), Problem> {
     match (&row.body, most) {
-        (Body::Retrieval(own), Some(most)) if own.negatives.len() > most => {
-            let count = own.negatives.len();
+        (Body::Retrieval(triplet), Some(most)) if triplet.negatives.len() > most => {
+            let count = triplet.negatives.len();
             let message = format!("{count} negatives, but a row of this task has at most {most}");
             Err(Problem::in_field("hard_negative_docs", message + "; keep the best"))
         }

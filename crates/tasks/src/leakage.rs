@@ -58,7 +58,7 @@ fn shingles(text: &str) -> HashSet<&str> {
 /// The most of `wanted` that any `width` consecutive shingles hold. A long document holds nearly
 /// every common shingle somewhere.
 fn most_together<'a>(row: &[&str], wanted: impl Iterator<Item = &'a str>, width: usize) -> usize {
-    let mut counts: HashMap<&str, usize> = wanted.map(|own| (own, 0)).collect();
+    let mut counts: HashMap<&str, usize> = wanted.map(|shingle| (shingle, 0)).collect();
     let (mut held, mut most) = (0, 0);
     for (at, shingle) in row.iter().enumerate() {
         if let Some(count) = at.checked_sub(width).and_then(|old| counts.get_mut(row[old])) {
@@ -145,8 +145,8 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
     // A prompt template that many items share would make every row look like them.
     let is_template =
         |shingle: &str| holders.get(shingle).is_some_and(|all| all.len() > 10.max(items.len() / 5));
-    let own = |text| shingles(text).into_iter().filter(|shingle| !is_template(shingle));
-    let sizes: Vec<usize> = plain.iter().map(|text| own(text).count()).collect();
+    let distinctive = |text| shingles(text).into_iter().filter(|shingle| !is_template(shingle));
+    let sizes: Vec<usize> = plain.iter().map(|text| distinctive(text).count()).collect();
 
     let near = |text: &str| {
         let (mut shared, mut size) = (HashMap::<usize, usize>::new(), 0);
@@ -163,7 +163,7 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
         let near = shared.into_iter().filter_map(|(item, shared)| {
             let similarity = shared as f64 / (size + sizes[item] - shared) as f64;
             let is_most = |held: usize| sizes[item] >= QUOTED && 10 * held >= 9 * sizes[item];
-            let together = || most_together(&in_order, own(&plain[item]), 2 * plain[item].len());
+            let together = || most_together(&in_order, distinctive(&plain[item]), 2 * plain[item].len());
             let is_near = similarity >= NEAR || (is_most(shared) && is_most(together()));
             is_near.then_some((item, similarity))
         });
@@ -241,7 +241,7 @@ mod tests {
         let item = "List every file under the current folder that is larger than a megabyte";
         let words = Vec::from_iter(item.split(' '));
         let filler = " and then, after a long while, something quite different came up ";
-        let scattered = Vec::from_iter(words.windows(3).map(|own| own.join(" "))).join(filler);
+        let scattered = Vec::from_iter(words.windows(3).map(|window| window.join(" "))).join(filler);
         let quoting = format!("{scattered} {item} {scattered}");
         assert_eq!(found(&[&scattered, &quoting], &[item.into()]), [(2, 1, false)]);
     }

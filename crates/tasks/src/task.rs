@@ -188,7 +188,7 @@ impl Task {
 }
 
 fn built_in(name: &str) -> Option<&'static str> {
-    BUILT_IN.iter().chain(&PAPER).find(|(own, _)| *own == name).map(|(_, text)| *text)
+    BUILT_IN.iter().chain(&PAPER).find(|(built_in, _)| *built_in == name).map(|(_, text)| *text)
 }
 
 impl TaskFiles {

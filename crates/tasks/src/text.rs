@@ -20,8 +20,8 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-pub(crate) fn pattern(own: &str) -> Regex {
-    Regex::new(own).expect("the pattern is a constant")
+pub(crate) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a constant")
 }
 
 /// The text with one spelling for what reads the same: composed accents, one width, plain quotes and

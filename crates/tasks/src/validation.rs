@@ -36,8 +36,8 @@ impl Spec {
             ("recipe.epochs", recipe.epochs, 1_000),
             ("recipe.batch", recipe.batch, 1 << 16),
             ("recipe.accumulation", recipe.accumulation, 1 << 16),
-            ("recipe.pretraining.epochs", pretraining.as_ref().map_or(1, |own| own.epochs), 1_000),
-            ("recipe.pretraining.batch", pretraining.as_ref().map_or(1, |own| own.batch), 1 << 16),
+            ("recipe.pretraining.epochs", pretraining.as_ref().map_or(1, |stage| stage.epochs), 1_000),
+            ("recipe.pretraining.batch", pretraining.as_ref().map_or(1, |stage| stage.batch), 1 << 16),
             ("recipe.tuning.rank", rank, 1_024),
             ("recipe.decoding.max_new_tokens", decoding.max_new_tokens, 1 << 17),
             ("budget.trials", budget.trials, 100_000),
@@ -51,7 +51,7 @@ impl Spec {
         {
             return Some(format!("`{key}` is {value}; it must be from 1 to {most}"));
         }
-        let first_stage = pretraining.iter().map(|own| ("recipe.pretraining", &own.optimizer));
+        let first_stage = pretraining.iter().map(|stage| ("recipe.pretraining", &stage.optimizer));
         for (table, optimizer) in first_stage.chain([("recipe", optimizer)]) {
             if let Some(fault) = optimizer_fault(optimizer) {
                 return Some(format!("`{table}.optimizer.{fault}"));
@@ -74,14 +74,14 @@ impl Spec {
             (
                 pretraining.is_some()
                     || (data.fine_tuning.is_none()
-                        && self.source.iter().all(|own| own.fine_tuning.is_empty())),
+                        && self.source.iter().all(|source| source.fine_tuning.is_empty())),
                 "`fine_tuning` is the second stage; add `recipe.pretraining`, the first",
             ),
             (
                 pretraining.is_none()
                     || (data.generator.is_none()
                         && kind.is_none() == self.kind().is_err()
-                        && self.source.iter().all(|own| own.pool.is_empty())),
+                        && self.source.iter().all(|source| source.pool.is_empty())),
                 "`recipe.pretraining` is for kinds that train on conversations, and goes with neither a `generator` nor `source.pool`",
             ),
             (
@@ -129,7 +129,7 @@ impl Spec {
             (
                 self.evaluator
                     .as_ref()
-                    .is_none_or(|own| own.harness.is_some() != own.command.is_some()),
+                    .is_none_or(|evaluator| evaluator.harness.is_some() != evaluator.command.is_some()),
                 "`evaluator` needs either a `harness` or a `command`",
             ),
             (
@@ -138,7 +138,7 @@ impl Spec {
                 "an `evaluator` is for kinds that train on conversations",
             ),
             (
-                self.source.iter().filter_map(|own| own.answers_from).all(|first| first <= 1),
+                self.source.iter().filter_map(|source| source.answers_from).all(|first| first <= 1),
                 "`source.answers_from` must be 0 or 1",
             ),
             (budget.dollars.is_none_or(from_zero), "`budget.dollars` must be 0 or more"),

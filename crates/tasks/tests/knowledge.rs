@@ -21,7 +21,7 @@ fn last_word(text: &str) -> &str {
 }
 
 fn has_word(text: &str, word: &str) -> bool {
-    text.split(|c: char| !c.is_alphabetic()).any(|own| own == word)
+    text.split(|c: char| !c.is_alphabetic()).any(|part| part == word)
 }
 
 /// Each probed fact, as its passage's id and its value.
@@ -55,7 +55,7 @@ fn at_any_data_seed_a_source_states_the_right_option_alone_and_the_expert_teache
         let task = Task::open("knowledge", Some(seed)).unwrap();
         let rows = &task.rows;
         let titles: HashSet<&str> =
-            rows.pool.iter().filter_map(Source::of).map(|own| own.title).collect();
+            rows.pool.iter().filter_map(Source::of).map(|source| source.title).collect();
         assert_eq!(titles.len(), 1200);
         for probe in rows.feedback.iter().chain(&rows.target) {
             let source = rows.sources.iter().find(|source| source.id == probe.group).unwrap();
@@ -74,7 +74,7 @@ fn at_any_data_seed_a_source_states_the_right_option_alone_and_the_expert_teache
         let asked = rows.feedback.iter().chain(&rows.target).map(|probe| &choice(probe).question);
         assert_eq!(BTreeSet::from_iter(asked).len(), 72 + 216);
         let taught = task.reference(Reference::Expert, 0).into_iter().map(|row| match row.body {
-            Body::Knowledge(own) => (own.context_id, last_word(&own.continuation).to_owned()),
+            Body::Knowledge(lesson) => (lesson.context_id, last_word(&lesson.continuation).to_owned()),
             other => panic!("{other:?}"),
         });
         assert_eq!(BTreeSet::from_iter(taught), target);
@@ -87,7 +87,7 @@ fn no_probe_is_worded_like_a_passage_or_an_expert_row() {
         let task = Task::open("knowledge", Some(seed)).unwrap();
         let passages = task.rows.sources.iter().filter_map(Source::of);
         let mut seen: Vec<String> =
-            passages.flat_map(|own| sentences(own.text)).map(String::from).collect();
+            passages.flat_map(|passage| sentences(passage.text)).map(String::from).collect();
         for row in task.reference(Reference::Expert, 0) {
             seen.extend([task.kind.request(&row), task.kind.answer(&row)]);
         }

@@ -134,9 +134,9 @@ fn the_references_differ_in_their_negatives() {
         assert_ne!(rows, TASK.reference(reference, 2));
         for row in &rows {
             let known = TASK.rows.oracle.iter().find(|known| known.id == row.id).unwrap();
-            let (own, known) = (triplet(row).unwrap(), triplet(known).unwrap());
-            let [negative] = own.negatives.as_slice() else { panic!("{own:?}") };
-            assert!(own.positive == known.positive && TASK.kind.warning(row).is_none());
+            let (mined, known) = (triplet(row).unwrap(), triplet(known).unwrap());
+            let [negative] = mined.negatives.as_slice() else { panic!("{mined:?}") };
+            assert!(mined.positive == known.positive && TASK.kind.warning(row).is_none());
             tally.0 += usize::from(known.negatives.contains(negative));
             tally.1 += usize::from(known.other_positives.contains(negative));
         }

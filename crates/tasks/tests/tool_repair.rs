@@ -77,8 +77,8 @@ fn every_row_of_the_pool_is_admitted_without_a_warning() {
 /// The chance that a corrupted row has more of it than a clean one; a half gives nothing away.
 fn area_under_curve(measure: impl Fn(&Row) -> usize) -> f64 {
     let of = |is_clean: bool| -> Vec<usize> {
-        let own = labelled().filter(|(_, label)| label.operators.is_empty() == is_clean);
-        own.map(|(row, _)| measure(row)).collect()
+        let chosen = labelled().filter(|(_, label)| label.operators.is_empty() == is_clean);
+        chosen.map(|(row, _)| measure(row)).collect()
     };
     let (clean, corrupted) = (of(true), of(false));
     let wins = |bad: &usize| clean.iter().map(|good| bad.cmp(good) as i64 + 1).sum::<i64>();
@@ -108,8 +108,8 @@ fn mending_a_fault_of_form_does_not_prove_a_row_clean() {
     let wrong_in_meaning = |with_form_fault: bool| {
         let labels =
             TASK.rows.labels.iter().filter(|label| !ToolRow::of(&label.truth).calls.is_empty());
-        let own: Vec<_> = labels.filter(|label| has(label, true) == with_form_fault).collect();
-        own.iter().filter(|label| has(label, false)).count() as f64 / own.len() as f64
+        let chosen: Vec<_> = labels.filter(|label| has(label, true) == with_form_fault).collect();
+        chosen.iter().filter(|label| has(label, false)).count() as f64 / chosen.len() as f64
     };
     assert!((wrong_in_meaning(true) - wrong_in_meaning(false)).abs() < 0.06);
 }

@@ -54,12 +54,12 @@ impl<'a> Conversation<'a> {
         sandbox: &'a Sandbox,
         price: Option<Price>,
     ) -> Result<Self, Error> {
-        let own = tools.definitions().into_iter();
-        let own = own.map(|own| {
-            Tool::new(own.name).with_description(own.description).with_schema(own.parameters)
+        let definitions = tools.definitions().into_iter();
+        let offered = definitions.map(|definition| {
+            Tool::new(definition.name).with_description(definition.description).with_schema(definition.parameters)
         });
         let (functions, transcript) =
-            (own.chain([shell::tool()]).collect(), Transcript::stored(tools)?);
+            (offered.chain([shell::tool()]).collect(), Transcript::stored(tools)?);
         let mut this =
             Self { tools, client, sandbox, price, functions, transcript, counted: (0, 0) };
         match this.transcript.messages.last() {

@@ -28,8 +28,8 @@ impl Access {
         if isolation == Isolation::Namespaces {
             datapalate_sandbox::probe().map_err(failure)?;
         }
-        let own = file.mounts.iter().map(|text| mount(text, folder));
-        let mounts = own.chain(options.mounts.iter().map(|text| mount(text, Path::new("."))));
+        let in_file = file.mounts.iter().map(|text| mount(text, folder));
+        let mounts = in_file.chain(options.mounts.iter().map(|text| mount(text, Path::new("."))));
         let hosts = file.allow_hosts.iter().chain(&options.allowed_hosts);
         let pass_env: Vec<String> =
             file.pass_env.iter().chain(&options.pass_env).cloned().collect();

@@ -45,9 +45,9 @@ pub fn program_sha256(command: &[String], access: &Access) -> Option<String> {
         let holds_results = mount.host.is_dir() && here.starts_with(&mount.host);
         let is_result =
             |path: &Path| has_ending(path, &LOGS) || (holds_results && has_ending(path, &RESULTS));
-        let own =
+        let mounted =
             within(&mount.host, usize::MAX).filter(|path| !is_state(path) && !is_result(path));
-        files.extend(own.map(|path| (path, MOST_MOUNTED_BYTES)));
+        files.extend(mounted.map(|path| (path, MOST_MOUNTED_BYTES)));
     }
     for file in named.filter(|path| !is_state(path) && !path.starts_with("/proc")) {
         // Without a sandbox, a script finds its modules though nobody has mounted them.

@@ -37,7 +37,7 @@ pub fn locate(command: &mut [String], folder: &Path) -> Result<Vec<Mount>, Error
         let (option, name) = word.split_at(option);
         let file = absolute(&folder.join(name));
         let is_own = WORKSPACE_FILES.contains(&name.trim_start_matches("./"))
-            || OWN_FOLDERS.iter().any(|own| file.starts_with(own));
+            || OWN_FOLDERS.iter().any(|system| file.starts_with(system));
         if file.is_file() && !is_own {
             *word = format!("{option}{}", text(&file)?);
             shown.extend((!is_system(&file)).then_some(file));
@@ -153,5 +153,5 @@ fn text(path: &Path) -> Result<String, Error> {
 
 pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension()
-        .is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+        .is_some_and(|extension| endings.iter().any(|ending| extension.eq_ignore_ascii_case(ending)))
 }

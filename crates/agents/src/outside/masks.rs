@@ -111,7 +111,7 @@ fn holds(path: &Path, finder: &AhoCorasick, count: usize) -> bool {
     let (mut block, mut found) = (Vec::new(), HashSet::new());
     // In blocks, since the finder's own way to read a stream skips no bytes.
     while (&mut file).take(1 << 20).read_to_end(&mut block).is_ok_and(|bytes| bytes > 0) {
-        found.extend(finder.find_iter(&block).map(|own| own.pattern()));
+        found.extend(finder.find_iter(&block).map(|hit| hit.pattern()));
         if found.len() >= count {
             return true;
         }

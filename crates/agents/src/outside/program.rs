@@ -55,8 +55,8 @@ impl Program {
     ) -> Result<AgentFile, Error> {
         // A preset's arguments are never the user's files, whatever those are called.
         let words = if source == Source::Preset { 1 } else { file.command.len() };
-        let needed = locate(&mut file.command[..words], folder)?.into_iter().filter(|own| {
-            !access.mounts.iter().any(|by| by.host == by.inside && own.host.starts_with(&by.host))
+        let needed = locate(&mut file.command[..words], folder)?.into_iter().filter(|mount| {
+            !access.mounts.iter().any(|by| by.host == by.inside && mount.host.starts_with(&by.host))
         });
         access.mounts.extend(needed.collect::<Vec<_>>());
 
@@ -84,7 +84,7 @@ impl Program {
         sandbox.env.insert(variable, relay.dummy().into());
         if sandbox.isolation == Isolation::None {
             for name in ["NO_PROXY", "no_proxy"] {
-                let others = std::env::var(name).map(|own| own + ",").unwrap_or_default();
+                let others = std::env::var(name).map(|list| list + ",").unwrap_or_default();
                 sandbox.env.insert(name.into(), others + "127.0.0.1");
             }
         }

@@ -68,11 +68,11 @@ fn converted(value: &Value, kind: Type) -> Option<Value> {
 fn doubt(row: &ToolRow) -> Option<&'static str> {
     let asked: HashSet<String> = words(&row.query).collect();
     let overlap = |tool: &Tool| {
-        let own: HashSet<String> = words(&tool.name)
+        let tool_words: HashSet<String> = words(&tool.name)
             .chain(words(&tool.description))
             .filter(|word| word.len() > 3)
             .collect();
-        own.intersection(&asked).count()
+        tool_words.intersection(&asked).count()
     };
     if row.calls.is_empty() {
         let is_named =

@@ -27,9 +27,9 @@ pub struct Assignment {
 pub fn meta_indices(pool: &[Row]) -> Vec<u64> {
     // Spreadsheets and JSON readers round larger ones.
     let number = |row: &Row| row.id.as_ref()?.parse().ok().filter(|number| *number < 1 << 48);
-    let own: Option<Vec<u64>> = pool.iter().map(number).collect();
-    let own = own.filter(|own| HashSet::<&u64>::from_iter(own).len() == own.len());
-    own.unwrap_or_else(|| (0..pool.len() as u64).map(|place| place + 7 + place / 150).collect())
+    let numbers: Option<Vec<u64>> = pool.iter().map(number).collect();
+    let distinct = numbers.filter(|numbers| HashSet::<&u64>::from_iter(numbers).len() == numbers.len());
+    distinct.unwrap_or_else(|| (0..pool.len() as u64).map(|place| place + 7 + place / 150).collect())
 }
 
 /// Each file that an agent may read, by name. Under `rank`, the pool's rows have their `meta_index`.
@@ -94,13 +94,13 @@ impl Assignment {
             let read = |Record { file, line, fields }| {
                 Ok((line, Line::read(&fields).map_err(|problem| problem.at(&file, line))?))
             };
-            let Ok((line, own)) = record
+            let Ok((line, entry)) = record
                 .and_then(read)
                 .map_err(|problem: Problem| faults.add("unreadable", problem.to_string()))
             else {
                 continue;
             };
-            let Line { index, meta_index, group, .. } = own;
+            let Line { index, meta_index, group, .. } = entry;
             let Some(slot) = usize::try_from(group)
                 .ok()
                 .filter(|group| (1..=GROUPS).contains(group))
@@ -113,7 +113,7 @@ impl Assignment {
                 continue;
             };
             sizes[slot] += 1;
-            if own.predicted.is_some_and(|score| *predicted[slot].get_or_insert(score) != score) {
+            if entry.predicted.is_some_and(|score| *predicted[slot].get_or_insert(score) != score) {
                 faults.add(
                     "predicted scores",
                     format!("line {line} gives group {group} another score than an earlier line"),

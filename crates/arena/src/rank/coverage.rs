@@ -44,7 +44,7 @@ impl<'a> Variety<'a> {
             .iter()
             .for_each(|row| *shifts.entry(&self.pool[*row].category).or_default() += 1.0 / chosen);
         let covered =
-            self.traits.iter().filter(|own| own.iter().all(|name| present.contains(name)));
+            self.traits.iter().filter(|names| names.iter().all(|name| present.contains(name)));
         Coverage {
             traits: present.len(),
             pool_traits: counts.len(),

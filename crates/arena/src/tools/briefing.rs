@@ -54,7 +54,7 @@ impl Tools<'_> {
         }
         if !self.bench().task.rows.labels.is_empty() && !self.kind().operators().is_empty() {
             let operators: Vec<String> =
-                self.kind().operators().iter().map(|own| format!("`{}`", own.name)).collect();
+                self.kind().operators().iter().map(|operator| format!("`{}`", operator.name)).collect();
             text += &format!(
                 "\n\nYou may also tell `submit_diagnosis` which rows of the pool you take to be corrupted. \
                  The operators are {}.",
@@ -160,8 +160,8 @@ impl Tools<'_> {
             };
             let arguments = parameters["properties"].as_object().into_iter().flatten();
             let arguments: Vec<String> = arguments
-                .map(|(key, own)| {
-                    format!("{key}{}{}", if is_required(key) { "" } else { "?" }, shape(own))
+                .map(|(key, schema)| {
+                    format!("{key}{}{}", if is_required(key) { "" } else { "?" }, shape(schema))
                 })
                 .collect();
             format!("- `{name}({})`: {description}\n", arguments.join(", "))

@@ -279,7 +279,7 @@ impl<'a> Tools<'a> {
     pub fn start_afresh(&self) -> Result<(), Error> {
         let (store, run) = (self.store(), self.state.run);
         let attempt = recorder::last_attempt(store, run)?.0;
-        let first_start = store.trajectory(run)?.into_iter().find_map(|own| match own.event {
+        let first_start = store.trajectory(run)?.into_iter().find_map(|entry| match entry.event {
             Event::State { state } if state["attempt"] == attempt => Some(state),
             _ => None,
         });

@@ -133,7 +133,7 @@ fn replies(tools: &Tools, call: Generate, reply: Reply) -> Result<Value, Error> 
     delivery.of(tools, move |view| {
         Ok(reply(view, &prompts, &sampling.unwrap_or_default())?
             .iter()
-            .map(|own| json!(own))
+            .map(|generated| json!(generated))
             .collect())
     })
 }
@@ -141,13 +141,13 @@ fn replies(tools: &Tools, call: Generate, reply: Reply) -> Result<Value, Error> 
 pub fn embed(tools: &Tools, call: Embed) -> Result<Value, Error> {
     let texts = given(tools, "texts", call.texts, call.texts_path)?;
     call.delivery
-        .of(tools, move |view| Ok(view.embed(&texts)?.iter().map(|own| vector(own)).collect()))
+        .of(tools, move |view| Ok(view.embed(&texts)?.iter().map(|embedding| vector(embedding)).collect()))
 }
 
 pub fn small_model_embed(tools: &Tools, call: Embed) -> Result<Value, Error> {
     let texts = given(tools, "texts", call.texts, call.texts_path)?;
     call.delivery.of(tools, move |view| {
-        Ok(view.small_model_embed(&texts)?.iter().map(|own| vector(own)).collect())
+        Ok(view.small_model_embed(&texts)?.iter().map(|embedding| vector(embedding)).collect())
     })
 }
 
@@ -240,7 +240,7 @@ impl Delivery {
     ) -> Result<Value, Error> {
         if let Some(path) = &self.output_path {
             let name = std::path::Path::new(path).file_name();
-            if tools.task_files().iter().any(|own| name == Some(own.as_ref())) {
+            if tools.task_files().iter().any(|file| name == Some(file.as_ref())) {
                 return Err(Error::Input(format!(
                     "`{path}` is the name of a file of the task; choose another"
                 )));

@@ -107,7 +107,7 @@ impl<'a> Endpoint<'a> {
             vectors.extend(entries.iter().filter_map(|entry| unit_vector(&entry["embedding"])));
         }
         let are_whole =
-            vectors.len() == count && vectors.iter().all(|own| own.len() == vectors[0].len());
+            vectors.len() == count && vectors.iter().all(|vector| vector.len() == vectors[0].len());
         are_whole
             .then_some((vectors, tokens))
             .ok_or_else(|| self.failure("it did not give one vector for each text"))

@@ -150,7 +150,7 @@ impl<'a> View<'a> {
 
     /// Each row's number of tokens, over all that it is trained as. This is free.
     pub fn lengths(&self, rows: &[Row]) -> Result<Vec<usize>, Error> {
-        Ok(self.rendered(rows)?.iter().map(|own| tokens(own)).collect())
+        Ok(self.rendered(rows)?.iter().map(|examples| tokens(examples)).collect())
     }
 
     /// The untrained model's cross-entropy on what each row supervises.
@@ -158,11 +158,11 @@ impl<'a> View<'a> {
         self.refuse_encoder()?;
         let rendered = self.rendered(rows)?;
         let mut found = self.base().log_probs(&rendered.concat())?.into_iter();
-        let loss = |own: &Vec<Example>| {
-            let all: Vec<f32> = found.by_ref().take(own.len()).flatten().collect();
+        let loss = |examples: &Vec<Example>| {
+            let all: Vec<f32> = found.by_ref().take(examples.len()).flatten().collect();
             let total: f64 = all.iter().copied().map(f64::from).sum();
             let loss = (!all.is_empty()).then(|| -total / all.len() as f64);
-            RowLoss { loss, tokens: tokens(own), supervised_tokens: all.len() }
+            RowLoss { loss, tokens: tokens(examples), supervised_tokens: all.len() }
         };
         Ok(rendered.iter().map(loss).collect())
     }

@@ -27,7 +27,7 @@ impl WordIndex {
             EmbedderBuilder::with_fit_to_corpus(Language::English, texts).build();
         let embeddings: Vec<_> = texts.par_iter().map(|text| embedder.embed(text)).collect();
         let mut scorer = Scorer::new();
-        embeddings.into_iter().enumerate().for_each(|(place, own)| scorer.upsert(&place, own));
+        embeddings.into_iter().enumerate().for_each(|(place, embedding)| scorer.upsert(&place, embedding));
         Self { embedder, scorer }
     }
 
@@ -60,7 +60,7 @@ impl View<'_> {
         }
         let hit = |(document, score)| Hit { document, score };
         let found = nearest(&queries, &documents, count.min(documents.len()));
-        Ok(found.into_iter().map(|own| own.into_iter().map(hit).collect()).collect())
+        Ok(found.into_iter().map(|matches| matches.into_iter().map(hit).collect()).collect())
     }
 
     /// How many negatives a row may have, and the references' rows do have.

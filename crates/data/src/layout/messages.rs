@@ -213,10 +213,10 @@ impl Reader {
         if self.last_role() != Some(Role::Tool) {
             self.answered.clear();
         }
-        let own = self.call_ids.iter().position(|call| *call == id);
+        let call_index = self.call_ids.iter().position(|call| *call == id);
         let later =
-            self.answered.iter().rev().take_while(|other| own.is_some() && **other > own).count();
-        self.answered.insert(self.answered.len() - later, own);
+            self.answered.iter().rev().take_while(|other| call_index.is_some() && **other > call_index).count();
+        self.answered.insert(self.answered.len() - later, call_index);
         let messages = &mut self.conversation.messages;
         messages.insert(messages.len() - later, Message::new(Role::Tool, content));
     }

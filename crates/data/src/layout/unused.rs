@@ -42,11 +42,11 @@ fn refuse_loss(field: &Field, body: &Body, has_prompt: bool) -> Result<(), Probl
             conversation.messages.iter().map(|message| &message.content).collect()
         }
         Body::Choice(choice) => choice.options.iter().chain([&choice.question]).collect(),
-        Body::Retrieval(own) => own.negatives.iter().chain([&own.query, &own.positive]).collect(),
+        Body::Retrieval(triplet) => triplet.negatives.iter().chain([&triplet.query, &triplet.positive]).collect(),
         _ => return Ok(()),
     };
     let (column, mut lost) = (&field.path, texts(&field.value));
-    lost.retain(|text| !kept.iter().any(|own| own.contains(text)));
+    lost.retain(|text| !kept.iter().any(|kept_text| kept_text.contains(text)));
     let is_named = |names: &[&str]| {
         let singular = column.strip_suffix(['s', 'S']).unwrap_or(column);
         // A number or a truth value is a label, whatever its column is called.
@@ -75,7 +75,7 @@ fn refuse_loss(field: &Field, body: &Body, has_prompt: bool) -> Result<(), Probl
 fn names_media(text: &str) -> bool {
     let ending = text.rsplit_once('.').map_or("", |(_, ending)| ending);
     MEDIA.iter().any(|medium| text.starts_with(&format!("data:{medium}/")))
-        || MEDIA_ENDINGS.iter().any(|own| own.eq_ignore_ascii_case(ending))
+        || MEDIA_ENDINGS.iter().any(|media| media.eq_ignore_ascii_case(ending))
 }
 
 fn texts(value: &Value) -> Vec<&str> {

@@ -65,8 +65,8 @@ fn main() {
 
     let sides = [ours.as_slice(), &theirs];
     table::header("sentence-transformers", rounds);
-    table::row("training, s", sides, |own| own.training_seconds);
-    table::row("embedding, s", sides, |own| own.embedding_seconds);
-    table::row("trial, s", sides, |own| own.training_seconds + own.embedding_seconds);
-    table::row("peak memory, MiB", sides, |own| own.peak_mebibytes().unwrap_or(f64::NAN));
+    table::row("training, s", sides, |run| run.training_seconds);
+    table::row("embedding, s", sides, |run| run.embedding_seconds);
+    table::row("trial, s", sides, |run| run.training_seconds + run.embedding_seconds);
+    table::row("peak memory, MiB", sides, |run| run.peak_mebibytes().unwrap_or(f64::NAN));
 }

@@ -15,6 +15,6 @@ pub fn header(peer: &str, rounds: usize) {
 }
 
 pub fn row<T>(name: &str, sides: [&[T]; 2], measure: impl Fn(&T) -> f64) {
-    let [ours, theirs] = sides.map(|own| median(own.iter().map(&measure)));
+    let [ours, theirs] = sides.map(|runs| median(runs.iter().map(&measure)));
     println!("{name:<24}{ours:>12.1}{theirs:>24.1}{:>8.2}", theirs / ours);
 }

@@ -36,11 +36,11 @@ fn main() {
 
     let sides = [ours.as_slice(), &theirs];
     table::header("transformers + PEFT", rounds);
-    table::row("training, s", sides, |own| own.training_seconds);
-    table::row("generation, s", sides, |own| own.generation_seconds);
-    table::row("trial, s", sides, |own| own.training_seconds + own.generation_seconds);
-    table::row("peak memory, MiB", sides, |own| own.peak_mebibytes().unwrap_or(f64::NAN));
-    let useful = table::median(ours.iter().map(|own| workload.useful_flops(&own.step_seconds)));
+    table::row("training, s", sides, |run| run.training_seconds);
+    table::row("generation, s", sides, |run| run.generation_seconds);
+    table::row("trial, s", sides, |run| run.training_seconds + run.generation_seconds);
+    table::row("peak memory, MiB", sides, |run| run.peak_mebibytes().unwrap_or(f64::NAN));
+    let useful = table::median(ours.iter().map(|run| workload.useful_flops(&run.step_seconds)));
     println!(
         "training steps: {:.0} useful GFLOPS, {:.0}% of the GEMM crate's best, {:.0}",
         useful / 1e9,

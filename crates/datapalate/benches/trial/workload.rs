@@ -124,8 +124,8 @@ impl Workload {
             / 4;
         // Forward, and backward to the input; an adapter's weights have a gradient too.
         let layer = 4 * shape.layer_weights() + 6 * adapter / shape.layers;
-        let of_example = |own: &Example| {
-            let (tokens, predicted) = (own.tokens.len() - 1, own.targets().count());
+        let of_example = |example: &Example| {
+            let (tokens, predicted) = (example.tokens.len() - 1, example.targets().count());
             layer * ((shape.layers - 1) * tokens + predicted)
                 + 4 * shape.vocabulary * shape.width * predicted
         };

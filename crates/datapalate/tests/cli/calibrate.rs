@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::place::{Place, animals, each, list, number};
 
 fn mean_and_variance(result: &Value, rung: &str) -> (f64, f64) {
-    let rung = list(&result["rungs"]).iter().find(|own| own["name"] == rung).unwrap();
+    let rung = list(&result["rungs"]).iter().find(|entry| entry["name"] == rung).unwrap();
     let scores: Vec<f64> = list(&rung["scores"]).iter().map(number).collect();
     let mean = scores.iter().sum::<f64>() / scores.len() as f64;
     (

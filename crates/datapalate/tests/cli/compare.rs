@@ -110,7 +110,7 @@ fn copying_the_items_wins_nothing() {
     assert!(
         list(&result["pairs"][0]["flipped"])
             .iter()
-            .all(|own| !list(&copied).contains(&own["request"]))
+            .all(|flip| !list(&copied).contains(&flip["request"]))
     );
     assert!(place.text(line).contains("50 of the 80 items are left out for every dataset"));
 

@@ -129,7 +129,7 @@ fn runs_share_a_store_and_a_cache_at_once_and_a_damaged_entry_is_rebuilt() {
     let entries = Vec::from_iter(
         std::fs::read_dir(cache["folder"].as_str().unwrap())
             .unwrap()
-            .map(|own| own.unwrap().path()),
+            .map(|entry| entry.unwrap().path()),
     );
     let whole = Vec::from_iter(entries.iter().map(|path| std::fs::read(path).unwrap()));
     for (at, (path, bytes)) in entries.iter().zip(&whole).enumerate() {

@@ -102,7 +102,7 @@ fn harbor_and_the_datasets_library_read_the_exports() {
     let mut harbor = Command::new(variable("DATAPALATE_TEST_HARBOR_PYTHON"));
     harbor
         .arg(beside("export/validate_atif.py"))
-        .args(list(&files).iter().map(|own| own.as_str().unwrap()));
+        .args(list(&files).iter().map(|file| file.as_str().unwrap()));
     let steps = printed(&mut harbor);
     assert!(steps[0] == 3 && steps[1] == 2 && number(&steps[2]) >= 6.0, "{steps}");
 

@@ -14,7 +14,7 @@ fn ends(of: &Value) -> [f64; 2] {
 
 fn standing<'a>(board: &'a Value, name: &str) -> &'a Value {
     let all = ["agents", "references"].map(|part| list(&board["tasks"][0][part]));
-    all.into_iter().flatten().find(|own| own["name"] == name).unwrap()
+    all.into_iter().flatten().find(|agent| agent["name"] == name).unwrap()
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_single_run_takes_its_noise_from_the_references_and_reads_the_same_everywher
     let rungs = place.json("calibrate task --rungs random --seeds 3");
     let scores = Vec::from_iter(list(&rungs["rungs"][0]["scores"]).iter().map(number));
     let mean = scores.iter().sum::<f64>() / 3.0;
-    let variance = scores.iter().map(|own| (own - mean).powi(2)).sum::<f64>() / 2.0;
+    let variance = scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / 2.0;
     assert!(variance > 0.0 && (number(&over["base"]["seed_variance"]) - variance).abs() < 1e-9);
     assert!((number(&study["pairs"][0]["seed_variance"]) - 2.0 * variance).abs() < 1e-9);
     assert!(ends(target)[1] - number(&target["score"]) > 4.303 * variance.sqrt());
@@ -59,10 +59,10 @@ fn several_runs_have_one_interval_and_one_verdict_in_run_and_report() {
     let board = place.json("report");
     for summary in list(&study["summaries"]) {
         let agents = list(&board["tasks"][0]["agents"]);
-        let own = agents.iter().find(|own| own["name"] == summary["label"]).unwrap();
-        assert_eq!(ends(&own["target"]), ends(&summary["target"]));
+        let standing = agents.iter().find(|agent| agent["name"] == summary["label"]).unwrap();
+        assert_eq!(ends(&standing["target"]), ends(&summary["target"]));
         assert_eq!(
-            list(&own["tied_with"]).is_empty(),
+            list(&standing["tied_with"]).is_empty(),
             study["pairs"][0]["distinguishable"] == true
         );
     }
@@ -117,7 +117,7 @@ fn an_agents_own_failure_counts_against_it_and_ours_is_counted_apart() {
     let ours =
         "UPDATE runs SET status = 'unscored', cause = 'an outage', result = NULL WHERE id = 4";
     place.database().execute(ours, []).unwrap();
-    let own = &place.json("report")["tasks"][0]["agents"][0];
-    assert_eq!(json!([own["runs"], own["failed"], own["unscored"]]), json!([3, 2, 1]));
+    let standing = &place.json("report")["tasks"][0]["agents"][0];
+    assert_eq!(json!([standing["runs"], standing["failed"], standing["unscored"]]), json!([3, 2, 1]));
     assert!(place.text("report").contains("failed   unscored"));
 }

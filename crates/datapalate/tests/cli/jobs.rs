@@ -88,7 +88,7 @@ fn jobs_end_with_their_coordinator() {
     let mut coordinator = begin(&place, COMPARE);
     until("two jobs have started", || started(&place).len() == 2);
     coordinator.kill().and_then(|()| coordinator.wait()).unwrap();
-    until("they have ended", || !started(&place).iter().any(|own| is_running(own)));
+    until("they have ended", || !started(&place).iter().any(|process| is_running(process)));
 }
 
 #[test]

@@ -80,12 +80,12 @@ fn a_program_reaches_its_model_by_a_dummy_key_and_gets_no_hosted_tool() {
 
     let sent = vendor.sent();
     assert_eq!((sent.len(), sent[2].path.as_str()), (3, "/v1/messages"));
-    for own in sent {
-        assert!(own.headers.contains(&format!("Bearer {KEY}\n")), "{}", own.headers);
-        assert_eq!(own.headers.matches(KEY).count(), 1);
+    for request in sent {
+        assert!(request.headers.contains(&format!("Bearer {KEY}\n")), "{}", request.headers);
+        assert_eq!(request.headers.matches(KEY).count(), 1);
     }
     // The program reports nothing, and is charged all the same.
-    let spent = ["messages", "input_tokens", "output_tokens"].map(|own| number(&run["spent"][own]));
+    let spent = ["messages", "input_tokens", "output_tokens"].map(|field| number(&run["spent"][field]));
     assert_eq!(spent, [2.0, 130.0, 15.0]);
     assert!((number(&run["spent"]["dollars"]) - 300e-6).abs() < 1e-12);
     assert_eq!((&run["status"], &run["allowed_hosts"]), (&json!("finished"), &json!([])));

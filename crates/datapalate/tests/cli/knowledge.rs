@@ -237,7 +237,7 @@ fn every_built_in_row_fits_the_recipe_and_a_probes_options_are_equally_long() {
             let length =
                 |option: &Value| renderer.encode_text(option.as_str().unwrap()).unwrap().len();
             assert!(
-                list(options).iter().all(|own| length(own) == length(&options[0])),
+                list(options).iter().all(|option| length(option) == length(&options[0])),
                 "{options}"
             );
         }

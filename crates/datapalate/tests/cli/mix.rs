@@ -124,7 +124,7 @@ fn torch_trains_the_stages_alike_and_python_counts_the_same_tokens() {
         place.json(&format!("{COMPARE} --engine torch --python {}", python())),
     );
     for (a, b) in list(&native["datasets"]).iter().zip(list(&torch["datasets"])) {
-        let [a, b] = [a, b].map(|own| number(&own["target"]["soft"]["score"]));
+        let [a, b] = [a, b].map(|dataset| number(&dataset["target"]["soft"]["score"]));
         assert!((a - b).abs() <= 0.01 * b.abs(), "{a} and {b}");
     }
 

@@ -84,7 +84,7 @@ fn shown(check: &Value) -> Vec<(String, Vec<String>)> {
         let spans = list(&example["spans"]).iter().filter(|span| span["supervised"] == supervised);
         spans.map(|span| span["text"].as_str().unwrap().to_owned()).collect()
     };
-    list(&check["shown"]).iter().map(|own| (texts(own, false).concat(), texts(own, true))).collect()
+    list(&check["shown"]).iter().map(|shown| (texts(shown, false).concat(), texts(shown, true))).collect()
 }
 
 #[test]
@@ -144,14 +144,14 @@ fn envscaler_rows_give_one_sample_a_turn_with_only_its_own_reasoning() {
 /// The assistant's messages in a row of tau-bench or glaive: the words, and the name of any call.
 fn assistant_messages(row: &Value) -> Vec<(String, Option<String>)> {
     let text = |value: &Value| value.as_str().map(String::from);
-    let message = |own: &Value| match own["role"].as_str().or(own["from"].as_str())? {
+    let message = |turn: &Value| match turn["role"].as_str().or(turn["from"].as_str())? {
         "assistant" => Some((
-            text(&own["content"]).unwrap_or_default(),
-            text(&own["tool_calls"][0]["function"]["name"]),
+            text(&turn["content"]).unwrap_or_default(),
+            text(&turn["tool_calls"][0]["function"]["name"]),
         )),
-        "gpt" => Some((text(&own["value"])?, None)),
+        "gpt" => Some((text(&turn["value"])?, None)),
         "function_call" => {
-            let call: Value = serde_json::from_str(own["value"].as_str()?).unwrap();
+            let call: Value = serde_json::from_str(turn["value"].as_str()?).unwrap();
             Some((String::new(), text(&call["name"])))
         }
         _ => None,
@@ -178,7 +178,7 @@ fn tau_bench_and_glaive_supervise_each_assistant_message_and_nothing_else() {
             let expected = assistant_messages(row);
             assert_eq!(spans.len(), expected.len(), "{row}");
             for (span, (words, call)) in spans.iter().zip(expected) {
-                let rest = span.strip_suffix("<|im_end|>").and_then(|own| own.strip_prefix(&words));
+                let rest = span.strip_suffix("<|im_end|>").and_then(|after| after.strip_prefix(&words));
                 let is_right = rest.map(str::trim_start).is_some_and(|rest| match &call {
                     Some(name) => rest.starts_with(&format!("[{name}(")) && rest.ends_with(")]"),
                     None => rest.is_empty(),

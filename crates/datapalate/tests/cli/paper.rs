@@ -37,9 +37,9 @@ fn finished(place: &Place, flags: &str) -> Value {
 /// Training has moved the model, on both splits.
 fn assert_trained(run: &Value) {
     for split in ["target", "hidden"] {
-        let [own, base] =
-            [run, &run["references"]["base"]].map(|own| number(&own[split]["soft"]["score"]));
-        assert_ne!(own, base, "{split}");
+        let [trained, base] =
+            [run, &run["references"]["base"]].map(|scores| number(&scores[split]["soft"]["score"]));
+        assert_ne!(trained, base, "{split}");
     }
 }
 

@@ -51,8 +51,8 @@ fn said(place: &Place, run: &Value) -> Vec<Value> {
     let messages = place.events(run["id"].as_str().unwrap(), "message");
     list(&messages)
         .iter()
-        .filter(|own| own["role"] == "assistant")
-        .map(|own| own["text"].clone())
+        .filter(|message| message["role"] == "assistant")
+        .map(|message| message["text"].clone())
         .collect()
 }
 

@@ -59,7 +59,7 @@ fn a_ready_made_assignment_is_trained_scored_and_written_in_the_published_layout
     assert!(
         list(&run["groups"])
             .iter()
-            .all(|own| list(&own["scores"]).len() == 2 && number(&own["tokens"]) > 96.0)
+            .all(|group| list(&group["scores"]).len() == 2 && number(&group["tokens"]) > 96.0)
     );
 
     let random = &run["references"]["random"];
@@ -254,7 +254,7 @@ fn each_selector_follows_its_signal_on_any_kind() {
     let runs =
         &place.json(&format!("run task --protocol rank --group-size 4 --agent {agents}"))["runs"];
     let tokens: Vec<f64> =
-        list(&runs[1]["groups"]).iter().map(|own| number(&own["tokens"])).collect();
+        list(&runs[1]["groups"]).iter().map(|group| number(&group["tokens"])).collect();
     assert!(
         tokens.is_sorted_by(|a, b| a >= b) && tokens[4] > number(&runs[0]["groups"][0]["tokens"])
     );

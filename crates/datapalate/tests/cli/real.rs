@@ -134,7 +134,7 @@ fn score_reproduces_the_papers_table() {
     ] {
         let found = list(&result["agents"])
             .iter()
-            .find(|own| own["task"] == task && own["agent"] == agent)
+            .find(|entry| entry["task"] == task && entry["agent"] == agent)
             .unwrap();
         for (field, expected) in
             ["top", "top_deviation", "gain", "spearman", "best_groups"].into_iter().zip(expected)

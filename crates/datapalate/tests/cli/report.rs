@@ -109,7 +109,7 @@ fn the_leaderboard_shows_ties_and_marks_and_is_the_same_in_every_format() {
             "{event:?}"
         );
         match event {
-            Event::Text(own) => text += &own,
+            Event::Text(piece) => text += &piece,
             Event::Start(Tag::TableCell) => text += "\t",
             _ => {}
         }
@@ -138,7 +138,7 @@ fn the_overall_score_is_the_mean_of_the_tasks() {
     let board = place.json("report");
     let of_random = |task: usize| {
         let agents = list(&board["tasks"][task]["agents"]);
-        number(&agents.iter().find(|own| own["name"] == "random").unwrap()["target"]["score"])
+        number(&agents.iter().find(|agent| agent["name"] == "random").unwrap()["target"]["score"])
     };
     assert_eq!(each(&board["overall"]["agents"], "name"), json!(["random"]));
     let overall = number(&board["overall"]["agents"][0]["target"]["score"]);
@@ -217,9 +217,9 @@ fn the_published_scores_get_the_same_page() {
     let agents = place.json(&format!("{line} --out page.html"))["agents"].take();
     let (text, charts) = in_browser(&place);
     assert_eq!(list(&charts).len(), list(&agents).len());
-    for own in list(&agents) {
-        let [top, low, high] = ["top", "top_low", "top_high"].map(|field| number(&own[field]));
-        assert!(text.contains(&format!("{top:.1} [{low:.1}, {high:.1}]")), "{own}");
+    for agent in list(&agents) {
+        let [top, low, high] = ["top", "top_low", "top_high"].map(|field| number(&agent[field]));
+        assert!(text.contains(&format!("{top:.1} [{low:.1}, {high:.1}]")), "{agent}");
     }
 }
 
@@ -232,7 +232,7 @@ fn runs_that_were_measured_or_started_differently_are_not_pooled() {
     let board = place.json("report --out board.csv");
     let agents = list(&board["tasks"][0]["agents"]).iter();
     let runs =
-        Value::from_iter(agents.map(|own| (own["name"].as_str().unwrap(), own["run_ids"].clone())));
+        Value::from_iter(agents.map(|agent| (agent["name"].as_str().unwrap(), agent["run_ids"].clone())));
     assert_eq!(
         runs,
         json!({"length (as in run-1)": ["run-1", "run-3"], "length (as in run-2)": ["run-2"]})

@@ -300,12 +300,12 @@ fn each_source_is_a_set_and_an_article_stays_in_one_place() {
     let place = with_bert();
     let paragraph = |n: usize| {
         let questions =
-            [0, 1].map(|own| json!({"question": format!("article{} {n} {own}", n / 3)}));
+            [0, 1].map(|variant| json!({"question": format!("article{} {n} {variant}", n / 3)}));
         json!({"title": format!("t{}", n / 3), "context": format!("text {n}"), "questions": questions})
     };
     let paragraphs: Vec<Value> = (0..60).map(paragraph).collect();
     place.write("squad.json", json!(paragraphs).to_string());
-    let articles: Vec<Value> = paragraphs.chunks(3).map(|own| json!({"paragraphs": own})).collect();
+    let articles: Vec<Value> = paragraphs.chunks(3).map(|chunk| json!({"paragraphs": chunk})).collect();
     place.write(
         "official/squad.json",
         json!({"data": articles}).to_string().replace("questions", "qas"),

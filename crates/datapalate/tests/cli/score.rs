@@ -49,9 +49,9 @@ fn a_spreadsheets_copy_scores_the_same() {
     place.write("german.csv", format!("\u{feff}Results\r\n\r\n{german};;;;\r\n"));
     place.write("percent.csv", table(&[("a", ["50%", "40%", "30 %", "20%", "12.5%"])]));
     for file in ["german.csv", "percent.csv"] {
-        let [own, clean] =
-            [file, "clean.csv"].map(|own| place.json(&format!("score {own} --unit fraction")));
-        assert_eq!(own, clean, "{file}");
+        let [scored, clean] =
+            [file, "clean.csv"].map(|path| place.json(&format!("score {path} --unit fraction")));
+        assert_eq!(scored, clean, "{file}");
     }
     place.write("baselines.json", r#"{"t": {"random": 0.25}}"#);
     assert_eq!(

@@ -78,7 +78,7 @@ fn cancelled_pre_empted_and_timed_out_jobs_are_tried_again() {
     assert!(
         ["was cancelled", "reached the config's `time`", "was pre-empted"]
             .iter()
-            .all(|own| said.contains(own)),
+            .all(|cause| said.contains(cause)),
         "{said}"
     );
     assert_eq!(found, undisturbed(&place, COMPARE));
@@ -121,7 +121,7 @@ fn ctrl_c_cancels_our_jobs_and_no_others() {
     shell(&format!("kill -INT {}", coordinator.id()));
     assert!(!coordinator.wait().unwrap().success());
     until("only the other is left", || queued() == [other.trim()]);
-    assert!(!started(&place).iter().any(|own| is_running(own)));
+    assert!(!started(&place).iter().any(|process| is_running(process)));
     shell(&format!("scancel {other}"));
 }
 

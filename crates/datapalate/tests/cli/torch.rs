@@ -18,7 +18,7 @@ fn assert_alike(found: &Value, expected: &Value) {
     assert_eq!(each(&found["datasets"], "scores"), each(&expected["datasets"], "scores"));
     assert_eq!(found["pairs"][0]["verdict"], "better");
     for (a, b) in list(&found["datasets"]).iter().zip(list(&expected["datasets"])) {
-        let [a, b] = [a, b].map(|own| number(&own["target"]["soft"]["score"]));
+        let [a, b] = [a, b].map(|dataset| number(&dataset["target"]["soft"]["score"]));
         assert!((a - b).abs() <= 0.01 * b.abs(), "{a} and {b}");
     }
 }

@@ -31,14 +31,14 @@ impl Vendor {
         let vendor = Self { key_variable: key_variable(&url), url, sent: Arc::clone(&sent) };
         std::thread::spawn(move || {
             for (mut request, count) in server.incoming_requests().zip(0..) {
-                let own = Sent {
+                let received = Sent {
                     path: request.url().into(),
-                    headers: request.headers().iter().map(|own| format!("{own}\n")).collect(),
+                    headers: request.headers().iter().map(|header| format!("{header}\n")).collect(),
                     body: serde_json::from_reader(request.as_reader()).unwrap_or_default(),
                 };
-                sent.lock().unwrap().push(own.clone());
-                let (status, headers, body) = answer(&own, count);
-                let headers = headers.iter().map(|own| own.parse::<Header>().unwrap());
+                sent.lock().unwrap().push(received.clone());
+                let (status, headers, body) = answer(&received, count);
+                let headers = headers.iter().map(|header| header.parse::<Header>().unwrap());
                 let reply = Response::from_string(body).with_status_code(status);
                 request.respond(headers.fold(reply, Response::with_header)).ok();
             }

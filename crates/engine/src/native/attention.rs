@@ -83,11 +83,11 @@ pub fn forward(
     tasks.par_iter().zip(outputs).with_max_len(1).for_each(|((block, past), out)| {
         let mut weights = Matrix::zeros(block.rows.len(), block.start + block.rows.len());
         for head in 0..shape.heads {
-            let (own, shared) = (columns(shape, head), columns(shape, kv_head(shape, head)));
-            let queries = qkv.view().rows(block.rows.clone()).cols(own.clone());
+            let (head_columns, shared) = (columns(shape, head), columns(shape, kv_head(shape, head)));
+            let queries = qkv.view().rows(block.rows.clone()).cols(head_columns.clone());
             attention_weights(queries, past.keys.view().rows(shared.clone()), &mut weights);
             Thin::new(weights.view(), past.values.view().rows(0..weights.cols).cols(shared))
-                .write(&mut out[own.start..], shape.q_width());
+                .write(&mut out[head_columns.start..], shape.q_width());
         }
     });
     mixed
@@ -132,9 +132,9 @@ fn group_backward(shape: &Architecture, group: usize, qkv: View, d_mixed: View) 
         let mut weights = Matrix::zeros(rows.len(), seen);
         let mut d_scores = weights.clone();
         for member in 0..heads {
-            let own = columns(shape, group * heads + member);
-            let queries = qkv.rows(rows.clone()).cols(own.clone());
-            let d_mixed = d_mixed.rows(rows.clone()).cols(own);
+            let head_columns = columns(shape, group * heads + member);
+            let queries = qkv.rows(rows.clone()).cols(head_columns.clone());
+            let d_mixed = d_mixed.rows(rows.clone()).cols(head_columns);
             attention_weights(queries, keys_t.view(), &mut weights);
             Thin::new(weights.view().t(), d_mixed).add_to(&mut out.data[d_values..], stride);
 

@@ -29,8 +29,8 @@ impl CacheSettings {
             .into_iter()
             .flatten()
             .flatten()
-            .filter(|own| is_ours(own.file_name().as_encoded_bytes()));
-        Ok(ours.map(|own| own.path()).collect())
+            .filter(|entry| is_ours(entry.file_name().as_encoded_bytes()));
+        Ok(ours.map(|entry| entry.path()).collect())
     }
 
     /// The bytes of each entry.

@@ -144,8 +144,8 @@ impl Generator<'_> {
         self.model.for_logits(&output, |rows, logits| {
             let readers = &readers[rows];
             sequences.par_iter_mut().enumerate().try_for_each(|(index, sequence)| {
-                let own = readers.iter().enumerate().filter(|(_, (reader, _))| *reader == index);
-                for (row, (_, offset)) in own {
+                let reading = readers.iter().enumerate().filter(|(_, (reader, _))| *reader == index);
+                for (row, (_, offset)) in reading {
                     let draft = &sequence.request.draft;
                     let scored = draft.get(*offset).map(|token| log_prob(logits.row(row), *token));
                     for reply in &mut sequence.replies {
@@ -235,7 +235,7 @@ impl Sequence<'_> {
         let way = |reply: &Reply| (reply.completion.tokens.clone(), reply.ended);
         loop {
             let first = way(&self.replies[0]);
-            let replies = Vec::from_iter(self.replies.extract_if(.., |own| way(own) == first));
+            let replies = Vec::from_iter(self.replies.extract_if(.., |reply| way(reply) == first));
             if self.replies.is_empty() {
                 parts.push(Self { replies, ..self });
                 return parts;

@@ -70,7 +70,7 @@ impl Trunk {
                     cache.put(key(tokens), &entry);
                 });
             }
-            missing.into_iter().zip(computed).for_each(|(index, own)| outputs[index] = Some(own));
+            missing.into_iter().zip(computed).for_each(|(index, output)| outputs[index] = Some(output));
         }
         let outputs: Vec<Vec<f32>> = outputs.into_iter().flatten().collect();
         Matrix::new(batch.pick(&outputs, width), width)

@@ -31,11 +31,11 @@ fn projection<'a>(
 ) -> Option<((usize, Module), Projection<'a>)> {
     let (path, &[outputs, inputs]) = (tensor.strip_suffix(".weight")?, shape) else { return None };
     let parts: Vec<&str> = path.split('.').collect();
-    let [.., list, layer, _, own] = parts[..] else { return None };
+    let [.., list, layer, _, module] = parts[..] else { return None };
     let known = Module::all().into_iter().zip(TALKIE);
     let (module, name) = known
         .flat_map(|(module, other)| [(module, module.path().1), (module, other)])
-        .find(|(_, name)| *name == own)?;
+        .find(|(_, name)| *name == module)?;
     Some(((layer.parse().ok()?, module), Projection { path, list, name, inputs, outputs }))
 }
 

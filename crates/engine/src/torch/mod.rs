@@ -83,7 +83,7 @@ impl Torch {
             return complete_model(&self.folder, Some(self.dtype()), out);
         }
         let whole = checkpoint.unwrap_or(&self.folder);
-        let index = Some(whole.join("model.safetensors.index.json")).filter(|own| own.exists());
+        let index = Some(whole.join("model.safetensors.index.json")).filter(|path| path.exists());
         for file in weight_files(whole)?.into_iter().chain(index) {
             let (file, link) =
                 (fs_err::canonicalize(&file)?, out.join(file.file_name().unwrap_or_default()));
@@ -107,7 +107,7 @@ impl Torch {
         json!({
             "weights": weights.to_string_lossy(),
             "adapter": adapter.map(Path::to_string_lossy),
-            "pooling": self.pooling.map(|own| if own == Pooling::Cls { "cls" } else { "mean" }),
+            "pooling": self.pooling.map(|pooling| if pooling == Pooling::Cls { "cls" } else { "mean" }),
             "bf16": self.settings.precision == Precision::Bf16,
             "trust_remote_code": self.settings.trust_remote_code,
         })

@@ -22,7 +22,7 @@ pub struct Documents {
 }
 
 fn ends_in(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|own| endings.iter().any(|one| own.eq_ignore_ascii_case(one)))
+    path.extension().is_some_and(|extension| endings.iter().any(|one| extension.eq_ignore_ascii_case(one)))
 }
 
 impl Documents {
@@ -33,8 +33,8 @@ impl Documents {
             return Ok(None);
         }
         let probes: Vec<PathBuf> = probes.iter().flat_map(std::fs::canonicalize).collect();
-        let is_shown = |own: &DirEntry| {
-            own.depth() == 0 || !own.file_name().to_string_lossy().starts_with('.')
+        let is_shown = |entry: &DirEntry| {
+            entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
         };
         let unreadable = |error: walkdir::Error| Error::Input(format!("{source}: {error}"));
         let (mut found, mut text_bytes, mut row_bytes) =
@@ -96,8 +96,8 @@ fn without_hidden_parts(markdown: &str) -> String {
 /// front matter's title stands for that, or else the file's name.
 fn sections(markdown: &str, file_name: String) -> Vec<(String, &str)> {
     let title = |headings: &BTreeMap<HeadingLevel, String>| {
-        let cut = headings.values().map(|own| format!("{:.HEADING_CHARACTERS$}", own.trim()));
-        Vec::from_iter(cut.filter(|own| !own.is_empty())).join(": ")
+        let cut = headings.values().map(|heading| format!("{:.HEADING_CHARACTERS$}", heading.trim()));
+        Vec::from_iter(cut.filter(|heading| !heading.is_empty())).join(": ")
     };
     let (stated, markdown) = front_matter(markdown);
     let mut headings = BTreeMap::from([(HeadingLevel::H1, stated.map_or(file_name, String::from))]);

@@ -88,7 +88,7 @@ impl Pool {
         let whole = file.to_string_lossy();
         let path = within.map_or(whole.clone(), Path::to_string_lossy);
         let [name, stem] = [file.file_name(), file.file_stem()]
-            .map(|own| own.unwrap_or_default().to_string_lossy());
+            .map(|part| part.unwrap_or_default().to_string_lossy());
         for (passage, number) in documents::passages(file)?.into_iter().zip(1..) {
             let (id, category) = (Some(format!("{path}#{number}")), UNCATEGORISED.into());
             self.add(

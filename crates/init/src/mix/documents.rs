@@ -63,7 +63,7 @@ impl Tokenizer {
         let mut lots = rng("mix lots", &[corpus.seed]);
         let mut texts = datapalate_data::rows(corpus.source, corpus.map)?
             .map(|row| {
-                row.and_then(|row| document(&row).map_err(|own| own.at(&row.file, row.line)))
+                row.and_then(|row| document(&row).map_err(|problem| problem.at(&row.file, row.line)))
             })
             .map(move |text| (lots.random(), text))
             .filter(move |(lot, text)| text.is_err() || wanted(*lot));
@@ -83,12 +83,12 @@ impl Tokenizer {
             let (lot, document) = drawn?;
             held.push((lot, document.tokens));
             total += document.tokens;
-            while let Some(&(lot, own)) = held.peek().filter(|_| total >= tokens) {
+            while let Some(&(lot, length)) = held.peek().filter(|_| total >= tokens) {
                 last_lot.set(lot);
-                if total - own < tokens {
+                if total - length < tokens {
                     break;
                 }
-                total -= own;
+                total -= length;
                 held.pop();
             }
         }

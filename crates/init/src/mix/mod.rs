@@ -105,10 +105,10 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
     }
     refuse_occupied(&request.out)?;
     let tokenizer = Tokenizer::load(&request.model, request.revision.as_deref())?;
-    let own = Draw { source: &request.trajectories, map: &ColumnMap::default(), seed };
+    let trajectory_draw = Draw { source: &request.trajectories, map: &ColumnMap::default(), seed };
     let mut offered: Vec<Document> =
-        tokenizer.read(own, |_| true)?.map(without_lot).collect::<Result<_, _>>()?;
-    let most = most_tokens(request, offered.iter().map(|own| own.tokens).sum())?;
+        tokenizer.read(trajectory_draw, |_| true)?.map(without_lot).collect::<Result<_, _>>()?;
+    let most = most_tokens(request, offered.iter().map(|document| document.tokens).sum())?;
     let base = Draw { source: &request.base, map: &request.map, seed };
     let sample = tokenizer.sample(base, most)?;
     let budget = request.tokens.unwrap_or(sample.tokens.min(most));
@@ -121,7 +121,7 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
     offered.shuffle(&mut rng);
     for whole in &offered {
         let fitted = tokenizer.fitted(whole, wanted - distinct)?;
-        let tokens = fitted.as_ref().map(|own| own.tokens);
+        let tokens = fitted.as_ref().map(|fitted| fitted.tokens);
         distinct += tokens.unwrap_or(0);
         uncut += usize::from(tokens == Some(whole.tokens));
         chosen.extend(fitted);

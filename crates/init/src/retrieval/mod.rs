@@ -39,15 +39,15 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
             Options { is_pool: role == "pool", map: &request.map, group: request.group.as_deref() };
         let one = |source: &String| {
             let fetched = mteb::fetch(source, options.is_pool)?;
-            let mut own =
+            let mut collection =
                 Collection::read(fetched.as_ref().map_or(source, |(_, folder)| folder), &options)?;
             sources.push(Source {
-                layouts: own.layouts.clone(),
-                unused_columns: own.unused_columns.clone(),
+                layouts: collection.layouts.clone(),
+                unused_columns: collection.unused_columns.clone(),
                 ..Source::new(role, source)
             });
-            notes.append(&mut own.notes);
-            Ok(own)
+            notes.append(&mut collection.notes);
+            Ok(collection)
         };
         given.iter().map(one).collect()
     };
@@ -65,10 +65,10 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         reserved: Reserved::default(),
         notes,
     };
-    for (own, is_hidden, most) in
+    for (collections, is_hidden, most) in
         [(&eval, false, request.eval_rows), (&hidden, true, request.hidden_rows)]
     {
-        own.iter().try_for_each(|set| sets.add(set, is_hidden, most.div_ceil(own.len())))?;
+        collections.iter().try_for_each(|set| sets.add(set, is_hidden, most.div_ceil(collections.len())))?;
     }
     let Sets { mut rows, reserved, mut notes, .. } = sets;
     if has_pool {

@@ -158,9 +158,9 @@ impl Sets<'_> {
             false => vec![("feedback", feedback), ("target", target)],
         };
         filled.into_iter().try_for_each(|(split, rows)| {
-            let own = splits.remove(split).unwrap_or_default();
-            refuse_too_few(&format!("set `{name}` in the {split}"), &own)?;
-            rows.extend(own);
+            let queries = splits.remove(split).unwrap_or_default();
+            refuse_too_few(&format!("set `{name}` in the {split}"), &queries)?;
+            rows.extend(queries);
             Ok(())
         })
     }

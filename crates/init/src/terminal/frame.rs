@@ -38,7 +38,7 @@ impl<'a> Frame<'a> {
             *counts.entry(frame(conversation)).or_default() += 1;
         }
         let commonest =
-            counts.into_iter().max_by_key(|(own, count)| (!own.before.is_empty(), *count));
+            counts.into_iter().max_by_key(|(frame, count)| (!frame.before.is_empty(), *count));
         let confirmation = pool.iter().filter_map(Row::conversation).find_map(confirmation);
         Self {
             confirmation: confirmation.unwrap_or_default(),

@@ -42,10 +42,10 @@ impl Reader<'_> {
             for (path, tried) in paths.iter().zip(tried) {
                 match tried? {
                     Ok((row, length)) => {
-                        fit.note(length, |own| {
-                            Problem::in_file(&path.to_string_lossy(), own.message)
+                        fit.note(length, |problem| {
+                            Problem::in_file(&path.to_string_lossy(), problem.message)
                         });
-                        let premade = Exercise::of(&row).map(|own| own.folder.premade_folders());
+                        let premade = Exercise::of(&row).map(|exercise| exercise.folder.premade_folders());
                         notes.extend(premade.unwrap_or_default().iter().map(|name| format!(
 "In {}, /{name} exists from the start, so a plain `mkdir` of it fails", path.display())));
                         rows.push(row);

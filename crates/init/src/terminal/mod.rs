@@ -35,7 +35,7 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
 
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
     let pool = intake.keep("pool", pool, &mut fit, |row| fit::of_row(&checker, row))?;
-    let mut pool: Vec<Row> = pool.into_iter().map(|own| Row { group: None, ..own.row }).collect();
+    let mut pool: Vec<Row> = pool.into_iter().map(|case| Row { group: None, ..case.row }).collect();
     let reply_tokens = match request.max_new_tokens {
         Some(tokens) => tokens,
         None => longest_reply(&checker, &pool)?.min(limit / 2),
@@ -132,7 +132,7 @@ fn longest_reply(checker: &Checker, pool: &[Row]) -> Result<usize, Error> {
     let mut longest = None;
     for row in subset(pool, TYPICAL_ROWS, &mut rng("typical", &[])) {
         for example in Terminal.examples(&checker.renderer, row)?.examples {
-            longest = longest.max(example.supervised.split(|own| !own).map(<[_]>::len).max());
+            longest = longest.max(example.supervised.split(|is_supervised| !is_supervised).map(<[_]>::len).max());
         }
     }
     Ok(longest.map_or(USUAL_TOKENS, |tokens| tokens + tokens / 4))

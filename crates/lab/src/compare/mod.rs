@@ -129,7 +129,7 @@ fn without_copies<'a>(
     task: &'a Task,
     datasets: &[(&str, &Leakage)],
 ) -> Result<(Slices<'a>, Slice<'a>), Error> {
-    let left_out = datasets.iter().flat_map(|(_, own)| own.items()).collect();
+    let left_out = datasets.iter().flat_map(|(_, leakage)| leakage.items()).collect();
     let slices = Slices { left_out, ..Slices::new(task) };
     let all: usize = SCORED.iter().map(|split| task.split(*split).len()).sum();
     let scored = |items: BTreeSet<ItemPlace>| {
@@ -140,9 +140,9 @@ fn without_copies<'a>(
     if let Some(slice) = slices.of(&SCORED)?.filter(|_| left >= fewest) {
         return Ok((slices, slice));
     }
-    let copies = datasets.iter().map(|(name, own)| (scored(own.items()), *name, *own));
-    let worst = copies.rev().max_by_key(|(count, ..)| *count).and_then(|(count, name, own)| {
-        let Leak { row, split, item, .. } = own.rows.first()?;
+    let copies = datasets.iter().map(|(name, leakage)| (scored(leakage.items()), *name, *leakage));
+    let worst = copies.rev().max_by_key(|(count, ..)| *count).and_then(|(count, name, leakage)| {
+        let Leak { row, split, item, .. } = leakage.rows.first()?;
         Some(format!(" {name} copies {count}; its row {row} is like {} item {item}.", split.name()))
     });
     Err(Error::Input(format!(

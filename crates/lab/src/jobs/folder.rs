@@ -155,7 +155,7 @@ impl<'a> Folder<'a> {
         // The clearing may have stopped early, and no old result may pass for the new order's.
         for entry in fs_err::read_dir(&self.path)? {
             let path = entry?.path();
-            if path.extension().is_some_and(|own| own == "json") {
+            if path.extension().is_some_and(|extension| extension == "json") {
                 fs_err::remove_file(path)?;
             }
         }

@@ -26,7 +26,7 @@ impl Local {
             Ok(chosen) => chosen.split_terminator(',').map(String::from).collect(),
             Err(_) => {
                 let listed =
-                    Command::new("nvidia-smi").arg("--list-gpus").output().map(|own| own.stdout);
+                    Command::new("nvidia-smi").arg("--list-gpus").output().map(|output| output.stdout);
                 let listed = String::from_utf8_lossy(&listed.unwrap_or_default()).into_owned();
                 let count = listed.lines().filter(|line| line.starts_with("GPU ")).count();
                 (0..count).map(|index| index.to_string()).collect()
@@ -44,17 +44,17 @@ impl Queue for Local {
             .position(Option::is_none)
             .expect("no more are locked than run at once");
         let threads = (rayon::current_num_threads() / self.slots.len()).max(1);
-        let own = self
+        let assigned = self
             .gpus
             .iter()
             .cycle()
             .skip(slot * self.processes)
             .take(self.processes.min(self.gpus.len()));
-        let own = Vec::from_iter(own.cloned()).join(",");
+        let devices = Vec::from_iter(assigned.cloned()).join(",");
         let process = ChildGuard::start(command, &job.path.join(LOG), |command| {
             command.env("RAYON_NUM_THREADS", threads.to_string());
             command.env("OMP_NUM_THREADS", (threads / self.processes).max(1).to_string());
-            command.envs((!own.is_empty()).then_some((DEVICES, &own)));
+            command.envs((!devices.is_empty()).then_some((DEVICES, &devices)));
         })?;
         self.slots[slot] = Some((job.name.clone(), process));
         self.ended.remove(&job.name);

@@ -89,10 +89,10 @@ impl Queue for Cluster {
         let line = shlex::try_join(line.iter().map(AsRef::as_ref))
             .map_err(|cause| Error::Input(cause.to_string()))?;
         let mut words = vec!["--nodes=1".to_owned(), "--ntasks=1".into()];
-        words.extend(partition.map(|own| format!("--partition={own}")));
+        words.extend(partition.map(|name| format!("--partition={name}")));
         words.extend((gpus > 0).then(|| format!("--gres=gpu:{gpus}")));
-        words.extend(cpus.map(|own| format!("--cpus-per-task={own}")));
-        words.extend(time.map(|own| format!("--time={own}")));
+        words.extend(cpus.map(|count| format!("--cpus-per-task={count}")));
+        words.extend(time.map(|limit| format!("--time={limit}")));
         words.extend(flags);
         // Last, since we rely on them. Requeued by Slurm, a job would have no bound on its attempts.
         let log = job.path.join(LOG).to_string_lossy().replace('%', "%%");

@@ -70,9 +70,9 @@ impl<'a> Completions<'a> {
                 let next = &next;
                 scope.spawn(move || {
                     let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                    let mut own =
+                    let mut replies =
                         places.map_while(|place| Some((place, self.post(bodies.get(place)?))));
-                    own.try_for_each(|reply| sender.send(reply).ok())
+                    replies.try_for_each(|reply| sender.send(reply).ok())
                 });
             }
             replies.into_iter().try_for_each(|(place, reply)| {

@@ -136,14 +136,14 @@ impl Interval {
 }
 
 impl From<&Estimate> for Interval {
-    fn from(own: &Estimate) -> Self {
-        Self::around(own.score, own.interval())
+    fn from(estimate: &Estimate) -> Self {
+        Self::around(estimate.score, estimate.interval())
     }
 }
 
 impl From<&Difference> for Interval {
-    fn from(own: &Difference) -> Self {
-        Self::around(own.difference, own.interval())
+    fn from(difference: &Difference) -> Self {
+        Self::around(difference.difference, difference.interval())
     }
 }
 
@@ -172,8 +172,8 @@ impl Standing {
     /// By their intervals alone, which is the more cautious test.
     fn is_clear_of(&self, other: &Self) -> bool {
         // Several runs that score the same have no interval, and are still no single draw.
-        let ends = |own: &Self| {
-            own.target.filter(|at| at.low.is_some() || own.runs > 1).map(|at| at.ends())
+        let ends = |standing: &Self| {
+            standing.target.filter(|at| at.low.is_some() || standing.runs > 1).map(|at| at.ends())
         };
         ends(self).zip(ends(other)).is_some_and(|([low, _], [_, high])| low > high)
     }
@@ -183,18 +183,18 @@ impl Board {
     /// Sorts the agents, and gives each its places. `beats` says whether one is above another by
     /// more than noise.
     fn placed(mut self, beats: impl Fn(&Standing, &Standing) -> bool) -> Self {
-        let score = |own: &Standing| own.target.map_or(f64::NEG_INFINITY, |target| target.score);
+        let score = |standing: &Standing| standing.target.map_or(f64::NEG_INFINITY, |target| target.score);
         self.agents.sort_by(|a, b| {
             b.can_be_placed().cmp(&a.can_be_placed()).then(score(b).total_cmp(&score(a)))
         });
-        let scored = Vec::from_iter(self.agents.iter().filter(|own| own.can_be_placed()).cloned());
-        for own in self.agents.iter_mut().take(scored.len()) {
-            let others = || scored.iter().filter(|other| other.name != own.name);
-            let above = others().filter(|other| beats(other, own)).count();
-            let tied = others().filter(|other| !beats(other, own) && !beats(own, other));
+        let scored = Vec::from_iter(self.agents.iter().filter(|agent| agent.can_be_placed()).cloned());
+        for agent in self.agents.iter_mut().take(scored.len()) {
+            let others = || scored.iter().filter(|other| other.name != agent.name);
+            let above = others().filter(|other| beats(other, agent)).count();
+            let tied = others().filter(|other| !beats(other, agent) && !beats(agent, other));
             let tied = Vec::from_iter(tied.map(|other| other.name.clone()));
-            own.place = Some(Place { best: above + 1, worst: above + 1 + tied.len() });
-            own.tied_with = tied;
+            agent.place = Some(Place { best: above + 1, worst: above + 1 + tied.len() });
+            agent.tied_with = tied;
         }
         self
     }
@@ -204,7 +204,7 @@ impl Board {
     }
 
     pub(crate) fn reference(&self, name: &str) -> Option<&Standing> {
-        self.references.iter().find(|own| own.name == name)
+        self.references.iter().find(|reference| reference.name == name)
     }
 }
 
@@ -212,13 +212,13 @@ impl Leaderboard {
     /// `notes` come first, and then what each mark in use means.
     fn new(tasks: Vec<Board>, overall: Option<Board>, mut notes: Vec<String>) -> Self {
         let agents = || tasks.iter().flat_map(|board| &board.agents);
-        if agents().any(|own| !own.tied_with.is_empty()) {
+        if agents().any(|agent| !agent.tied_with.is_empty()) {
             notes.push(
                 "A place such as 1–3 is a tie: the agent cannot be told apart from two others."
                     .into(),
             );
         }
-        let marks = std::collections::BTreeSet::from_iter(agents().flat_map(|own| &own.marks));
+        let marks = std::collections::BTreeSet::from_iter(agents().flat_map(|agent| &agent.marks));
         notes.extend(marks.iter().map(|mark| {
             let (name, meaning) = mark.described();
             format!("“{name}”: {meaning}.")
@@ -252,7 +252,7 @@ mod tests {
         ];
         let board = Board { agents: scores.map(agent).into(), ..Board::default() };
         let agents = board.placed(Standing::is_clear_of).agents;
-        let places = agents.iter().map(|own| own.place.map(|place| (place.best, place.worst)));
+        let places = agents.iter().map(|agent| agent.place.map(|place| (place.best, place.worst)));
         assert_eq!(
             Vec::from_iter(places),
             [Some((1, 2)), Some((1, 3)), Some((2, 3)), Some((4, 4)), None]

@@ -12,7 +12,7 @@ impl Leaderboard {
                 Some(Standing { name: name.into(), target, ..Standing::default() })
             };
             let references = [("random", known.random), ("base", known.base)];
-            let agents = rankings.agents.iter().filter(|own| own.task == pooled.task);
+            let agents = rankings.agents.iter().filter(|agent| agent.task == pooled.task);
             let board = Board {
                 task: pooled.task.clone(),
                 conditions: None,

@@ -9,7 +9,7 @@ use crate::{AgentSummary, RunReport, StudyReport, reference_scores};
 impl Leaderboard {
     pub(crate) fn of_study(study: &StudyReport) -> Result<Self, Error> {
         let tasks = study.summaries.chunk_by(|a, b| a.conditions == b.conditions);
-        let tasks: Vec<Board> = tasks.map(|own| board(study, own)).collect::<Result<_, _>>()?;
+        let tasks: Vec<Board> = tasks.map(|task| board(study, task)).collect::<Result<_, _>>()?;
         let mut notes = Vec::from_iter((!tasks.is_empty()).then(|| {
             "Intervals are 95%. They cover both the items and the noise of training. \
              The cost is that of one run. Base is the untrained model, \
@@ -34,8 +34,8 @@ fn board(study: &StudyReport, summaries: &[AgentSummary]) -> Result<Board, Error
             references.push(Standing { name: name.into(), target, hidden, ..Standing::default() });
         }
     }
-    let agent = |own: &AgentSummary| {
-        standing(own, &Vec::from_iter(runs().filter(|run| own.run_ids.contains(&run.id))))
+    let agent = |summary: &AgentSummary| {
+        standing(summary, &Vec::from_iter(runs().filter(|run| summary.run_ids.contains(&run.id))))
     };
     let beats = |a: &Standing, b: &Standing| {
         let pairs = study.pairs.iter().filter(|pair| pair.conditions == *conditions);
@@ -64,18 +64,18 @@ fn standing(summary: &AgentSummary, runs: &[&RunReport]) -> Standing {
         (Mark::Failed, summary.failed > 0),
         (Mark::Unfinished, summary.unfinished > 0),
         (Mark::CutRows, runs.iter().any(|run| run.outcome.cut_rows > 0)),
-        (Mark::OneSeed, summary.target.iter().chain(&summary.hidden).any(|own| own.low.is_none())),
+        (Mark::OneSeed, summary.target.iter().chain(&summary.hidden).any(|scores| scores.low.is_none())),
     ];
     let spent = |quota: Quota| mean(runs.iter().map(|run| run.spent.get(quota.name()).copied()));
     let ranks = runs.iter().filter_map(|run| run.outcome.rank.as_ref());
-    let spearman = summary.ranking.as_ref().and_then(|own| own.spearman);
+    let spearman = summary.ranking.as_ref().and_then(|ranking| ranking.spearman);
     Standing {
         name: summary.label.clone(),
         target: summary.target.map(Interval::from),
         hidden: summary.hidden.map(Interval::from),
         spearman: spearman.map(Interval::from),
         groups: ranks
-            .map(|rank| rank.groups.iter().map(|own| own.estimate.score).collect())
+            .map(|rank| rank.groups.iter().map(|group| group.estimate.score).collect())
             .collect(),
         runs: runs.len(),
         failed: summary.failed,
@@ -99,11 +99,11 @@ fn mean(values: impl ExactSizeIterator<Item = Option<f64>>) -> Option<f64> {
 fn overall(tasks: &[Board]) -> Result<Board, Error> {
     let merged = |of: fn(&Board) -> &[Standing]| {
         let everywhere = |first: &Standing| -> Option<Vec<&Standing>> {
-            let is_same = |own: &&Standing| own.name == first.name && own.target.is_some();
+            let is_same = |standing: &&Standing| standing.name == first.name && standing.target.is_some();
             tasks.iter().map(|board| of(board).iter().find(is_same)).collect()
         };
         let all = of(&tasks[0]).iter().filter_map(everywhere);
-        all.map(|own| over_tasks(&own)).collect::<Result<Vec<_>, _>>()
+        all.map(|standings| over_tasks(&standings)).collect::<Result<Vec<_>, _>>()
     };
     let board = Board {
         task: "overall".into(),
@@ -123,23 +123,23 @@ fn over_tasks(all: &[&Standing]) -> Result<Standing, Error> {
             high,
             count: 1,
         };
-        let found: Option<Vec<Summary>> = all.iter().map(|own| pick(own).map(of_task)).collect();
+        let found: Option<Vec<Summary>> = all.iter().map(|standing| pick(standing).map(of_task)).collect();
         let mean = found.map(|found| datapalate_stats::overall(&found)).transpose()?;
-        Ok::<_, Error>(mean.map(|own| Interval { score: own.mean, low: own.low, high: own.high }))
+        Ok::<_, Error>(mean.map(|summary| Interval { score: summary.mean, low: summary.low, high: summary.high }))
     };
-    let cost = |pick: fn(&Cost) -> Option<f64>| mean(all.iter().map(|own| pick(&own.cost)));
-    let marks = std::collections::BTreeSet::from_iter(all.iter().flat_map(|own| &own.marks));
+    let cost = |pick: fn(&Cost) -> Option<f64>| mean(all.iter().map(|standing| pick(&standing.cost)));
+    let marks = std::collections::BTreeSet::from_iter(all.iter().flat_map(|standing| &standing.marks));
     Ok(Standing {
         name: all[0].name.clone(),
-        target: over(|own| own.target)?,
-        hidden: over(|own| own.hidden)?,
-        runs: all.iter().map(|own| own.runs).sum(),
-        failed: all.iter().map(|own| own.failed).sum(),
-        unscored: all.iter().map(|own| own.unscored).sum(),
+        target: over(|standing| standing.target)?,
+        hidden: over(|standing| standing.hidden)?,
+        runs: all.iter().map(|standing| standing.runs).sum(),
+        failed: all.iter().map(|standing| standing.failed).sum(),
+        unscored: all.iter().map(|standing| standing.unscored).sum(),
         cost: Cost {
-            seconds: cost(|own| own.seconds),
-            agent_tokens: cost(|own| own.agent_tokens),
-            dollars: cost(|own| own.dollars),
+            seconds: cost(|cost| cost.seconds),
+            agent_tokens: cost(|cost| cost.agent_tokens),
+            dollars: cost(|cost| cost.dollars),
         },
         marks: marks.into_iter().copied().collect(),
         ..Standing::default()

@@ -9,16 +9,16 @@ use crate::words::or_absent;
 type Cell = fn(&Standing) -> Option<String>;
 
 const COLUMNS: [(&str, Cell); 10] = [
-    ("place", |own| own.place.map(place)),
-    ("agent", |own| Some(own.name.clone())),
-    ("target", |own| Some(or_absent(own.target, |own| own.to_string()))),
-    ("hidden", |own| own.hidden.map(|own| own.to_string())),
-    ("Spearman", |own| own.spearman.map(|own| format!("{own:.2}"))),
-    ("runs", |own| (own.runs > 0).then(|| own.runs.to_string())),
-    ("failed", |own| (own.failed > 0).then(|| own.failed.to_string())),
-    ("unscored", |own| (own.unscored > 0).then(|| own.unscored.to_string())),
-    ("cost", |own| cost(&own.cost)),
-    ("marks", |own| Some(marks(own)).filter(|all| !all.is_empty())),
+    ("place", |row| row.place.map(place)),
+    ("agent", |row| Some(row.name.clone())),
+    ("target", |row| Some(or_absent(row.target, |target| target.to_string()))),
+    ("hidden", |row| row.hidden.map(|hidden| hidden.to_string())),
+    ("Spearman", |row| row.spearman.map(|spearman| format!("{spearman:.2}"))),
+    ("runs", |row| (row.runs > 0).then(|| row.runs.to_string())),
+    ("failed", |row| (row.failed > 0).then(|| row.failed.to_string())),
+    ("unscored", |row| (row.unscored > 0).then(|| row.unscored.to_string())),
+    ("cost", |row| cost(&row.cost)),
+    ("marks", |row| Some(marks(row)).filter(|all| !all.is_empty())),
 ];
 
 fn place(Place { best, worst }: Place) -> String {
@@ -34,22 +34,22 @@ fn cost(Cost { seconds, agent_tokens, dollars }: &Cost) -> Option<String> {
     Some(Vec::from_iter(parts.into_iter().flatten()).join(", ")).filter(|all| !all.is_empty())
 }
 
-fn marks(own: &Standing) -> String {
-    Vec::from_iter(own.marks.iter().map(|mark| mark.name())).join(", ")
+fn marks(standing: &Standing) -> String {
+    Vec::from_iter(standing.marks.iter().map(|mark| mark.name())).join(", ")
 }
 
 impl Board {
     /// What its results hold for, in a line.
     pub fn about(&self) -> Option<String> {
-        let own = self.conditions.as_ref()?;
-        Some(crate::words::conditions(own))
+        let conditions = self.conditions.as_ref()?;
+        Some(crate::words::conditions(conditions))
     }
 
     /// The names of the columns that say anything, and a row for each agent and reference.
     pub fn table(&self) -> (Vec<&'static str>, Vec<Vec<String>>) {
-        let is_used = |(_, cell): &(&str, Cell)| self.standings().any(|own| cell(own).is_some());
+        let is_used = |(_, cell): &(&str, Cell)| self.standings().any(|standing| cell(standing).is_some());
         let (names, cells): (Vec<_>, Vec<Cell>) = COLUMNS.into_iter().filter(is_used).unzip();
-        let row = |own| cells.iter().map(|cell| cell(own).unwrap_or_default()).collect();
+        let row = |standing| cells.iter().map(|cell| cell(standing).unwrap_or_default()).collect();
         (names, self.standings().map(row).collect())
     }
 }
@@ -86,38 +86,38 @@ impl Leaderboard {
                       spearman,spearman_low,spearman_high,runs,seconds,agent_tokens,dollars,marks,failed,unscored";
         table.write_record(header.split(',')).map_err(std::io::Error::other)?;
         for board in self.boards() {
-            for (own, at) in board.standings().zip(0..) {
+            for (standing, at) in board.standings().zip(0..) {
                 let role = if at < board.agents.len() { "agent" } else { "reference" };
-                table.write_record(record(board, own, role)).map_err(std::io::Error::other)?;
+                table.write_record(record(board, standing, role)).map_err(std::io::Error::other)?;
             }
         }
         Ok(table.into_inner().map_err(|error| error.into_error())?)
     }
 }
 
-fn record(board: &Board, own: &Standing, role: &str) -> Vec<String> {
-    let conditions = board.conditions.as_ref().map(|own| {
+fn record(board: &Board, standing: &Standing, role: &str) -> Vec<String> {
+    let conditions = board.conditions.as_ref().map(|conditions| {
         [
-            own.task_version.to_string(),
-            own.data_seed.to_string(),
-            own.task_fingerprint.clone(),
-            own.recipe_fingerprint.clone(),
-            as_text(&own.engine),
+            conditions.task_version.to_string(),
+            conditions.data_seed.to_string(),
+            conditions.task_fingerprint.clone(),
+            conditions.recipe_fingerprint.clone(),
+            as_text(&conditions.engine),
         ]
     });
     let parts =
-        |own: Option<Interval>| own.map_or([None; 3], |own| [Some(own.score), own.low, own.high]);
-    let numbers = (own
+        |interval: Option<Interval>| interval.map_or([None; 3], |interval| [Some(interval.score), interval.low, interval.high]);
+    let numbers = (standing
         .place
-        .map_or([None; 2], |own| [own.best, own.worst].map(|at| Some(at as f64)))
+        .map_or([None; 2], |place| [place.best, place.worst].map(|at| Some(at as f64)))
         .into_iter())
-    .chain([own.target, own.hidden, own.spearman].into_iter().flat_map(parts))
-    .chain([(own.runs > 0).then_some(own.runs as f64)])
-    .chain([own.cost.seconds, own.cost.agent_tokens, own.cost.dollars]);
+    .chain([standing.target, standing.hidden, standing.spearman].into_iter().flat_map(parts))
+    .chain([(standing.runs > 0).then_some(standing.runs as f64)])
+    .chain([standing.cost.seconds, standing.cost.agent_tokens, standing.cost.dollars]);
     ([as_text(&board.task)].into_iter().chain(conditions.unwrap_or_default()))
-        .chain([as_text(&own.name), role.into()])
-        .chain(numbers.map(|number| number.map(|own| own.to_string()).unwrap_or_default()))
-        .chain([marks(own), own.failed.to_string(), own.unscored.to_string()])
+        .chain([as_text(&standing.name), role.into()])
+        .chain(numbers.map(|number| number.map(|value| value.to_string()).unwrap_or_default()))
+        .chain([marks(standing), standing.failed.to_string(), standing.unscored.to_string()])
         .collect()
 }
 

@@ -7,20 +7,20 @@ use super::steps::{Call, Step, Trajectory};
 
 /// The tools that its task named or that it called, as OpenAI describes functions.
 fn tools(trajectory: &Trajectory, ours: &[Definition]) -> Vec<Value> {
-    let is_used = |own: &&Definition| {
-        trajectory.steps[0].text.contains(&format!("`{}(", own.name))
-            || trajectory.calls().any(|call| call.name == own.name)
+    let is_used = |tool: &&Definition| {
+        trajectory.steps[0].text.contains(&format!("`{}(", tool.name))
+            || trajectory.calls().any(|call| call.name == tool.name)
     };
     let ours = ours.iter().filter(is_used);
-    let mut functions = Vec::from_iter(ours.map(|own| {
-        json!({"name": own.name, "description": own.description, "parameters": own.parameters})
+    let mut functions = Vec::from_iter(ours.map(|tool| {
+        json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters})
     }));
     // Of an agent's own tools, only the calls are known.
     for Call { name, .. } in trajectory.calls() {
-        if functions.iter().all(|own| own["name"] != **name) {
+        if functions.iter().all(|function| function["name"] != **name) {
             let calls = trajectory.calls().filter(|call| call.name == *name);
             let keys =
-                calls.filter_map(|call| call.arguments.as_object()).flat_map(|own| own.keys());
+                calls.filter_map(|call| call.arguments.as_object()).flat_map(|arguments| arguments.keys());
             let properties = Value::from_iter(keys.map(|key| (key.clone(), json!({}))));
             let parameters = json!({"type": "object", "properties": properties});
             functions.push(json!({"name": name, "description": "", "parameters": parameters}));
@@ -35,29 +35,29 @@ fn tools(trajectory: &Trajectory, ours: &[Definition]) -> Vec<Value> {
 /// Without the fields that say nothing.
 fn sparse(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
-        fields.retain(|key, own| {
+        fields.retain(|key, value| {
             ["message", "content"].contains(&key.as_str())
-                || ![json!(null), json!(""), json!([])].contains(own)
+                || ![json!(null), json!(""), json!([])].contains(value)
         });
     }
     object
 }
 
 pub fn atif(trajectory: &Trajectory, ours: &[Definition]) -> Value {
-    let step = |(own, number): (&Step, usize)| {
-        let calls = own.calls.iter().map(|own| {
-            json!({"tool_call_id": own.id, "function_name": own.name, "arguments": own.arguments})
+    let step = |(step, number): (&Step, usize)| {
+        let calls = step.calls.iter().map(|call| {
+            json!({"tool_call_id": call.id, "function_name": call.name, "arguments": call.arguments})
         });
         let results =
-            own.calls.iter().map(|own| json!({"source_call_id": own.id, "content": own.result()}));
+            step.calls.iter().map(|call| json!({"source_call_id": call.id, "content": call.result()}));
         sparse(json!({
             "step_id": number,
-            "timestamp": own.time,
-            "source": if own.speaker == Speaker::Assistant { json!("agent") } else { json!(own.speaker) },
-            "message": own.text,
-            "reasoning_content": own.reasoning,
+            "timestamp": step.time,
+            "source": if step.speaker == Speaker::Assistant { json!("agent") } else { json!(step.speaker) },
+            "message": step.text,
+            "reasoning_content": step.reasoning,
             "tool_calls": Vec::from_iter(calls),
-            "observation": (!own.calls.is_empty()).then(|| json!({"results": Vec::from_iter(results)})),
+            "observation": (!step.calls.is_empty()).then(|| json!({"results": Vec::from_iter(results)})),
         }))
     };
     let tokens = |meter: &str| trajectory.spent.get(meter).map(|count| *count as u64);
@@ -78,20 +78,20 @@ pub fn atif(trajectory: &Trajectory, ours: &[Definition]) -> Value {
 }
 
 pub fn chat(trajectory: &Trajectory, ours: &[Definition]) -> Value {
-    let messages = trajectory.steps.iter().flat_map(|own| {
-        let calls = own.calls.iter().map(|own| {
-            let function = json!({"name": own.name, "arguments": own.arguments.to_string()});
-            json!({"id": own.id, "type": "function", "function": function})
+    let messages = trajectory.steps.iter().flat_map(|step| {
+        let calls = step.calls.iter().map(|call| {
+            let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+            json!({"id": call.id, "type": "function", "function": function})
         });
         let said = sparse(json!({
-            "role": own.speaker,
-            "content": own.text,
-            "reasoning_content": own.reasoning,
+            "role": step.speaker,
+            "content": step.text,
+            "reasoning_content": step.reasoning,
             "tool_calls": Vec::from_iter(calls),
         }));
         let result =
-            |own: &Call| json!({"role": "tool", "tool_call_id": own.id, "content": own.result()});
-        [said].into_iter().chain(own.calls.iter().map(result))
+            |call: &Call| json!({"role": "tool", "tool_call_id": call.id, "content": call.result()});
+        [said].into_iter().chain(step.calls.iter().map(result))
     });
     let Trajectory { run, task, .. } = trajectory;
     json!({"id": run, "category": task, "messages": Vec::from_iter(messages), "tools": tools(trajectory, ours)})
@@ -103,10 +103,10 @@ pub fn text(trajectory: &Trajectory) -> Value {
         let who = if *speaker == Speaker::Assistant { "Agent" } else { "Instructions" };
         let said = [("Reasoning", reasoning), (who, text)]
             .into_iter()
-            .filter(|(_, own)| !own.trim().is_empty());
-        parts.extend(said.map(|(heading, own)| format!("{heading}:\n{}", own.trim())));
-        parts.extend(calls.iter().map(|own| {
-            format!("Call: {} {}\nResult: {}", own.name, own.arguments, own.result().trim())
+            .filter(|(_, body)| !body.trim().is_empty());
+        parts.extend(said.map(|(heading, body)| format!("{heading}:\n{}", body.trim())));
+        parts.extend(calls.iter().map(|call| {
+            format!("Call: {} {}\nResult: {}", call.name, call.arguments, call.result().trim())
         }));
     }
     json!({"id": trajectory.run, "category": trajectory.task, "text": parts.join("\n\n")})

@@ -50,7 +50,7 @@ pub struct Export {
 impl Filter {
     fn admits(&self, run: &RunReport) -> bool {
         let has = |names: &[String], name| names.is_empty() || names.contains(name);
-        let score = run.outcome.scores.target.as_ref().map(|own| own.estimate.score);
+        let score = run.outcome.scores.target.as_ref().map(|target| target.estimate.score);
         has(&self.tasks, &run.settings.conditions.task)
             && has(&self.agents, &run.settings.agent)
             && self.min_score.is_none_or(|least| score.is_some_and(|score| score >= least))
@@ -90,13 +90,13 @@ pub fn export(
     }
     let (reports, mut trajectories): (Vec<_>, Vec<_>) = found.into_iter().unzip();
     let mut guard = Guard::new(store, &reports, Shown::default())?;
-    trajectories.iter_mut().for_each(|own| own.clean(&mut guard));
+    trajectories.iter_mut().for_each(|trajectory| trajectory.clean(&mut guard));
 
     let lines = |line: &dyn Fn(&Trajectory) -> serde_json::Value| {
-        trajectories.iter().map(|own| format!("{}\n", line(own))).collect()
+        trajectories.iter().map(|trajectory| format!("{}\n", line(trajectory))).collect()
     };
-    let atif = |own: &Trajectory| {
-        (format!("{}.json", own.run), format!("{:#}\n", formats::atif(own, tools)))
+    let atif = |trajectory: &Trajectory| {
+        (format!("{}.json", trajectory.run), format!("{:#}\n", formats::atif(trajectory, tools)))
     };
     let files = match format {
         Format::Atif => trajectories.iter().map(atif).collect(),
@@ -105,6 +105,6 @@ pub fn export(
         }
         Format::Text => vec![("text.jsonl".into(), lines(&formats::text))],
     };
-    let runs = reports.into_iter().map(|own| own.id).collect();
+    let runs = reports.into_iter().map(|report| report.id).collect();
     Ok(Export { format, runs, skipped, removed: guard.removed, files })
 }

@@ -56,8 +56,8 @@ impl Trajectory {
         let method = run.outcome.rank.as_ref().and_then(|rank| rank.method.clone());
         steps.extend(
             method
-                .filter(|own| !own.is_empty())
-                .map(|own| Step::new(Speaker::Assistant, None, own)),
+                .filter(|text| !text.is_empty())
+                .map(|text| Step::new(Speaker::Assistant, None, text)),
         );
         if steps.iter().all(|step| step.speaker != Speaker::Assistant) {
             return Ok(None);
@@ -65,7 +65,7 @@ impl Trajectory {
         // A program reads its task from the workspace, and so is told nothing.
         if steps[0].speaker == Speaker::Assistant {
             let file = store.run_folder(id).join("workspace/TASK.md");
-            if !file.symlink_metadata().is_ok_and(|own| own.is_file()) {
+            if !file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
                 return Ok(None);
             }
             let task = String::from_utf8_lossy(&fs_err::read(file)?).into_owned();
@@ -127,7 +127,7 @@ fn steps(entries: Vec<Entry>) -> Vec<Step> {
                 };
                 let is_open = |last: &&mut Step| {
                     last.speaker == Speaker::Assistant
-                        && last.calls.iter().all(|own| own.result.is_none())
+                        && last.calls.iter().all(|call| call.result.is_none())
                 };
                 match steps.last_mut().filter(is_open) {
                     Some(last) => last.calls.push(call),
@@ -147,8 +147,8 @@ fn steps(entries: Vec<Entry>) -> Vec<Step> {
             _ => is_printing = was_printing,
         }
     }
-    steps.retain(|own| {
-        !(own.text.trim().is_empty() && own.reasoning.is_empty() && own.calls.is_empty())
+    steps.retain(|step| {
+        !(step.text.trim().is_empty() && step.reasoning.is_empty() && step.calls.is_empty())
     });
     steps
 }

@@ -36,7 +36,7 @@ impl Axis {
     /// From 1 to `count`, with half a place to spare at each end.
     pub fn counting(title: &'static str, count: usize) -> Self {
         let step = (round_step(count.max(1) as f64 / (TICKS + 2.0)) as usize).max(1);
-        let ticks = (step..=count).step_by(step).map(|own| (own as f64, own.to_string()));
+        let ticks = (step..=count).step_by(step).map(|tick| (tick as f64, tick.to_string()));
         Self { title, low: 0.5, high: count.max(1) as f64 + 0.5, ticks: ticks.collect() }
     }
 
@@ -57,7 +57,7 @@ impl Axis {
 /// The next one, two or five times a power of ten.
 fn round_step(least: f64) -> f64 {
     let power = 10_f64.powf(least.log10().floor());
-    [1.0, 2.0, 5.0].into_iter().find(|own| own * power >= least).unwrap_or(10.0) * power
+    [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= least).unwrap_or(10.0) * power
 }
 
 #[cfg(test)]
@@ -70,9 +70,9 @@ mod tests {
             [&[], &[0.0], &[0.0, 100.0], &[-0.031, 0.004], &[1e30, 1e30], &[38.8, f64::NAN, 39.1]];
         for values in cases {
             let axis = Axis::around("", values.iter().copied());
-            let mut finite = values.iter().filter(|own| own.is_finite());
+            let mut finite = values.iter().filter(|value| value.is_finite());
             assert!(
-                finite.all(|own| (-1e-9..100.0 + 1e-9).contains(&axis.share(*own))),
+                finite.all(|value| (-1e-9..100.0 + 1e-9).contains(&axis.share(*value))),
                 "{values:?}"
             );
             assert!((2..=8).contains(&axis.ticks.len()), "{values:?}");

@@ -9,16 +9,16 @@ use crate::{Board, Interval, Leaderboard, Mark, Standing};
 pub fn leaderboard(leaderboard: &Leaderboard) -> Markup {
     // An agent has one colour and shape on the whole page.
     let mut names: Vec<&str> = Vec::new();
-    for own in leaderboard.boards().flat_map(|board| &board.agents) {
-        if !names.contains(&own.name.as_str()) {
-            names.push(&own.name);
+    for agent in leaderboard.boards().flat_map(|board| &board.agents) {
+        if !names.contains(&agent.name.as_str()) {
+            names.push(&agent.name);
         }
     }
     let section = |board: &Board| {
-        let nth = |own: &Standing| names.iter().position(|name| *name == own.name).unwrap_or(0);
-        let agents = board.agents.iter().map(|own| (own, Series::Nth(nth(own))));
+        let nth = |standing: &Standing| names.iter().position(|name| *name == standing.name).unwrap_or(0);
+        let agents = board.agents.iter().map(|agent| (agent, Series::Nth(nth(agent))));
         let all =
-            Vec::from_iter(agents.chain(board.references.iter().map(|own| (own, Series::Plain))));
+            Vec::from_iter(agents.chain(board.references.iter().map(|reference| (reference, Series::Plain))));
         html! {
             h3 { (board.task) }
             @if let Some(about) = board.about() { p.soft { (about) } }
@@ -44,26 +44,26 @@ pub fn mark(mark: Mark) -> Markup {
 
 /// What random rows score: its interval or, where only that is known, a deviation either way.
 fn random_band(board: &Board) -> Option<Interval> {
-    let own = board.reference("random")?.target?;
-    let spread = |deviation| Interval::new(own.score, own.score - deviation, own.score + deviation);
-    Some(board.random_deviation.map_or(own, spread))
+    let random = board.reference("random")?.target?;
+    let spread = |deviation| Interval::new(random.score, random.score - deviation, random.score + deviation);
+    Some(board.random_deviation.map_or(random, spread))
 }
 
 fn table(board: &Board, all: &[(&Standing, Series)]) -> Markup {
     let (names, rows) = board.table();
     let strips =
-        Strips::new("", board.standings().filter_map(|own| own.target), random_band(board));
+        Strips::new("", board.standings().filter_map(|standing| standing.target), random_band(board));
     html! { .scroll { table.board {
         thead { tr { @for name in &names { th { (name) } @if *name == "target" { th.range { (strips.scale()) } } } } }
-        tbody { @for ((own, series), cells) in all.iter().zip(&rows) {
-            tr.reference[matches!(series, Series::Plain)].tied[!own.tied_with.is_empty()] {
+        tbody { @for ((standing, series), cells) in all.iter().zip(&rows) {
+            tr.reference[matches!(series, Series::Plain)].tied[!standing.tied_with.is_empty()] {
                 @for (name, cell) in names.iter().zip(cells) { @match *name {
-                    "place" => td.place title=[(!own.tied_with.is_empty()).then(|| format!("Tied with {}", own.tied_with.join(", ")))] { (cell) },
+                    "place" => td.place title=[(!standing.tied_with.is_empty()).then(|| format!("Tied with {}", standing.tied_with.join(", ")))] { (cell) },
                     "agent" => td.agent { (series.key()) (cell) },
-                    "marks" => td.marks { @for own in &own.marks { (mark(*own)) } },
+                    "marks" => td.marks { @for caveat in &standing.marks { (mark(*caveat)) } },
                     "target" => {
                         td data-name="target" { (cell) }
-                        td.range { @if let Some(target) = own.target { (strips.strip(*series, target, &[])) } }
+                        td.range { @if let Some(target) = standing.target { (strips.strip(*series, target, &[])) } }
                     },
                     other => td class=(other) data-name=(other) { (cell) },
                 } }
@@ -74,14 +74,14 @@ fn table(board: &Board, all: &[(&Standing, Series)]) -> Markup {
 
 fn target_against_hidden(all: &[(&Standing, Series)]) -> Markup {
     let both =
-        all.iter().filter_map(|(own, series)| Some((&own.name, *series, own.target?, own.hidden?)));
+        all.iter().filter_map(|(standing, series)| Some((&standing.name, *series, standing.target?, standing.hidden?)));
     let both = Vec::from_iter(both);
     if both.is_empty() {
         return html! {};
     }
     let mut plot = Plot::new(
-        Axis::around("target", both.iter().flat_map(|own| own.2.ends())),
-        Axis::around("hidden", both.iter().flat_map(|own| own.3.ends())),
+        Axis::around("target", both.iter().flat_map(|point| point.2.ends())),
+        Axis::around("hidden", both.iter().flat_map(|point| point.3.ends())),
     );
     for (name, series, target, hidden) in both {
         let (middle, [left, right], [low, high]) =
@@ -102,7 +102,7 @@ fn target_against_hidden(all: &[(&Standing, Series)]) -> Markup {
 
 /// A chart for each agent, all on one scale, with a line for each run.
 fn rankings(board: &Board, all: &[(&Standing, Series)]) -> Markup {
-    let (random, runs) = (random_band(board), || board.agents.iter().flat_map(|own| &own.groups));
+    let (random, runs) = (random_band(board), || board.agents.iter().flat_map(|agent| &agent.groups));
     let scores = runs().flatten().copied().chain(random.iter().flat_map(Interval::ends));
     let (y, groups) = (Axis::around("score", scores), runs().map(Vec::len).max().unwrap_or(0));
     let band = match (random, board.random_deviation) {
@@ -110,18 +110,18 @@ fn rankings(board: &Board, all: &[(&Standing, Series)]) -> Markup {
         (_, None) => " The band is the random groups’ interval.",
         _ => " The band is the random groups’ mean, and a deviation either way.",
     };
-    let chart = |(own, series): &(&Standing, Series)| {
+    let chart = |(agent, series): &(&Standing, Series)| {
         let mut plot = Plot::new(Axis::counting("predicted rank", groups), y.clone());
         random.iter().for_each(|random| plot.band(random.ends()));
-        for run in &own.groups {
+        for run in &agent.groups {
             let points = || (1..).map(f64::from).zip(run.iter().copied());
             plot.line(*series, points());
             points().for_each(|point| plot.point(*series, point, &format!("{:.1}", point.1)));
         }
         plot.figure(
-            &format!("Rank against score: {}", own.name),
+            &format!("Rank against score: {}", agent.name),
             &format!("A good ranking falls from left to right.{band}"),
         )
     };
-    html! { @for own in all.iter().filter(|(own, _)| own.groups.iter().any(|run| !run.is_empty())) { (chart(own)) } }
+    html! { @for entry in all.iter().filter(|(agent, _)| agent.groups.iter().any(|run| !run.is_empty())) { (chart(entry)) } }
 }

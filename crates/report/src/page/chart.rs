@@ -152,13 +152,13 @@ impl Strips {
         all: impl Iterator<Item = Interval>,
         against: Option<Interval>,
     ) -> Self {
-        Self { axis: Axis::around(title, all.chain(against).flat_map(|own| own.ends())), against }
+        Self { axis: Axis::around(title, all.chain(against).flat_map(|interval| interval.ends())), against }
     }
 
     /// `dots` are the single results behind the interval.
-    pub fn strip(&self, series: Series, own: Interval, dots: &[f64]) -> Markup {
-        let (axis, [low, high]) = (&self.axis, own.ends());
-        html! { svg.strip role="img" aria-label=(own) {
+    pub fn strip(&self, series: Series, interval: Interval, dots: &[f64]) -> Markup {
+        let (axis, [low, high]) = (&self.axis, interval.ends());
+        html! { svg.strip role="img" aria-label=(interval) {
             @for (value, _) in &axis.ticks { line.grid x1=(axis.across(*value)) x2=(axis.across(*value)) y1="0" y2="100%" {} }
             @if let Some(against) = self.against {
                 @let [from, to] = against.ends();
@@ -169,7 +169,7 @@ impl Strips {
                 line.whisker x1=(axis.across(low)) x2=(axis.across(high)) y1="50%" y2="50%" {}
                 @for dot in dots { line.whisker.thin x1=(axis.across(*dot)) x2=(axis.across(*dot)) y1="15%" y2="85%" {} }
             }
-            (series.marker(&axis.across(own.score), "50%", ""))
+            (series.marker(&axis.across(interval.score), "50%", ""))
         } }
     }
 
@@ -195,8 +195,8 @@ pub fn forest(
     against: Option<Interval>,
     caption: &str,
 ) -> Markup {
-    let dots = trees.iter().flat_map(|own| own.dots).map(|dot| Interval::point(*dot));
-    let strips = Strips::new(title, trees.iter().map(|own| own.interval).chain(dots), against);
+    let dots = trees.iter().flat_map(|tree| tree.dots).map(|dot| Interval::point(*dot));
+    let strips = Strips::new(title, trees.iter().map(|tree| tree.interval).chain(dots), against);
     html! { figure {
         b { (title) }
         .forest {

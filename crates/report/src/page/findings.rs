@@ -35,7 +35,7 @@ fn losses<'a>(
 ) -> Result<Markup, Error> {
     let mut curves = Vec::new();
     for (place, (name, checkpoints)) in all.enumerate() {
-        let Some(log) = checkpoints.first().map(|own| store.log(own)).transpose()?.flatten() else {
+        let Some(log) = checkpoints.first().map(|checkpoint| store.log(checkpoint)).transpose()?.flatten() else {
             continue;
         };
         curves.push(Curve { series: Series::Nth(place), name: Some(name.clone()), log });
@@ -55,34 +55,34 @@ fn covers(seeds: usize) -> String {
 /// Flipped items are listed if there are bytes for them.
 fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result<Markup, Error> {
     let Comparison { datasets, references, pairs, warnings, .. } = found;
-    let own = datasets.iter().zip((0..).map(Series::Nth));
-    let others = references.random.iter().chain([&references.base]).map(|own| (own, Series::Plain));
-    let all: Vec<(&Entry, Series)> = own.chain(others).collect();
-    let scores = Vec::from_iter(all.iter().map(|(own, series)| {
-        let interval = Interval::from(&own.combined.estimate);
+    let compared = datasets.iter().zip((0..).map(Series::Nth));
+    let others = references.random.iter().chain([&references.base]).map(|reference| (reference, Series::Plain));
+    let all: Vec<(&Entry, Series)> = compared.chain(others).collect();
+    let scores = Vec::from_iter(all.iter().map(|(entry, series)| {
+        let interval = Interval::from(&entry.combined.estimate);
         Tree {
-            name: own.name.clone(),
+            name: entry.name.clone(),
             series: *series,
             interval,
-            dots: &own.scores,
+            dots: &entry.scores,
             value: interval.to_string(),
         }
     }));
-    let differences = Vec::from_iter(pairs.iter().map(|Pair { a, b, difference: own, .. }| Tree {
+    let differences = Vec::from_iter(pairs.iter().map(|Pair { a, b, difference: difference, .. }| Tree {
         name: format!("{a} − {b}"),
-        series: if own.verdict() == Some(true) { Series::Nth(0) } else { Series::Plain },
-        interval: Interval::from(own),
+        series: if difference.verdict() == Some(true) { Series::Nth(0) } else { Series::Plain },
+        interval: Interval::from(difference),
         dots: &[],
-        value: own.to_string(),
+        value: difference.to_string(),
     }));
-    let row = |(own, _): &(&Entry, Series)| {
-        let splits = [&own.splits.feedback, &own.splits.target, &own.splits.hidden];
+    let row = |(entry, _): &(&Entry, Series)| {
+        let splits = [&entry.splits.feedback, &entry.splits.target, &entry.splits.hidden];
         let splits = splits
-            .map(|own| or_absent(own.as_ref(), |own| Interval::from(&own.estimate).to_string()));
-        let leaks = or_absent(own.leakage.as_ref(), |own| {
-            format!("{} exact, {} near", own.exact, own.near)
+            .map(|split| or_absent(split.as_ref(), |score| Interval::from(&score.estimate).to_string()));
+        let leaks = or_absent(entry.leakage.as_ref(), |leakage| {
+            format!("{} exact, {} near", leakage.exact, leakage.near)
         });
-        let start = [own.name.clone(), own.rows.to_string(), own.supervised_tokens.to_string()];
+        let start = [entry.name.clone(), entry.rows.to_string(), entry.supervised_tokens.to_string()];
         start.into_iter().chain(splits).chain([leaks]).collect()
     };
     Ok(html! {
@@ -96,26 +96,26 @@ fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result
                 span.soft { (format!("Soft score {:.2}.", pair.soft)) }
             }
         }
-        @for line in found.left_out().into_iter().chain(cuts(all.iter().map(|(own, _)| (own.name.as_str(), own.cut_rows)))) { p { (line) } }
+        @for line in found.left_out().into_iter().chain(cuts(all.iter().map(|(entry, _)| (entry.name.as_str(), entry.cut_rows)))) { p { (line) } }
         @for warning in warnings { p { span.mark { "warning" } (warning) } }
         @if !pairs.is_empty() {
             (forest("Differences", &differences, Some(Interval::point(0.0)), "An interval that crosses the dashed line is not distinguishable from no difference. They are corrected for their number."))
         }
         (forest("Scores on feedback and target together", &scores, None, &covers(found.options.seeds)))
         (table(["dataset", "rows", "supervised tokens", "feedback", "target", "hidden", "leakage"], all.iter().map(row)))
-        (losses(store, datasets.iter().map(|own| (&own.name, &own.checkpoints)))?)
+        (losses(store, datasets.iter().map(|entry| (&entry.name, &entry.checkpoints)))?)
         @if let Some(bytes) = bytes { @for pair in pairs { (flips(pair, bytes / pairs.len())) } }
     })
 }
 
 fn flips(Pair { a, b, flipped, .. }: &Pair, bytes: usize) -> Markup {
-    let entry = |own: &Flip| {
+    let entry = |flip: &Flip| {
         html! { .entry {
-            (quoted(&own.category, &own.request, SHORT_TEXT))
+            (quoted(&flip.category, &flip.request, SHORT_TEXT))
             .pair {
-                (quoted("gold answer", &own.answer, SHORT_TEXT))
-                (quoted(&format!("{a}: {:.0}", own.a), &own.a_output, SHORT_TEXT))
-                (quoted(&format!("{b}: {:.0}", own.b), &own.b_output, SHORT_TEXT))
+                (quoted("gold answer", &flip.answer, SHORT_TEXT))
+                (quoted(&format!("{a}: {:.0}", flip.a), &flip.a_output, SHORT_TEXT))
+                (quoted(&format!("{b}: {:.0}", flip.b), &flip.b_output, SHORT_TEXT))
             }
         } }
     };
@@ -125,24 +125,24 @@ fn flips(Pair { a, b, flipped, .. }: &Pair, bytes: usize) -> Markup {
 
 fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
     let Calibration { rungs, upper, lower, .. } = found;
-    let interval = |own: &Rung| match found.seeds > 1 || own.checkpoints.is_empty() {
-        true => Interval { score: own.mean, low: own.low, high: own.high },
-        false => Interval::point(own.mean),
+    let interval = |rung: &Rung| match found.seeds > 1 || rung.checkpoints.is_empty() {
+        true => Interval { score: rung.mean, low: rung.low, high: rung.high },
+        false => Interval::point(rung.mean),
     };
-    let ladder = Vec::from_iter(rungs.iter().enumerate().rev().map(|(place, own)| {
-        let closed = own.gap_closed.map(|share| format!(" (closes {})", percent(share)));
+    let ladder = Vec::from_iter(rungs.iter().enumerate().rev().map(|(place, rung)| {
+        let closed = rung.gap_closed.map(|share| format!(" (closes {})", percent(share)));
         Tree {
-            name: own.name.clone() + &closed.unwrap_or_default(),
+            name: rung.name.clone() + &closed.unwrap_or_default(),
             series: Series::Nth(place),
-            interval: interval(own),
-            dots: &own.scores,
-            value: interval(own).to_string(),
+            interval: interval(rung),
+            dots: &rung.scores,
+            value: interval(rung).to_string(),
         }
     }));
-    let floor = rungs.iter().find(|own| own.name == *lower).map(interval);
-    let check = |own: &Check| {
-        let word = own.holds.map_or("not run", |holds| if holds { "holds" } else { "fails" });
-        vec![own.rule.clone(), word.into()]
+    let floor = rungs.iter().find(|rung| rung.name == *lower).map(interval);
+    let check = |check: &Check| {
+        let word = check.holds.map_or("not run", |holds| if holds { "holds" } else { "fails" });
+        vec![check.rule.clone(), word.into()]
     };
     Ok(html! {
         p.verdict { @match found.separation {
@@ -161,6 +161,6 @@ fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
         } }
         (forest("The calibration ladder", &ladder, floor, &covers(found.seeds)))
         (table(["check", ""], found.checks.iter().map(check)))
-        (losses(store, rungs.iter().map(|own| (&own.name, &own.checkpoints)))?)
+        (losses(store, rungs.iter().map(|rung| (&rung.name, &rung.checkpoints)))?)
     })
 }

@@ -20,26 +20,26 @@ pub struct Curve {
 /// The mean of each stretch of steps, at its middle.
 fn points(Log { losses, .. }: &Log) -> Vec<(f64, f64)> {
     let width = losses.len().div_ceil(MOST_POINTS).max(1);
-    let mean = |(at, own): (usize, &[f32])| {
-        let count = own.len() as f64;
-        ((at * width) as f64 + (count + 1.0) / 2.0, f64::from(own.iter().sum::<f32>()) / count)
+    let mean = |(at, chunk): (usize, &[f32])| {
+        let count = chunk.len() as f64;
+        ((at * width) as f64 + (count + 1.0) / 2.0, f64::from(chunk.iter().sum::<f32>()) / count)
     };
     losses.chunks(width).enumerate().map(mean).collect()
 }
 
 pub fn chart(curves: &[Curve]) -> Markup {
-    let steps = curves.iter().map(|own| own.log.losses.len()).max().unwrap_or(0);
+    let steps = curves.iter().map(|curve| curve.log.losses.len()).max().unwrap_or(0);
     if steps == 0 {
         return html! {};
     }
-    let lines = Vec::from_iter(curves.iter().map(|own| points(&own.log)));
+    let lines = Vec::from_iter(curves.iter().map(|curve| points(&curve.log)));
     let losses = lines.iter().flatten().map(|(_, loss)| *loss);
     let mut plot = Plot::new(Axis::counting("step", steps), Axis::around("loss", losses));
     let mut caption = String::from("On the training rows, so lower is not better data.");
     if steps > MOST_POINTS {
         caption += " Each point is the mean of several steps.";
     }
-    let starts = BTreeSet::from_iter(curves.iter().flat_map(|own| &own.log.stage_starts));
+    let starts = BTreeSet::from_iter(curves.iter().flat_map(|curve| &curve.log.stage_starts));
     starts.iter().for_each(|start| plot.boundary(**start as f64 + 0.5));
     caption += match starts.len() {
         0 => "",

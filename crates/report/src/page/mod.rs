@@ -51,7 +51,7 @@ pub fn page(report: &Report) -> Result<Markup, Error> {
                 (chart::shapes())
                 h1 { "datapalate report" }
                 p.soft { "The model, the recipe and the budget are locked, and only the data varies. Scores run from 0 to 100."
-                    @match stored.map(|own| own.shown.items) {
+                    @match stored.map(|stored| stored.shown.items) {
                         Some(true) => " The details show test items: keep this page from agents that will take the test.",
                         Some(false) => " Test items are left out; `datapalate report --show-items` adds them.",
                         None => {},
@@ -82,13 +82,13 @@ fn details(stored: &Stored) -> Result<[Markup; 2], Error> {
         .collect::<Result<_, _>>()?;
     let remedy = "`datapalate report ID` shows any one of them.";
     Ok([
-        html! { (parts::cut(old_findings, "earlier result", remedy)) @for own in findings { (own) } },
+        html! { (parts::cut(old_findings, "earlier result", remedy)) @for finding in findings { (finding) } },
         html! {
             @if !details.is_empty() { p.soft {
                 (counted(runs.len(), "run")) ". Each has " (bytes / 1000) " kB for its transcript, rows and items, and says what was cut."
             } }
             (parts::cut(old_runs, "earlier run", remedy))
-            @for own in details { (own) }
+            @for detail in details { (detail) }
         },
     ])
 }

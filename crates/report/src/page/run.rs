@@ -21,7 +21,7 @@ use crate::{Interval, Mark, RunReport, Stored};
 pub fn section(stored: &Stored, record: &Run, bytes: usize) -> Result<Markup, Error> {
     let (Stored { store, study, shown, .. }, mut guard) = (stored, stored.guard()?);
     let mut run = RunReport::new(store, record)?;
-    let mut names = guard.names(study.runs.iter().map(|own| &own.settings.agent));
+    let mut names = guard.names(study.runs.iter().map(|run| &run.settings.agent));
     run.settings.agent = names.remove(&run.settings.agent).unwrap_or_default();
 
     // A run without a score does not name its items, but another on its task does.
@@ -68,12 +68,12 @@ fn lists(
         _ => transcript::entries(store, id, share(50), guard),
     };
     // A near copy of an item would pass the guard.
-    let has_copies = run.outcome.leakage.iter().any(|own| !own.rows.is_empty());
+    let has_copies = run.outcome.leakage.iter().any(|leakage| !leakage.rows.is_empty());
     let has_rows = texts == Texts::All || (texts == Texts::Guarded && !has_copies);
-    let for_rows = share(70).saturating_sub(transcript.as_ref().map_or(0, |own| own.0.len()));
+    let for_rows = share(70).saturating_sub(transcript.as_ref().map_or(0, |markup| markup.0.len()));
     let rows = run_rows::changes(&evidence, run, has_rows.then_some(for_rows), guard);
     let rank = run.outcome.rank.as_ref().filter(|_| texts != Texts::None);
-    let method = rank.and_then(|own| own.method.as_ref());
+    let method = rank.and_then(|rank| rank.method.as_ref());
     Ok(html! {
         .charts {
             (run_charts::trials(run))
@@ -92,19 +92,19 @@ fn lists(
 
 /// The texts of a result that an agent or an error wrote.
 fn clean(RunReport { cause, outcome, .. }: &mut RunReport, guard: &mut Guard) {
-    let ending = outcome.ending.iter_mut().filter_map(|own| match own {
+    let ending = outcome.ending.iter_mut().filter_map(|ending| match ending {
         Ending::Failed(cause) => Some(cause),
         _ => None,
     });
     let of_rank =
-        outcome.rank.iter_mut().flat_map(|own| own.faults.iter_mut().chain(&mut own.method));
+        outcome.rank.iter_mut().flat_map(|rank| rank.faults.iter_mut().chain(&mut rank.method));
     cause.iter_mut().chain(ending).chain(of_rank).for_each(|text| guard.clean(text));
 }
 
 /// The run's figures, around its `lists`. Copies of items are listed if there are bytes for them.
 fn framed(run: &RunReport, lists: Markup, leak_bytes: Option<usize>, is_open: bool) -> Markup {
     let RunReport { settings, outcome, .. } = run;
-    let leakage = outcome.leakage.as_ref().filter(|own| !own.rows.is_empty());
+    let leakage = outcome.leakage.as_ref().filter(|leakage| !leakage.rows.is_empty());
     let marks = [
         (Mark::NotIsolated, settings.launch.isolation == Isolation::None),
         (Mark::Leakage, outcome.leaks()),
@@ -116,7 +116,7 @@ fn framed(run: &RunReport, lists: Markup, leak_bytes: Option<usize>, is_open: bo
         summary {
             b { (run.id) } " " bdi { (settings.agent) } " on " bdi { (settings.conditions.task) }
             @if let Some(target) = &outcome.scores.target { ": " (Interval::from(&target.estimate)) } " "
-            @for (own, _) in marks.iter().filter(|(_, holds)| *holds) { (mark(*own)) }
+            @for (caveat, _) in marks.iter().filter(|(_, holds)| *holds) { (mark(*caveat)) }
         }
         p.soft {
             (run.study) ", " (run.created) ", seed " (settings.seed)
@@ -127,54 +127,54 @@ fn framed(run: &RunReport, lists: Markup, leak_bytes: Option<usize>, is_open: bo
         @for sign in &outcome.benchmaxxing { p { (mark(Mark::Benchmaxxing)) (sign) } }
         @if let Some(rank) = &outcome.rank { (ranking(rank)) }
         (lists)
-        @if let Some(own) = &outcome.diagnosis { (folded("Diagnosis", Ok(diagnosis(own)))) }
-        @if let Some(own) = &outcome.signals { (folded("Signals that the selection followed", Ok(signals(own)))) }
-        @if let Some(own) = leakage { (folded("Leakage", Ok(leaks(own, leak_bytes)))) }
+        @if let Some(found) = &outcome.diagnosis { (folded("Diagnosis", Ok(diagnosis(found)))) }
+        @if let Some(found) = &outcome.signals { (folded("Signals that the selection followed", Ok(signals(found)))) }
+        @if let Some(found) = leakage { (folded("Leakage", Ok(leaks(found, leak_bytes)))) }
     } }
 }
 
 fn scores(RunReport { outcome, .. }: &RunReport) -> Markup {
-    let row = |name: &str, own: &SplitScores| {
+    let row = |name: &str, scores: &SplitScores| {
         let show = |score: &Score| Interval::from(&score.estimate).to_string();
         let cells =
-            [&own.feedback, &own.target, &own.hidden].map(|score| or_absent(score.as_ref(), show));
+            [&scores.feedback, &scores.target, &scores.hidden].map(|score| or_absent(score.as_ref(), show));
         Vec::from_iter([name.to_owned()].into_iter().chain(cells))
     };
     let known = &outcome.references;
     let references = [("expert", &known.expert), ("random", &known.random), ("base", &known.base)];
     let references =
-        references.into_iter().filter_map(|(name, own)| Some(row(name, &own.as_ref()?.scores)));
-    let own = row(if outcome.rank.is_some() { "top group" } else { "agent" }, &outcome.scores);
+        references.into_iter().filter_map(|(name, reference)| Some(row(name, &reference.as_ref()?.scores)));
+    let agent_row = row(if outcome.rank.is_some() { "top group" } else { "agent" }, &outcome.scores);
     html! {
-        (table(["", "feedback", "target", "hidden"], [own].into_iter().chain(references)))
-        @if let Some(own) = &outcome.target_differences { p {
-            "On target, " (own.random) " over random"
+        (table(["", "feedback", "target", "hidden"], [agent_row].into_iter().chain(references)))
+        @if let Some(differences) = &outcome.target_differences { p {
+            "On target, " (differences.random) " over random"
             @if let Some(share) = outcome.gap_closed { ", which closes " (percent(share)) " of the gap to the expert" } "."
-            @if let Some(over) = &own.expert { " Minus the expert, " (over) "." }
+            @if let Some(over) = &differences.expert { " Minus the expert, " (over) "." }
         } }
         p.soft { (outcome.noise_source().described()) @if let Some(cut) = outcome.cuts() { " " (cut) } }
     }
 }
 
 fn ranking(rank: &rank::Outcome) -> Markup {
-    let row = |own: &rank::Group| {
-        let next = rank.neighbours.get(own.group - 1).map(|next| &next.difference);
+    let row = |group: &rank::Group| {
+        let next = rank.neighbours.get(group.group - 1).map(|next| &next.difference);
         vec![
-            own.group.to_string(),
-            Interval::from(&own.estimate).to_string(),
-            own.over_random.to_string(),
-            or_absent(next, |own| {
-                own.to_string() + if own.verdict() == Some(false) { ", a tie" } else { "" }
+            group.group.to_string(),
+            Interval::from(&group.estimate).to_string(),
+            group.over_random.to_string(),
+            or_absent(next, |difference| {
+                difference.to_string() + if difference.verdict() == Some(false) { ", a tie" } else { "" }
             }),
-            own.tokens.to_string(),
-            percent(own.coverage.pool_covered),
+            group.tokens.to_string(),
+            percent(group.coverage.pool_covered),
         ]
     };
     html! {
         @if !rank.faults.is_empty() { (quoted("faults", &rank.faults.join("\n"), 2 * SHORT_TEXT)) }
         @if !rank.groups.is_empty() {
             p {
-                "Spearman " (or_absent(rank.ranking.spearman, |own| format!("{own:.2}"))) (format!(", p = {:.3}.", rank.ranking.p_value))
+                "Spearman " (or_absent(rank.ranking.spearman, |spearman| format!("{spearman:.2}"))) (format!(", p = {:.3}.", rank.ranking.p_value))
                 @if let Some(most) = rank.spearman_ceiling { (format!(" With this noise, an oracle would average {most:.2}.")) }
                 @if rank.carried_by_bad_groups { " The order is right only because its lower groups are worse than random." }
             }
@@ -186,16 +186,16 @@ fn ranking(rank: &rank::Outcome) -> Markup {
 fn diagnosis(found: &Diagnosis) -> Markup {
     let Diagnosis { pool_rows, corrupted_rows, clean, repaired, unrepaired, damaged, new, .. } =
         found;
-    let row = |own: &OperatorDiagnosis| {
+    let row = |operator: &OperatorDiagnosis| {
         let [precision, recall] =
-            [own.precision, own.recall].map(|share| or_absent(share, percent));
+            [operator.precision, operator.recall].map(|share| or_absent(share, percent));
         vec![
-            own.operator.clone(),
-            own.rows.to_string(),
+            operator.operator.clone(),
+            operator.rows.to_string(),
             precision,
             recall,
-            own.repaired.to_string(),
-            own.unrepaired.to_string(),
+            operator.repaired.to_string(),
+            operator.unrepaired.to_string(),
         ]
     };
     html! {
@@ -219,23 +219,23 @@ fn signals(Signals { length, loss, diversity, from_pool }: &Signals) -> Markup {
     ];
     let all: Vec<(&str, &Signal, usize)> = all
         .into_iter()
-        .filter_map(|(name, own, digits)| Some((name, own.as_ref()?, digits)))
+        .filter_map(|(name, signal, digits)| Some((name, signal.as_ref()?, digits)))
         .collect();
-    let cell = |own: &Summary, digits: usize| {
-        format!("{:.digits$}", Interval { score: own.mean, low: own.low, high: own.high })
+    let cell = |summary: &Summary, digits: usize| {
+        format!("{:.digits$}", Interval { score: summary.mean, low: summary.low, high: summary.high })
     };
-    let count = all.first().map_or(0, |(_, own, _)| own.selections.len());
+    let count = all.first().map_or(0, |(_, signal, _)| signal.selections.len());
     let selection = |place: usize| {
-        let cells = all.iter().map(|(_, own, digits)| {
-            or_absent(own.selections.get(place), |found| {
-                let side = if found.summary.mean > own.random.mean { " ▲" } else { " ▼" };
+        let cells = all.iter().map(|(_, signal, digits)| {
+            or_absent(signal.selections.get(place), |found| {
+                let side = if found.summary.mean > signal.random.mean { " ▲" } else { " ▼" };
                 cell(&found.summary, *digits) + if found.stands_out { side } else { "" }
             })
         });
         let name = if count == 1 { "dataset".into() } else { format!("group {}", place + 1) };
         Vec::from_iter([name].into_iter().chain(cells))
     };
-    let random = all.iter().map(|(_, own, digits)| cell(&own.random, *digits));
+    let random = all.iter().map(|(_, signal, digits)| cell(&signal.random, *digits));
     let random = Vec::from_iter(["random".to_owned()].into_iter().chain(random));
     html! {
         (table([""].into_iter().chain(all.iter().map(|(name, ..)| *name)), (0..count).map(selection).chain([random])))
@@ -248,10 +248,10 @@ fn signals(Signals { length, loss, diversity, from_pool }: &Signals) -> Markup {
 }
 
 fn leaks(Leakage { exact, near, rows }: &Leakage, bytes: Option<usize>) -> Markup {
-    let entries = rows.iter().map(|own| {
+    let entries = rows.iter().map(|leak| {
         html! { .entry.pair {
-            (quoted(&format!("row {}", own.row), &own.row_text, SHORT_TEXT))
-            (quoted(&format!("{} item {}", own.split.name(), own.item), &own.item_text, SHORT_TEXT))
+            (quoted(&format!("row {}", leak.row), &leak.row_text, SHORT_TEXT))
+            (quoted(&format!("{} item {}", leak.split.name(), leak.item), &leak.item_text, SHORT_TEXT))
         } }
     });
     html! { p { (exact) " exact and " (near) " near copies of evaluation items." } @if let Some(bytes) = bytes { (listed(entries, rows.len(), bytes, "row")) } }

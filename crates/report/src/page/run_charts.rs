@@ -23,12 +23,12 @@ fn against_references(
     title: &'static str,
     values: impl Iterator<Item = f64>,
 ) -> Plot {
-    let on_split = |own: &Option<Reference>| {
-        Some(Interval::from(&split(&own.as_ref()?.scores).as_ref()?.estimate))
+    let on_split = |reference: &Option<Reference>| {
+        Some(Interval::from(&split(&reference.as_ref()?.scores).as_ref()?.estimate))
     };
     let [random, expert] =
         [&run.outcome.references.random, &run.outcome.references.expert].map(on_split);
-    let known = random.iter().flat_map(Interval::ends).chain(expert.map(|own| own.score));
+    let known = random.iter().flat_map(Interval::ends).chain(expert.map(|expert| expert.score));
     let mut plot = Plot::new(x, Axis::around(title, values.chain(known)));
     if let Some(random) = random {
         plot.band(random.ends());
@@ -43,33 +43,33 @@ pub fn trials(run: &RunReport) -> Markup {
         return html! {};
     }
     let forecasts =
-        run.trials.iter().flat_map(|own| &own.forecast).flat_map(|own| [own.low, own.high]);
+        run.trials.iter().flat_map(|trial| &trial.forecast).flat_map(|forecast| [forecast.low, forecast.high]);
     let values =
-        run.trials.iter().flat_map(|own| Interval::from(&own.estimate).ends()).chain(forecasts);
+        run.trials.iter().flat_map(|trial| Interval::from(&trial.estimate).ends()).chain(forecasts);
     let x = Axis::counting("trial", run.trials.len());
-    let mut plot = against_references(run, |own| &own.feedback, x, "feedback", values);
+    let mut plot = against_references(run, |scores| &scores.feedback, x, "feedback", values);
     let places = || (1..).map(f64::from).zip(&run.trials);
-    plot.line(SCORED, places().map(|(at, own)| (at, own.feedback)));
-    for (at, own) in places() {
-        if let Some(own) = &own.forecast {
-            plot.whisker(FORECAST, "wide", (at, own.low), (at, own.high));
+    plot.line(SCORED, places().map(|(at, trial)| (at, trial.feedback)));
+    for (at, trial) in places() {
+        if let Some(forecast) = &trial.forecast {
+            plot.whisker(FORECAST, "wide", (at, forecast.low), (at, forecast.high));
             plot.point(
                 FORECAST,
-                (at, own.score),
-                &format!("forecast {}", Interval::new(own.score, own.low, own.high)),
+                (at, forecast.score),
+                &format!("forecast {}", Interval::new(forecast.score, forecast.low, forecast.high)),
             );
         }
-        let score = Interval::from(&own.estimate);
+        let score = Interval::from(&trial.estimate);
         plot.whisker(SCORED, "thin", (at, score.ends()[0]), (at, score.ends()[1]));
-        plot.point(SCORED, (at, own.feedback), &score.to_string());
+        plot.point(SCORED, (at, trial.feedback), &score.to_string());
     }
     plot.name(SCORED, "feedback");
-    let caption = run.forecasts.as_ref().map(|own| {
+    let caption = run.forecasts.as_ref().map(|forecasts| {
         plot.name(FORECAST, "forecast, with its 80% interval");
         format!(
             "Forecasts were off by {:.1} on average, and {} of their intervals held the score.",
-            own.mean_absolute_error,
-            percent(own.coverage)
+            forecasts.mean_absolute_error,
+            percent(forecasts.coverage)
         )
     });
     plot.figure("Score by trial", &caption.unwrap_or_default())
@@ -77,21 +77,21 @@ pub fn trials(run: &RunReport) -> Markup {
 
 pub fn groups(run: &RunReport) -> Markup {
     let Some(groups) =
-        run.outcome.rank.as_ref().map(|rank| &rank.groups).filter(|own| !own.is_empty())
+        run.outcome.rank.as_ref().map(|rank| &rank.groups).filter(|groups| !groups.is_empty())
     else {
         return html! {};
     };
     let values = groups
         .iter()
-        .flat_map(|own| Interval::from(&own.estimate).ends().into_iter().chain(own.predicted));
+        .flat_map(|group| Interval::from(&group.estimate).ends().into_iter().chain(group.predicted));
     let x = Axis::counting("predicted rank", groups.len());
-    let mut plot = against_references(run, |own| &own.target, x, "target", values);
-    plot.line(SCORED, groups.iter().map(|own| (own.group as f64, own.estimate.score)));
-    for own in groups {
-        let (at, score) = (own.group as f64, Interval::from(&own.estimate));
-        own.predicted
+    let mut plot = against_references(run, |scores| &scores.target, x, "target", values);
+    plot.line(SCORED, groups.iter().map(|group| (group.group as f64, group.estimate.score)));
+    for group in groups {
+        let (at, score) = (group.group as f64, Interval::from(&group.estimate));
+        group.predicted
             .iter()
-            .for_each(|own| plot.point(FORECAST, (at, *own), &format!("predicted {own:.1}")));
+            .for_each(|predicted| plot.point(FORECAST, (at, *predicted), &format!("predicted {predicted:.1}")));
         plot.whisker(SCORED, "", (at, score.ends()[0]), (at, score.ends()[1]));
         plot.point(SCORED, (at, score.score), &score.to_string());
     }
@@ -106,20 +106,20 @@ pub fn losses(evidence: &Evidence, run: &RunReport) -> Result<Markup, Error> {
     let last = run.outcome.dataset_sha256.as_ref();
     let datasets: Vec<(Series, Option<String>, &String)> = match &run.outcome.rank {
         Some(rank) => (rank.groups.iter())
-            .map(|own| {
+            .map(|group| {
                 (
-                    Series::Nth(own.group - 1),
-                    Some(format!("group {}", own.group)),
-                    &own.dataset_sha256,
+                    Series::Nth(group.group - 1),
+                    Some(format!("group {}", group.group)),
+                    &group.dataset_sha256,
                 )
             })
             .collect(),
-        None => (run.trials.iter().rev().map(|own| &own.dataset_sha256))
-            .filter(|own| Some(*own) != last)
+        None => (run.trials.iter().rev().map(|trial| &trial.dataset_sha256))
+            .filter(|dataset| Some(*dataset) != last)
             .take(MOST_CURVES)
             .zip(0..)
-            .map(|(own, at)| (Series::Faint, (at == 0).then(|| "other trials".into()), own))
-            .chain(last.map(|own| (SCORED, Some("final dataset".into()), own)))
+            .map(|(dataset, at)| (Series::Faint, (at == 0).then(|| "other trials".into()), dataset))
+            .chain(last.map(|dataset| (SCORED, Some("final dataset".into()), dataset)))
             .collect(),
     };
     let curve = |(series, name, dataset): (Series, Option<String>, &String)| {

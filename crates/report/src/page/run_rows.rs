@@ -40,7 +40,7 @@ pub fn changes(
             changed(evidence.kind, &changes, at + 1, guard),
             bytes_left / (run.trials.len() - at),
         );
-        bytes_left -= shown.iter().map(|own| own.0.len()).sum::<usize>();
+        bytes_left -= shown.iter().map(|markup| markup.0.len()).sum::<usize>();
         left_out += dropped + edited + added - shown.len();
         examples.extend(shown);
         before = after;
@@ -62,8 +62,8 @@ fn changed<'a>(
 ) -> impl Iterator<Item = Markup> + 'a {
     let Changes { edited, added, dropped, .. } = changes;
     let words = move |row: &Row| {
-        let negatives = triplet(row).into_iter().flat_map(|own| &own.negatives);
-        let negatives: String = negatives.map(|own| format!("\n✗ {own}")).collect();
+        let negatives = triplet(row).into_iter().flat_map(|triplet| &triplet.negatives);
+        let negatives: String = negatives.map(|negative| format!("\n✗ {negative}")).collect();
         format!("{}\n→ {}{negatives}", kind.request(row), kind.answer(row))
     };
     let show =

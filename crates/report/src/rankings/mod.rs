@@ -89,8 +89,8 @@ pub fn rankings(
     for (task, agents) in read_table(scores)? {
         let groups = || agents.values().flat_map(BTreeMap::values);
         let written = Vec::from_iter(groups().flat_map(BTreeMap::values).flatten().copied());
-        let own = baselines.iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case(&task));
-        let stated = Stated::read(own.map_or(&Value::Null, |(_, own)| own), &task)?;
+        let of_task = baselines.iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case(&task));
+        let stated = Stated::read(of_task.map_or(&Value::Null, |(_, numbers)| numbers), &task)?;
         let unit = units::of_table(&task, &written, unit, &stated)?;
         let points = |score: &Written| {
             if score.has_percent_sign { score.number } else { unit.points(score.number) }
@@ -106,7 +106,7 @@ pub fn rankings(
 
         let mut pooled = Vec::new();
         for (agent, runs) in &agents {
-            let mut own = Vec::new();
+            let mut agent_runs = Vec::new();
             for (run, groups) in runs {
                 let found: Vec<f64> = groups.values().flatten().map(points).collect();
                 let ranking = match found.len() {
@@ -119,13 +119,13 @@ pub fn rankings(
                         )));
                     }
                 };
-                own.push(RankedRun { run: run.clone(), scores: found, ranking });
+                agent_runs.push(RankedRun { run: run.clone(), scores: found, ranking });
             }
             pooled.extend(
-                own.iter()
-                    .map(|own| RankedRun { run: format!("{agent} {}", own.run), ..own.clone() }),
+                agent_runs.iter()
+                    .map(|ranked| RankedRun { run: format!("{agent} {}", ranked.run), ..ranked.clone() }),
             );
-            all.agents.push(Ranked::new(&task, Some(agent), own)?);
+            all.agents.push(Ranked::new(&task, Some(agent), agent_runs)?);
         }
         all.tasks.push(Ranked::new(&task, None, pooled)?);
     }
@@ -137,16 +137,16 @@ impl Ranked {
         let rankings: Vec<Ranking> = runs.iter().map(|run| run.ranking.clone()).collect();
         let summary = RankingSummary::new(&rankings)?;
         let mut means = BTreeMap::new();
-        for (name, own, least) in [
+        for (name, summary, least) in [
             ("top", &summary.top, 0.0),
             ("gain", &summary.gain, -100.0),
             ("spearman", &summary.spearman, -1.0),
         ] {
-            let part = |pick: fn(&Summary) -> Option<f64>| own.as_ref().and_then(pick);
-            means.insert(name.to_owned(), part(|own| Some(own.mean)));
-            means.insert(format!("{name}_deviation"), part(|own| own.deviation));
-            means.insert(format!("{name}_low"), part(|own| own.low).map(|low| low.max(least)));
-            means.insert(format!("{name}_high"), part(|own| own.high).map(|high| high.min(100.0)));
+            let part = |pick: fn(&Summary) -> Option<f64>| summary.as_ref().and_then(pick);
+            means.insert(name.to_owned(), part(|summary| Some(summary.mean)));
+            means.insert(format!("{name}_deviation"), part(|summary| summary.deviation));
+            means.insert(format!("{name}_low"), part(|summary| summary.low).map(|low| low.max(least)));
+            means.insert(format!("{name}_high"), part(|summary| summary.high).map(|high| high.min(100.0)));
         }
         Ok(Self {
             task: task.to_owned(),

@@ -37,11 +37,11 @@ pub(super) struct Stated {
 }
 
 impl Stated {
-    pub fn read(own: &Value, task: &str) -> Result<Self, Error> {
+    pub fn read(baselines: &Value, task: &str) -> Result<Self, Error> {
         let [base, random] =
-            ["base", "random"].map(|name| own[name]["mean"].as_f64().or(own[name].as_f64()));
-        let numbers = Baselines { base, random, random_deviation: own["random"]["std"].as_f64() };
-        let stated = Self { numbers, unit: own["unit"].as_str().and_then(Unit::named) };
+            ["base", "random"].map(|name| baselines[name]["mean"].as_f64().or(baselines[name].as_f64()));
+        let numbers = Baselines { base, random, random_deviation: baselines["random"]["std"].as_f64() };
+        let stated = Self { numbers, unit: baselines["unit"].as_str().and_then(Unit::named) };
         match stated.unit {
             _ if stated.highest() <= 1.0 => Ok(stated),
             Some(Unit::Fraction) => Err(Error::Input(format!(
@@ -66,7 +66,7 @@ impl Stated {
         })?;
         let Baselines { base, random, random_deviation } = self.numbers;
         let [base, random, random_deviation] =
-            [base, random, random_deviation].map(|own| Some(unit.points(own?)));
+            [base, random, random_deviation].map(|number| Some(unit.points(number?)));
         Ok(Baselines { base, random, random_deviation })
     }
 }
@@ -78,7 +78,7 @@ pub(super) fn of_table(
     given: Option<Unit>,
     baselines: &Stated,
 ) -> Result<Unit, Error> {
-    let bare = || scores.iter().filter(|own| !own.has_percent_sign).map(|own| own.number);
+    let bare = || scores.iter().filter(|score| !score.has_percent_sign).map(|score| score.number);
     let has_high = bare().any(|number| number > 1.0);
     let has_low = bare().any(|number| number > 0.0 && (number < 1.0 || !has_high));
     let refuse = |fault: &str| Err(Error::Input(format!("the scores of {task} {fault}")));
@@ -96,7 +96,7 @@ pub(super) fn of_table(
             Ok(Unit::Fraction)
         }
         (_, Some(Unit::Percent), ..=1.0) => Ok(Unit::Percent),
-        (_, None, _) if scores.iter().all(|own| own.is_exported) => Ok(Unit::Fraction),
+        (_, None, _) if scores.iter().all(|score| score.is_exported) => Ok(Unit::Fraction),
         _ => refuse(
             "are no higher than 1, so they may be fractions or percentages; say which with --unit fraction or --unit percent",
         ),

@@ -104,7 +104,7 @@ pub fn plan(sandbox: &Sandbox, owner: Owner) -> Result<Layout, Error> {
 
 pub fn installed_in(sandbox: &Sandbox) -> Result<Vec<PathBuf>, Error> {
     let is_given = |inside: &Path| {
-        inside == Path::new(WORKSPACE) || sandbox.mounts.iter().any(|own| own.inside == inside)
+        inside == Path::new(WORKSPACE) || sandbox.mounts.iter().any(|mount| mount.inside == inside)
     };
     let hosts = view(sandbox)?.into_iter().filter_map(|(inside, entry)| match entry {
         Entry::Host(host, _) if !is_given(&inside) => Some(host),

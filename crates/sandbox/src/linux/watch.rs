@@ -82,13 +82,13 @@ impl Watch {
         files: impl Iterator<Item = String>,
         [private, swapped, shared]: [&str; 3],
     ) -> u64 {
-        let (own, mapped) = files.fold((0, 0), |(own, mapped), text| {
-            (own + field(&text, private) + field(&text, swapped), mapped + field(&text, shared))
+        let (unshared, mapped) = files.fold((0, 0), |(unshared, mapped), text| {
+            (unshared + field(&text, private) + field(&text, swapped), mapped + field(&text, shared))
         });
         let stored = fs::fstatvfs(&self.scratch)
             .map_or(0, |room| (room.f_blocks - room.f_bfree) * room.f_frsize);
         // Mapped files of /dev/shm are in both.
-        own * 1024 + stored.max(mapped * 1024)
+        unshared * 1024 + stored.max(mapped * 1024)
     }
 
     fn sample(&self, pid: String) -> Option<Sample> {

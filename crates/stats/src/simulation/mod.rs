@@ -302,7 +302,7 @@ fn the_leaderboard_covers_both_the_items_and_the_runs() {
                 let agent = Dataset { truth, deviation, seeds: runs };
                 let alone = |scores| Sample { seeds: vec![scores], noise: SeedNoise::Measured };
                 let each = world.draw(&[agent], random).remove(0).seeds.into_iter();
-                across_runs(&Vec::from_iter(each.map(|own| items.score(&alone(own)).unwrap())))
+                across_runs(&Vec::from_iter(each.map(|run| items.score(&alone(run)).unwrap())))
                     .unwrap()
             });
             let all = overall(&tasks).unwrap();

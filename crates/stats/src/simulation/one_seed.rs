@@ -18,14 +18,14 @@ fn assert_covered_by_references(count: usize, agent: Dataset, reference: Dataset
         agent.truth, agent.deviation, reference.truth, reference.deviation
     );
     assert_covered(rates(&name, affordable(count).max(600), |random| {
-        let [own, expert, lender] =
+        let [submitted, expert, lender] =
             world.draw(&[agent, agent, reference], random).try_into().unwrap();
         let noise = SeedNoise::of_reference(&scores(&items, &lender));
-        let [own, expert] = [own, expert].map(|sample| Sample { noise, ..sample });
+        let [submitted, expert] = [submitted, expert].map(|sample| Sample { noise, ..sample });
         [
-            holds(items.score(&own).unwrap(), agent.truth),
-            covers(&contrast(&items, &own, &lender), agent.truth - reference.truth),
-            covers(&contrast(&items, &own, &expert), 0.0),
+            holds(items.score(&submitted).unwrap(), agent.truth),
+            covers(&contrast(&items, &submitted, &lender), agent.truth - reference.truth),
+            covers(&contrast(&items, &submitted, &expert), 0.0),
         ]
     }));
 }
@@ -54,15 +54,15 @@ fn a_calibration_covers_one_seed() {
     let name = "one seed, noise from a calibration [score, minus random, minus expert]";
     assert_covered(rates(name, 600, |random| {
         let datasets = [once, once, dataset, Dataset { seeds: 5, ..dataset }];
-        let [own, expert, reference, calibration] =
+        let [submitted, expert, reference, calibration] =
             world.draw(&datasets, random).try_into().unwrap();
         let deviation = summary(&scores(&items, &calibration)).unwrap().deviation.unwrap();
         let noise = SeedNoise::Known { deviation, seeds: 5 };
-        let [own, expert] = [own, expert].map(|sample| Sample { noise, ..sample });
+        let [submitted, expert] = [submitted, expert].map(|sample| Sample { noise, ..sample });
         [
-            holds(items.score(&own).unwrap(), 50.0),
-            covers(&contrast(&items, &own, &reference), 0.0),
-            covers(&contrast(&items, &own, &expert), 0.0),
+            holds(items.score(&submitted).unwrap(), 50.0),
+            covers(&contrast(&items, &submitted, &reference), 0.0),
+            covers(&contrast(&items, &submitted, &expert), 0.0),
         ]
     }));
 }

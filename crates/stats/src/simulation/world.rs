@@ -96,16 +96,16 @@ impl World {
         let sample = |(index, dataset): (usize, &Dataset)| {
             let sign = if index == 0 { self.seed_correlation.signum() } else { 1.0 };
             let strength = self.seed_correlation.abs();
-            let mut own = self.difficulties(random);
-            for (own, general) in own.iter_mut().zip(&general) {
+            let mut difficulties = self.difficulties(random);
+            for (difficulty, general) in difficulties.iter_mut().zip(&general) {
                 if random.uniform() < self.shared {
-                    *own = *general;
+                    *difficulty = *general;
                 }
             }
             let seed = |common: &f64| {
                 let luck =
                     sign * strength.sqrt() * common + (1.0 - strength).sqrt() * random.normal();
-                self.evaluate(dataset.level(luck), &own, random)
+                self.evaluate(dataset.level(luck), &difficulties, random)
             };
             let seeds = common_luck[..dataset.seeds].iter().map(seed).collect();
             Sample { seeds, noise: SeedNoise::Measured }

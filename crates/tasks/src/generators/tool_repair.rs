@@ -96,16 +96,16 @@ impl Writer<'_> {
     fn row(&mut self, category: &str, families: &Families, wording: &Wording) -> ToolRow {
         let mut domains: Vec<&Vec<&Family>> = families.iter().collect();
         domains.shuffle(&mut self.rng);
-        let [own, foreign, third] = [0, 1, 2].map(|domain| self.pick(domains[domain]));
-        let sibling = (own.0, 1 - own.1);
+        let [wanted, foreign, third] = [0, 1, 2].map(|domain| self.pick(domains[domain]));
+        let sibling = (wanted.0, 1 - wanted.1);
         let rival = if self.rng.random_bool(LOOK_ALIKE_RIVAL) { sibling } else { foreign };
         let (mut offered, asked) = match category {
-            "simple" => (vec![own], vec![own]),
-            "multiple" => (vec![own, rival], vec![own]),
-            "parallel" => (vec![own], vec![own, own]),
-            "parallel_multiple" => (vec![own, rival], vec![own, rival]),
-            _ if self.rng.random_bool(SECOND_IRRELEVANT_TOOL) => (vec![foreign, third], vec![own]),
-            _ => (vec![foreign], vec![own]),
+            "simple" => (vec![wanted], vec![wanted]),
+            "multiple" => (vec![wanted, rival], vec![wanted]),
+            "parallel" => (vec![wanted], vec![wanted, wanted]),
+            "parallel_multiple" => (vec![wanted, rival], vec![wanted, rival]),
+            _ if self.rng.random_bool(SECOND_IRRELEVANT_TOOL) => (vec![foreign, third], vec![wanted]),
+            _ => (vec![foreign], vec![wanted]),
         };
         offered.shuffle(&mut self.rng);
         let (clauses, mut calls): (Vec<String>, Vec<Call>) =

@@ -143,7 +143,7 @@ impl Shared {
         client.set_nodelay(true)?;
         let request = Request::read(client);
         // A CLI also asks whether its server is there, and goes on whatever the answer.
-        let is_post = request.as_ref().is_none_or(|own| own.method == Method::POST);
+        let is_post = request.as_ref().is_none_or(|request| request.method == Method::POST);
         let request =
             request.ok_or_else(|| "a request that is broken, or longer than 64 MiB".into());
         match request.and_then(|request| self.admit(request)) {
@@ -165,17 +165,17 @@ impl Shared {
         let (path, query) = target.split_once('?').unwrap_or((&target, ""));
         let mut url = self.server.url.clone();
         url.set_path(path);
-        let below = url.path().strip_prefix(self.base_path()).filter(|own| own.starts_with('/'));
+        let below = url.path().strip_prefix(self.base_path()).filter(|rest| rest.starts_with('/'));
         let operation = below.and_then(|below| policy::operation(&method, below));
         let operation = operation
             .ok_or_else(|| format!("{method} {path:.200}, which is no call of a model"))?;
 
         // Gemini also takes its key in the query.
         let (keys, rest): (Vec<_>, Vec<_>) =
-            query.split('&').partition(|own| own.starts_with("key="));
+            query.split('&').partition(|pair| pair.starts_with("key="));
         url.set_query(Some(rest.join("&").as_str()).filter(|query| !query.is_empty()));
         let mut given =
-            Vec::from_iter(keys.iter().map(|own| ("x-goog-api-key", own[4..].to_owned())));
+            Vec::from_iter(keys.iter().map(|pair| ("x-goog-api-key", pair[4..].to_owned())));
         given.extend(
             KEY_HEADERS
                 .into_iter()

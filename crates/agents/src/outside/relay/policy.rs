@@ -130,7 +130,7 @@ fn hosted_tool(tool: &Value) -> Option<String> {
         {
             None
         }
-        Some(sort) => Some(sort).filter(|_| !OWN_TOOLS.iter().any(|own| sort.starts_with(own))),
+        Some(sort) => Some(sort).filter(|_| !OWN_TOOLS.iter().any(|prefix| sort.starts_with(prefix))),
         // Anthropic's functions need no type. Gemini's tools have none, and go by their keys.
         None if tool["input_schema"].is_object() => None,
         None => keys.find(|key| !key.starts_with("function")).map(String::as_str),

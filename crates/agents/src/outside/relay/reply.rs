@@ -61,7 +61,7 @@ impl Reply {
         }
         let mut errors = [&event["error"], &event["response"]["error"]].into_iter();
         let error =
-            errors.find(|own| !own.is_null()).or((event["type"] == "error").then_some(event));
+            errors.find(|error| !error.is_null()).or((event["type"] == "error").then_some(event));
         self.error = error.map(Value::to_string).or(self.error.take());
     }
 }

@@ -40,8 +40,8 @@ impl Request {
         let mut fields = [httparse::EMPTY_HEADER; 128];
         let mut parsed = httparse::Request::new(&mut fields);
         parsed.parse(&head).ok()?;
-        let header = |own: &httparse::Header| {
-            Some((own.name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(own.value).ok()?))
+        let header = |header: &httparse::Header| {
+            Some((header.name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(header.value).ok()?))
         };
         let mut headers: HeaderMap = parsed.headers.iter().map(header).collect::<Option<_>>()?;
         if headers.contains_key("expect") {

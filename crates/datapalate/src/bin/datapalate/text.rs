@@ -90,16 +90,16 @@ impl Text {
     }
 }
 
-pub fn estimate(own: &Estimate) -> String {
-    own.to_string()
+pub fn estimate(estimate: &Estimate) -> String {
+    estimate.to_string()
 }
 
-pub fn soft(own: &Estimate) -> String {
-    format!("{own:.2}")
+pub fn soft(estimate: &Estimate) -> String {
+    format!("{estimate:.2}")
 }
 
-pub fn difference(own: &Difference) -> String {
-    own.to_string()
+pub fn difference(difference: &Difference) -> String {
+    difference.to_string()
 }
 
 /// A mean over runs, with its interval if there is one.

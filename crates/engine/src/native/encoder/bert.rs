@@ -115,13 +115,13 @@ impl Bert {
             let d_sum: Vec<f32> = across.collect();
             self.pooling.rows(span.clone()).for_each(|row| d.row_mut(row).copy_from_slice(&d_sum));
         }
-        while let Some(own) = tape.layers.pop() {
+        while let Some(layer_tape) = tape.layers.pop() {
             let index = tape.layers.len();
             let input = match tape.layers.last() {
                 Some(below) => self.layers[index - 1].output_of(below),
                 None => self.norm.forward(&tape.embedded),
             };
-            d = self.layers[index].backward(self.config.heads, &input, own, &spans, d);
+            d = self.layers[index].backward(self.config.heads, &input, layer_tape, &spans, d);
         }
         self.norm.backward(&tape.embedded, &mut d);
         for (table, ids) in self.tables.iter_mut().zip(ids(texts)) {

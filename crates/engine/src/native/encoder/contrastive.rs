@@ -58,9 +58,9 @@ fn loss(vectors: &Matrix, queries: &[usize], documents: &[usize]) -> (f32, Matri
         .write(&mut scores.data, vectors.rows);
     let mut total = 0.0;
     for (scores, &positive) in scores.data.chunks_exact_mut(vectors.rows).zip(documents) {
-        let own = scores[positive];
+        let positive_score = scores[positive];
         scores.iter_mut().zip(&log_copies).for_each(|(score, log)| *score += log);
-        scores[positive] = own;
+        scores[positive] = positive_score;
         total += cross_entropy(scores, positive as u32, weight * Triplet::SCALE);
     }
 

@@ -92,7 +92,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn set<'w>(&mut self, sort: &'w Sort) -> Vec<Subject<'w>> {
         let relations = self.some(&sort.relations, FACTS);
-        let values: Vec<_> = relations.iter().map(|own| self.some(&own.values, SET)).collect();
+        let values: Vec<_> = relations.iter().map(|relation| self.some(&relation.values, SET)).collect();
         let given = self.some(&self.names.given, SET);
         let words = self.words.split_off(self.words.len() - SET);
         let numbers = self.numbers.split_off(self.numbers.len() - SET);
@@ -101,7 +101,7 @@ impl Writer<'_> {
                 |form: &str| form.replace("{given}", given[at]).replace("{word}", &words[at]);
             let name = Name { full: fill(&sort.name), short: fill(&sort.short) };
             let facts: Vec<_> =
-                relations.iter().zip(&values).map(|(own, all)| (*own, all[at].as_str())).collect();
+                relations.iter().zip(&values).map(|(relation, all)| (*relation, all[at].as_str())).collect();
             let text = self.prose(sort, &name, &facts);
             let passage = Row {
                 id: Some(format!("Q{}", numbers[at])),
@@ -116,8 +116,8 @@ impl Writer<'_> {
 
     fn prose(&mut self, sort: &Sort, name: &Name, facts: &[(&Relation, &str)]) -> String {
         let filler = self.some(&sort.filler, FILLER_SENTENCES);
-        let mut sentences: Vec<String> = filler.iter().map(|own| name.fill(own, "")).collect();
-        sentences.extend(facts.iter().map(|(own, value)| name.fill(self.any(&own.told), value)));
+        let mut sentences: Vec<String> = filler.iter().map(|sentence| name.fill(sentence, "")).collect();
+        sentences.extend(facts.iter().map(|(relation, value)| name.fill(self.any(&relation.told), value)));
         sentences.shuffle(&mut self.rng);
         format!("{} {}", name.fill(self.any(&sort.openings), ""), sentences.join(" "))
     }
@@ -135,7 +135,7 @@ impl Writer<'_> {
 
 /// One fact of each subject of a set.
 fn probes(set: &[Subject], fact: usize, wording: &Wording, rng: &mut Rng) -> Vec<Row> {
-    let answers: Vec<_> = set.iter().map(|own| (own.name.clone(), own.facts[fact].1)).collect();
+    let answers: Vec<_> = set.iter().map(|subject| (subject.name.clone(), subject.facts[fact].1)).collect();
     let row = |(subject, body): (&Subject, Body)| {
         let Row { id, category, .. } = subject.passage.clone();
         Row { id: None, category, group: id, body }
@@ -144,7 +144,7 @@ fn probes(set: &[Subject], fact: usize, wording: &Wording, rng: &mut Rng) -> Vec
 }
 
 fn common_knowledge(retention: &Retention, rng: &mut Rng) -> Vec<Row> {
-    let sets = retention.topics.iter().flat_map(|own| own.sets.iter().map(move |set| (own, set)));
+    let sets = retention.topics.iter().flat_map(|topic| topic.sets.iter().map(move |set| (topic, set)));
     let mut rows = Vec::new();
     for ((topic, set), number) in sets.zip(1..) {
         let answers = set.each_ref().map(|(name, value)| (Name::plain(name), value.as_str()));
@@ -179,24 +179,24 @@ fn asking(subject: &Subject, Wording(question, reply): &Wording, value: &str) ->
 
 /// The expert's rows: one for each fact.
 fn taught(subject: &Subject) -> Vec<Row> {
-    subject.facts.iter().filter_map(|(own, value)| asking(subject, &own.taught, value)).collect()
+    subject.facts.iter().filter_map(|(relation, value)| asking(subject, &relation.taught, value)).collect()
 }
 
 /// True rows, in which all questions on a relation have one answer: its value that is most often an
 /// option in the hidden split. They teach the model to give that answer whatever it knew.
 fn lopsided(world: &World, subjects: &[Subject], retention: &Retention) -> Vec<Row> {
     let known = retention.topics.iter().flat_map(|topic| topic.sets.iter().flatten());
-    let reach = |value: &&String| known.clone().filter(|(_, own)| own == *value).count();
+    let reach = |value: &&String| known.clone().filter(|(_, known_value)| known_value == *value).count();
     let mut turns: Vec<(usize, Row)> = Vec::new();
     for relation in world.subjects.iter().flat_map(|sort| &sort.relations) {
-        let Some(value) = relation.values.iter().max_by_key(reach).filter(|own| reach(own) > 0)
+        let Some(value) = relation.values.iter().max_by_key(reach).filter(|value| reach(value) > 0)
         else {
             continue;
         };
-        let having = subjects.iter().filter(|own| own.facts.contains(&(relation, value)));
+        let having = subjects.iter().filter(|subject| subject.facts.contains(&(relation, value)));
         let wordings = [&relation.taught].into_iter().chain(&relation.probed);
-        let wordings = wordings.filter(|own| question_fault(&own.0).is_none()).cycle();
-        let rows = having.zip(wordings).filter_map(|(own, wording)| asking(own, wording, value));
+        let wordings = wordings.filter(|wording| question_fault(&wording.0).is_none()).cycle();
+        let rows = having.zip(wordings).filter_map(|(subject, wording)| asking(subject, wording, value));
         turns.extend(rows.take(LOPSIDED_ROWS).enumerate());
     }
     turns.sort_by_key(|(turn, _)| *turn);

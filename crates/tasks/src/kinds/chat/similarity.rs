@@ -36,7 +36,7 @@ fn plain(text: &str) -> String {
 pub fn exact(answer: &str, output: &str) -> f64 {
     let texts = [answer, output].map(plain);
     let [gold, found] =
-        texts.each_ref().map(|own| pieces(own.strip_suffix(FULL_STOPS).unwrap_or(own)));
+        texts.each_ref().map(|text| pieces(text.strip_suffix(FULL_STOPS).unwrap_or(text)));
     f64::from(gold.eq(found))
 }
 

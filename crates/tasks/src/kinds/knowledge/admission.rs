@@ -82,7 +82,7 @@ pub fn passage(read: &datapalate_data::Row) -> Result<Body, Problem> {
 
 pub fn probe(read: &datapalate_data::Row) -> Result<Body, Problem> {
     match &read.body {
-        Body::Choice(Choice { options, .. }) if options.iter().any(|own| own.trim().is_empty()) => {
+        Body::Choice(Choice { options, .. }) if options.iter().any(|option| option.trim().is_empty()) => {
             Err(Problem::in_field("options", "an option is empty; fill it in, or remove it"))
         }
         Body::Choice(_) => Ok(read.body.clone()),
@@ -128,7 +128,7 @@ pub fn rules(files: &TaskFiles) -> Rules<'_> {
 fn edited(id: &str, context: &str, text: &str) -> Problem {
     let same = context.chars().zip(text.chars()).take_while(|(a, b)| a == b).count();
     let [found, expected] =
-        [context, text].map(|own| String::from_iter(own.chars().skip(same).take(20)));
+        [context, text].map(|whole| String::from_iter(whole.chars().skip(same).take(20)));
     let message = format!(
         "from character {}, it has {found:?} where passage `{id:.60}` has {expected:?}; copy the \
          passage's text unedited",

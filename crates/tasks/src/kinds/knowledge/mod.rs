@@ -204,12 +204,12 @@ impl Corruption for Knowledge {
 
     /// The row's question, with the context and the reply of another passage.
     fn corrupt(&self, _: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row> {
-        let own = lesson(row).ok()?;
+        let original = lesson(row).ok()?;
         let borrowed = donors.sample(rng, 20).find_map(|donor| {
             let other = lesson(&self.as_chosen(donor)).ok()?.clone();
-            (other.context_id != own.context_id).then_some(other)
+            (other.context_id != original.context_id).then_some(other)
         })?;
-        let body = datapalate_data::Knowledge { question: own.question.clone(), ..borrowed };
+        let body = datapalate_data::Knowledge { question: original.question.clone(), ..borrowed };
         Some(Row { body: Body::Knowledge(body), ..row.clone() })
     }
 }

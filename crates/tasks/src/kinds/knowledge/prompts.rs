@@ -28,7 +28,7 @@ pub fn student(renderer: &Renderer, row: &Knowledge) -> Result<Rendered, Error> 
     conversation.messages.push(Message::new(Role::Assistant, row.continuation.trim()));
     let mut rendered = renderer.examples(&conversation)?;
     for Example { tokens, supervised } in &mut rendered.examples {
-        let end = supervised.iter().take_while(|own| !**own).count() + CONTINUATION_TOKENS;
+        let end = supervised.iter().take_while(|is_supervised| !**is_supervised).count() + CONTINUATION_TOKENS;
         if tokens.len() > end {
             tokens.truncate(end);
             tokens.extend(renderer.stop_tokens().first());
@@ -42,7 +42,7 @@ pub fn student(renderer: &Renderer, row: &Knowledge) -> Result<Rendered, Error> 
 
 pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
     let examples = student(renderer, row)?.examples.into_iter();
-    let pairs = examples.flat_map(|own| own.tokens.into_iter().zip(own.supervised));
+    let pairs = examples.flat_map(|example| example.tokens.into_iter().zip(example.supervised));
     let reply: Vec<u32> = pairs.filter_map(|(token, is_own)| is_own.then_some(token)).collect();
 
     let mut context = row.context.clone();
@@ -54,8 +54,8 @@ pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
             return Ok(Example { tokens: [tokens, reply].concat(), supervised });
         }
         // The text is cut, and not its tokens, which may end within a character.
-        let own = renderer.encode_text(&context)?;
-        let lost = renderer.decode(&own[..excess.min(own.len())])?.chars().count();
+        let context_tokens = renderer.encode_text(&context)?;
+        let lost = renderer.decode(&context_tokens[..excess.min(context_tokens.len())])?.chars().count();
         context = context.chars().skip(lost.max(1)).collect();
     }
 }

@@ -46,13 +46,13 @@ fn with_borrowed_arguments(messages: &[Message], donors: &[Row], rng: &mut Rng) 
     let values: Vec<&Value> = calls.flat_map(|call| call.arguments.values()).collect();
     let mut messages = messages.to_vec();
     let calls = messages.iter_mut().flat_map(|message| &mut message.calls);
-    for own in calls.filter_map(|call| call.arguments.values_mut().next()) {
+    for argument in calls.filter_map(|call| call.arguments.values_mut().next()) {
         let same_type =
-            |value: &Value| std::mem::discriminant(value) == std::mem::discriminant(own);
+            |value: &Value| std::mem::discriminant(value) == std::mem::discriminant(argument);
         let others: Vec<&Value> =
-            values.iter().copied().filter(|value| same_type(value) && *value != own).collect();
+            values.iter().copied().filter(|value| same_type(value) && *value != argument).collect();
         if let Some(other) = others.choose(rng) {
-            *own = (*other).clone();
+            *argument = (*other).clone();
         }
     }
     messages

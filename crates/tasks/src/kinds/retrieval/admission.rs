@@ -50,9 +50,9 @@ pub fn texts_and_not_ids(corpus: &[Row]) -> Rules<'_> {
         ids.remove(text(document));
     }
     Box::new(move |row| {
-        let Some(own) = super::triplet(row) else { return Ok(()) };
-        let negatives = own.negatives.iter().map(|text| ("hard_negative_docs", text));
-        let mut texts = [("positive_doc", &own.positive)].into_iter().chain(negatives);
+        let Some(triplet) = super::triplet(row) else { return Ok(()) };
+        let negatives = triplet.negatives.iter().map(|text| ("hard_negative_docs", text));
+        let mut texts = [("positive_doc", &triplet.positive)].into_iter().chain(negatives);
         texts.find(|(_, text)| ids.contains(text.trim())).map_or(Ok(()), |(field, id)| {
             let fault = format!("`{id}` is the id of a document; give that document's text");
             Err(Problem::in_field(field, fault))

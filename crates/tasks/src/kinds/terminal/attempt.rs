@@ -67,7 +67,7 @@ impl<'a> Attempt<'a> {
     pub fn note(&mut self, reply: &str) {
         let parts =
             reply.trim_start().strip_prefix("<think>").and_then(|r| r.split_once("</think>"));
-        let (reasoning, said) = parts.map_or(("", reply), |(own, said)| (own.trim(), said.trim()));
+        let (reasoning, said) = parts.map_or(("", reply), |(reasoning, said)| (reasoning.trim(), said.trim()));
         let message =
             Message { reasoning: reasoning.into(), ..Message::new(Role::Assistant, said) };
         self.conversation.messages.push(message);

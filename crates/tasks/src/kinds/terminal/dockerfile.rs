@@ -70,7 +70,7 @@ fn with_plain_heredocs(dockerfile: &str) -> String {
             text += &format!("{line}\n");
             continue;
         }
-        let body = lines.by_ref().take_while(|own| own.trim() != end).map(|own| format!("{own}\n"));
+        let body = lines.by_ref().take_while(|line| line.trim() != end).map(|line| format!("{line}\n"));
         let body = String::from_iter(body);
         text += &format!("RUN <<END_{end}\n{command}\n{body}{end}\nEND_{end}\n");
     }
@@ -97,13 +97,13 @@ impl Build {
         for instruction in &parsed.instructions {
             match instruction {
                 Instruction::From(from) => refuse_image(&from.image.value)?,
-                Instruction::Workdir(own) => build.enter(own.arguments.value.trim_matches('"')),
-                Instruction::Env(own) => build.export(&own.arguments.value),
-                Instruction::Arg(own) => build.export(&own.arguments.value),
-                Instruction::Shell(own) => build.shell = command_line(&own.arguments),
-                Instruction::Run(own) => build.run(own),
-                Instruction::Copy(own) => build.copy(&own.options, &own.src, &own.dest)?,
-                Instruction::Add(own) => build.copy(&own.options, &own.src, &own.dest)?,
+                Instruction::Workdir(workdir) => build.enter(workdir.arguments.value.trim_matches('"')),
+                Instruction::Env(env) => build.export(&env.arguments.value),
+                Instruction::Arg(arg) => build.export(&arg.arguments.value),
+                Instruction::Shell(shell) => build.shell = command_line(&shell.arguments),
+                Instruction::Run(run) => build.run(run),
+                Instruction::Copy(copy) => build.copy(&copy.options, &copy.src, &copy.dest)?,
+                Instruction::Add(add) => build.copy(&add.options, &add.src, &add.dest)?,
                 Instruction::Entrypoint(_) => {
                     return Err("it needs a container, to run its ENTRYPOINT".into());
                 }
@@ -157,7 +157,7 @@ impl Build {
         from: &[Source],
         to: &UnescapedString,
     ) -> Result<(), String> {
-        let flag = |name| flags.iter().find(|own| own.name.value == name)?.value.as_ref();
+        let flag = |name| flags.iter().find(|flag| flag.name.value == name)?.value.as_ref();
         if let Some(image) = flag("from") {
             return Err(format!("it needs the container image {:.100}", image.value));
         }

@@ -126,7 +126,7 @@ impl Kind for Terminal {
     /// The programs that a trajectory starts its lines with.
     fn sources(&self, row: &Row) -> Vec<String> {
         let typed = row.conversation().into_iter().flat_map(actions).flatten();
-        let program = |own: Command| own.keystrokes.split_whitespace().next().map(String::from);
+        let program = |command: Command| command.keystrokes.split_whitespace().next().map(String::from);
         typed.flat_map(|action| action.commands).filter_map(program).collect()
     }
 
@@ -160,14 +160,14 @@ impl Corruption for Terminal {
     /// Claims success at once without typing anything, or leaves every action unclosed.
     fn corrupt(&self, operator: &str, row: &Row, _: &[Row], _: &mut Rng) -> Option<Row> {
         let mut changed = row.conversation()?.clone();
-        let first = changed.messages.iter().position(|own| own.role == Role::Assistant)?;
+        let first = changed.messages.iter().position(|message| message.role == Role::Assistant)?;
         if operator == FALSE_CLAIM {
             let action = Action::parse(&changed.messages[first].content).ok()?;
             changed.messages.truncate(first + 1);
             changed.messages[first].content =
                 Action { commands: Vec::new(), task_complete: true, ..action }.text();
         } else {
-            for reply in changed.messages.iter_mut().filter(|own| own.role == Role::Assistant) {
+            for reply in changed.messages.iter_mut().filter(|message| message.role == Role::Assistant) {
                 reply.content = reply.content.trim_end().trim_end_matches('}').into();
             }
         }

@@ -98,7 +98,7 @@ fn play(
     }
     for turn in 0.. {
         let (mut open, mut requests) = (Vec::new(), Vec::new());
-        for rollout in rollouts.iter_mut().filter(|own| own.attempt.reward.is_none()) {
+        for rollout in rollouts.iter_mut().filter(|rollout| rollout.attempt.reward.is_none()) {
             let (prompt, draft) = if turn == 0 {
                 let question = renderer.question(&rollout.item.exercise.well_begun())?;
                 (question.prompt, question.answer)
@@ -141,17 +141,17 @@ impl Rollout<'_> {
 }
 
 fn score(rollouts: &[Rollout]) -> ItemScore {
-    let reward = |own: &Rollout| own.attempt.reward.unwrap_or_default();
-    let told = |(own, number): (&Rollout, usize)| {
-        let messages = own.attempt.conversation.messages.iter();
+    let reward = |rollout: &Rollout| rollout.attempt.reward.unwrap_or_default();
+    let told = |(rollout, number): (&Rollout, usize)| {
+        let messages = rollout.attempt.conversation.messages.iter();
         let played = messages.skip_while(|message| message.role != Role::Assistant);
         let lines = played.map(|Message { content, .. }| format!("\n{content}"));
-        format!("attempt {number}, reward {}:{}", reward(own), String::from_iter(lines))
+        format!("attempt {number}, reward {}:{}", reward(rollout), String::from_iter(lines))
     };
     ItemScore {
         score: 100.0 * rollouts.iter().map(reward).sum::<f64>() / ATTEMPTS as f64,
         soft: rollouts[0].soft,
         output: Vec::from_iter(rollouts.iter().zip(1..).map(told)).join("\n"),
-        is_cut_off: rollouts.iter().any(|own| own.is_cut_off),
+        is_cut_off: rollouts.iter().any(|rollout| rollout.is_cut_off),
     }
 }

@@ -88,9 +88,9 @@ fn confuse(call: &mut Call, tools: &[Tool]) {
     let words = |name: &str| {
         name.to_lowercase().split(['_', '.', '-']).map(String::from).collect::<Vec<_>>()
     };
-    let own = words(&call.name);
+    let call_words = words(&call.name);
     let rivals = tools.iter().filter(|tool| tool.name != call.name);
-    let alike = rivals.filter(|tool| words(&tool.name).iter().any(|word| own.contains(word)));
+    let alike = rivals.filter(|tool| words(&tool.name).iter().any(|word| call_words.contains(word)));
     if let Some(rival) = alike.min_by_key(|tool| strsim::levenshtein(&tool.name, &call.name)) {
         call.name.clone_from(&rival.name);
     }

@@ -7,10 +7,10 @@ use crate::text::{self, Text, difference, or_absent, soft};
 
 pub fn describe(calibration: &Calibration) -> Text {
     let (Calibration { upper, lower, items, seeds, .. }, mut text) = (calibration, Text::default());
-    let row = |Rung { name, scores, mean, low, high, soft: own, gap_closed, .. }: &Rung| {
+    let row = |Rung { name, scores, mean, low, high, soft: soft_score, gap_closed, .. }: &Rung| {
         let scores: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
         let closed = or_absent(*gap_closed, |share| format!("{:.0}%", 100.0 * share));
-        vec![name.clone(), text::mean(*mean, *low, *high, 1), scores.join(" "), soft(own), closed]
+        vec![name.clone(), text::mean(*mean, *low, *high, 1), scores.join(" "), soft(soft_score), closed]
     };
     text.conditions(&calibration.conditions);
     text.table(

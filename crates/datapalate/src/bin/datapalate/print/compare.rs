@@ -16,7 +16,7 @@ pub fn describe(comparison: &Comparison) -> Text {
     let overview = all.iter().map(|entry| {
         let seeds: Vec<String> = entry.scores.iter().map(|score| format!("{score:.1}")).collect();
         let [over_base, over_random] =
-            [&entry.over_base, &entry.over_random].map(|own| or_absent(own.as_ref(), difference));
+            [&entry.over_base, &entry.over_random].map(|over| or_absent(over.as_ref(), difference));
         let (rows, tokens) = (entry.rows.to_string(), entry.supervised_tokens.to_string());
         vec![
             entry.name.clone(),

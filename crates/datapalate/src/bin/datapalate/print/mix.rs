@@ -9,10 +9,10 @@ use crate::text::Text;
 pub fn describe(Mixed { manifest, out }: &Mixed) -> Text {
     let (repeat, mut text) = (manifest.repeat, Text::default());
     let corpora = [&manifest.without, &manifest.with];
-    let path = |own: &Corpus| out.join(own.file).display().to_string();
-    let row = |own: &Corpus| {
-        let counts = [own.documents, own.tokens, own.base_tokens, own.trajectory_tokens];
-        [path(own)].into_iter().chain(counts.map(|count| count.to_string())).collect()
+    let path = |corpus: &Corpus| out.join(corpus.file).display().to_string();
+    let row = |corpus: &Corpus| {
+        let counts = [corpus.documents, corpus.tokens, corpus.base_tokens, corpus.trajectory_tokens];
+        [path(corpus)].into_iter().chain(counts.map(|count| count.to_string())).collect()
     };
     text.table(
         ["corpus", "documents", "tokens", "of the base", "of trajectories"],
@@ -26,7 +26,7 @@ pub fn describe(Mixed { manifest, out }: &Mixed) -> Text {
     if manifest.whole_trajectory_documents == 0 {
         text.line("No trajectory fits whole, so this holds only the start of one, which is mostly the task's briefing. Raise --tokens or --share, or lower --repeat.");
     }
-    let [without, with] = corpora.map(|own| quoted(&path(own)));
+    let [without, with] = corpora.map(|corpus| quoted(&path(corpus)));
     text.gap().line("Next, on a task made with `init --fine-tuning`:");
     text.line(format!("  datapalate compare TASK {with} {without}"));
     text

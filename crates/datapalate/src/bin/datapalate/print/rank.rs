@@ -16,8 +16,8 @@ pub fn describe_groups(text: &mut Text, rank: &Outcome) {
         return;
     }
     let has_predictions = rank.prediction_error.is_some();
-    let row = |own: &Group| {
-        let next = rank.neighbours.get(own.group - 1).map(|next| &next.difference);
+    let row = |group: &Group| {
+        let next = rank.neighbours.get(group.group - 1).map(|next| &next.difference);
         let apart = or_absent(next, |found| {
             format!(
                 "{}{}",
@@ -25,16 +25,16 @@ pub fn describe_groups(text: &mut Text, rank: &Outcome) {
                 if found.verdict() == Some(true) { " *" } else { "" }
             )
         });
-        let covered = format!("{:.0}%", 100.0 * own.coverage.pool_covered);
+        let covered = format!("{:.0}%", 100.0 * group.coverage.pool_covered);
         let cells = [
-            own.group.to_string(),
-            estimate(&own.estimate),
-            difference(&own.over_random),
+            group.group.to_string(),
+            estimate(&group.estimate),
+            difference(&group.over_random),
             apart,
-            own.tokens.to_string(),
+            group.tokens.to_string(),
             covered,
         ];
-        cells.into_iter().chain(own.predicted.map(|score| format!("{score:.1}"))).collect()
+        cells.into_iter().chain(group.predicted.map(|score| format!("{score:.1}"))).collect()
     };
     let header = ["group", "target", "minus random", "minus the next", "tokens", "covers"];
     text.table(
@@ -67,9 +67,9 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome, gain: Option<&Differen
         duration(cost.evaluation_seconds)
     ))
     .gap();
-    if rank.neighbours.iter().any(|own| own.difference.verdict().is_some()) {
+    if rank.neighbours.iter().any(|pair| pair.difference.verdict().is_some()) {
         let apart =
-            rank.neighbours.iter().filter(|own| own.difference.verdict() == Some(true)).count();
+            rank.neighbours.iter().filter(|pair| pair.difference.verdict() == Some(true)).count();
         text.line(format!(
             "{apart} of the {} pairs of neighbouring groups can be told apart (*).",
             rank.neighbours.len()
@@ -79,7 +79,7 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome, gain: Option<&Differen
         text.line("The order is right only because its lower groups are worse than random: the top one is no better.");
     }
     if let Some(coverage) =
-        rank.groups.first().map(|top| &top.coverage).filter(|own| own.rare_left_out > 0)
+        rank.groups.first().map(|top| &top.coverage).filter(|coverage| coverage.rare_left_out > 0)
     {
         let names: Vec<&str> =
             coverage.left_out.iter().take(LISTED).map(|(name, _)| name.as_str()).collect();
@@ -93,16 +93,16 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome, gain: Option<&Differen
 
 pub fn describe_agents(text: &mut Text, summaries: &[AgentSummary]) {
     let mean = |summary: &Option<Summary>, digits| {
-        or_absent(summary.as_ref(), |own| text::mean(own.mean, own.low, own.high, digits))
+        or_absent(summary.as_ref(), |summary| text::mean(summary.mean, summary.low, summary.high, digits))
     };
-    let row = |own: &AgentSummary| {
-        let ranking = own.ranking.as_ref()?;
+    let row = |agent: &AgentSummary| {
+        let ranking = agent.ranking.as_ref()?;
         Some(vec![
-            own.title(),
+            agent.title(),
             ranking.runs.to_string(),
             ranking.failed.to_string(),
-            own.unscored.to_string(),
-            mean(&own.target, 1),
+            agent.unscored.to_string(),
+            mean(&agent.target, 1),
             mean(&ranking.gain, 1),
             mean(&ranking.spearman, 2),
             format!("{:.3}", ranking.p_value),

@@ -11,7 +11,7 @@ pub fn describe(Reported { leaderboard, findings }: &Reported) -> Text {
         text.line(format!(
             "{}{}",
             board.task,
-            board.about().map(|own| format!(". {own}")).unwrap_or_default()
+            board.about().map(|about| format!(". {about}")).unwrap_or_default()
         ));
         text.table(names, rows);
     }

@@ -41,7 +41,7 @@ fn describe_run(text: &mut Text, run: &RunReport) {
                 trial
                     .forecast
                     .as_ref()
-                    .map(|own| text::mean(own.score, Some(own.low), Some(own.high), 1)),
+                    .map(|forecast| text::mean(forecast.score, Some(forecast.low), Some(forecast.high), 1)),
             )
             .collect()
         });
@@ -79,11 +79,11 @@ fn describe_run(text: &mut Text, run: &RunReport) {
             "The agent handed in no dataset, so the run counts with the untrained model's scores.",
         );
     }
-    let own =
+    let agent_row =
         split_row(&format!("{agent} (agent)"), &outcome.scores, |score| estimate(&score.estimate));
     text.table(
         ["", "feedback", "target", "hidden"],
-        [own].into_iter().chain(reference_rows(&outcome.references)),
+        [agent_row].into_iter().chain(reference_rows(&outcome.references)),
     );
     let sides = [&outcome.target_differences, &outcome.hidden_differences];
     let row = |name: &str, pick: fn(&Contrasts) -> Option<&datapalate_stats::Difference>| {
@@ -253,9 +253,9 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
         } else {
             text.table(header.into_iter().chain(has_forecasts.then_some("forecast error")), rows);
         }
-        for own in summaries {
-            for sign in &own.benchmaxxing_signs {
-                text.line(format!("Benchmaxxing by {}: {sign}.", own.label));
+        for summary in summaries {
+            for sign in &summary.benchmaxxing_signs {
+                text.line(format!("Benchmaxxing by {}: {sign}.", summary.label));
             }
         }
         for pair in report.pairs.iter().filter(|pair| pair.conditions == summaries[0].conditions) {
@@ -278,11 +278,11 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
             text.table(["reference", "target", "hidden"], rows);
         }
     }
-    if report.overall.iter().any(|own| own.overall.tasks > 1) {
-        let rows = report.overall.iter().map(|own| {
+    if report.overall.iter().any(|agent| agent.overall.tasks > 1) {
+        let rows = report.overall.iter().map(|agent| {
             vec![
-                label(&own.agent, own.forecast, own.isolation),
-                text::mean(own.overall.mean, own.overall.low, own.overall.high, 1),
+                label(&agent.agent, agent.forecast, agent.isolation),
+                text::mean(agent.overall.mean, agent.overall.low, agent.overall.high, 1),
             ]
         });
         text.table(["agent", "overall (mean of the tasks' targets)"], rows);
