@@ -95,7 +95,8 @@ impl AgentFile {
     /// Whether we learn how many tokens its model takes.
     pub fn is_metered(&self) -> bool {
         let mut usage = self.events.iter().filter_map(|rule| rule.usage.as_ref());
-        self.asks_through_us() || usage.any(|fields| !fields.input.is_empty() || !fields.output.is_empty())
+        self.asks_through_us()
+            || usage.any(|fields| !fields.input.is_empty() || !fields.output.is_empty())
     }
 
     fn asks_through_us(&self) -> bool {

@@ -73,8 +73,10 @@ impl Server {
             None => !is_named_after_a_host(name) || **name == host_variable,
         };
         let wanted = Vec::from_iter(credentials.iter().filter(belongs).cloned());
-        let found =
-            wanted.iter().chain([&host_variable]).find_map(|name| Some((name.clone(), key_in(name)?)));
+        let found = wanted
+            .iter()
+            .chain([&host_variable])
+            .find_map(|name| Some((name.clone(), key_in(name)?)));
         match found {
             Some((variable, key)) => Ok(Self { url, variable, key: Some(key) }),
             None if wanted.is_empty() => Ok(Self { url, variable: host_variable, key: None }),

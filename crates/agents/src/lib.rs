@@ -13,9 +13,9 @@ mod price;
 mod questions;
 mod rankers;
 mod recorded;
+mod request_failure;
 mod rules;
 mod selector;
-mod setback;
 mod specs;
 
 pub use built_in::{baselines, selectors};

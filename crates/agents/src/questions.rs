@@ -38,7 +38,11 @@ fn passages<'a>(view: &View<'a>) -> Vec<Source<'a>> {
 
 /// One question for each passage, answered by the whole of it.
 fn generic(view: &View) -> Result<Vec<Row>, Error> {
-    Ok(passages(view).iter().take(view.count()).map(|passage| passage.generic(usize::MAX)).collect())
+    Ok(passages(view)
+        .iter()
+        .take(view.count())
+        .map(|passage| passage.generic(usize::MAX))
+        .collect())
 }
 
 /// A sentence, and the word of it that is most worth asking for.

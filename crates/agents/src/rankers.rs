@@ -117,7 +117,9 @@ fn cues(kind: &dyn Kind, row: &Row) -> f64 {
         kind.warning(row).is_none(),
         last.is_some_and(|last| !last.content.trim().is_empty()),
         last.is_some_and(|last| mentions(last, &CLOSING_WORDS)),
-        !messages.iter().any(|message| message.role == Role::Tool && mentions(message, &ERROR_WORDS)),
+        !messages
+            .iter()
+            .any(|message| message.role == Role::Tool && mentions(message, &ERROR_WORDS)),
         messages
             .iter()
             .flat_map(|message| &message.calls)

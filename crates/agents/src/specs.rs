@@ -28,7 +28,9 @@ impl Definition {
     /// Its command line, what it is given, and its own names for variables with a key.
     fn parts(&self) -> Option<(&[String], &Access, &[String])> {
         match self {
-            Self::Program(program) => Some((&program.file.command, &program.access, &program.file.credentials)),
+            Self::Program(program) => {
+                Some((&program.file.command, &program.access, &program.file.credentials))
+            }
             Self::Api(api) => Some((&[], &api.access, &api.credentials)),
             Self::Attached {} => None,
         }

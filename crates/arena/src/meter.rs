@@ -12,7 +12,7 @@ use datapalate_tasks::Spec;
 use crate::Clock;
 
 /// What an agent's own model takes, beside the money.
-const OF_OWN_MODEL: [&str; 5] =
+const AGENT_MODEL_METERS: [&str; 5] =
     ["messages", "agent_tokens", "input_tokens", "cached_tokens", "output_tokens"];
 
 pub struct Meter<'a> {
@@ -79,7 +79,7 @@ impl<'a> Meter<'a> {
     /// was still paid for, so it moves to a meter that binds nothing.
     pub fn restore(&self, then: &Spent) -> Result<(), Error> {
         let (now, then) = (self.store.spent(self.run)?, |meter| *then.get(meter).unwrap_or(&0.0));
-        for meter in OF_OWN_MODEL.into_iter().chain([Quota::Dollars.name()]) {
+        for meter in AGENT_MODEL_METERS.into_iter().chain([Quota::Dollars.name()]) {
             let lost = now.get(meter).unwrap_or(&0.0) - then(meter);
             if lost > 0.0 {
                 self.charge(meter, -lost)?;

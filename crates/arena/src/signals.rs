@@ -65,7 +65,8 @@ fn signal(values: Vec<Vec<f64>>) -> Option<Signal> {
     let (random, selections) = summaries.split_first()?;
     let margin = |summary: &Summary| summary.high.map_or(0.0, |high| high - summary.mean);
     let measure = |summary: &Summary| {
-        let least = (margin(summary) + margin(random)).max(NOTABLE * random.deviation.unwrap_or(0.0));
+        let least =
+            (margin(summary) + margin(random)).max(NOTABLE * random.deviation.unwrap_or(0.0));
         Measure {
             summary: *summary,
             stands_out: summary.count.min(random.count) > 1

@@ -71,8 +71,9 @@ impl<'a> Columns<'a> {
     pub fn unused(self) -> Vec<Field<'a>> {
         let taken = &self.trace.borrow().taken;
         let is_taken = |name: &str| {
-            let first_step =
-                |path: &str| path.split(['.', '[']).next().is_some_and(|first| same_name(first, name));
+            let first_step = |path: &str| {
+                path.split(['.', '[']).next().is_some_and(|first| same_name(first, name))
+            };
             taken.iter().any(|path| same_name(path, name) || first_step(path))
         };
         let names = self.names().filter(|name| !self.map.ignores_unused() && !is_taken(name));
@@ -81,10 +82,9 @@ impl<'a> Columns<'a> {
 
     /// Whether the map has switched off, or pointed elsewhere, a name that `column` could stand for.
     pub fn is_superseded(self, column: &str) -> bool {
-        NAMES
-            .iter()
-            .filter(|(name, _)| self.is_decided(name))
-            .any(|(name, aliases)| aliases.iter().chain([name]).any(|alias| same_name(alias, column)))
+        NAMES.iter().filter(|(name, _)| self.is_decided(name)).any(|(name, aliases)| {
+            aliases.iter().chain([name]).any(|alias| same_name(alias, column))
+        })
     }
 
     pub fn is_mapped(self, name: &str) -> bool {

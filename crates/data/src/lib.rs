@@ -24,7 +24,7 @@ pub use body::{Body, Choice, Knowledge, Passage, Qrel, Retrieval};
 pub use container::{Record, Records, plain_text, records, records_with};
 pub use conversation::{AcceptedCall, Call, Conversation, Message, Parameter, Role, Tool, Type};
 pub use layout::{Layout, paper_tool_json};
-pub use limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_NESTING, MAX_ROW_BYTES};
+pub use limits::{MAX_NESTING, MAX_ROW_BYTES};
 pub use map::ColumnMap;
 pub use problem::Problem;
 pub use row::{Row, Rows, rows};

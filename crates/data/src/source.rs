@@ -112,9 +112,9 @@ fn check_one_dataset(files: &[PathBuf]) -> Result<(), String> {
 }
 
 fn split_of(path: &Path, shared_folders: usize) -> Option<&'static str> {
-    let own_part: PathBuf = path.iter().skip(shared_folders).collect();
-    let own_part = own_part.to_string_lossy().to_lowercase();
-    own_part.rsplit(|c: char| !c.is_alphabetic()).find_map(|word| match word {
+    let unshared_part: PathBuf = path.iter().skip(shared_folders).collect();
+    let unshared_part = unshared_part.to_string_lossy().to_lowercase();
+    unshared_part.rsplit(|c: char| !c.is_alphabetic()).find_map(|word| match word {
         "train" | "training" => Some("train"),
         "validation" | "valid" | "val" | "dev" | "eval" => Some("validation"),
         "test" => Some("test"),

@@ -12,7 +12,7 @@ use std::time::Instant;
 use datapalate_arena::Arena;
 use datapalate_engine::CacheSettings;
 use datapalate_lab::{Arm, Bench, Lab, Progress, Silent};
-use datapalate_records::{Site, Slices, SplitScores};
+use datapalate_records::{Site, Slices};
 use datapalate_store::Store;
 use datapalate_tasks::{BUILT_IN, EngineName, Protocol, Reference, Split, Task};
 
@@ -58,8 +58,9 @@ fn compare(name: &str, rounds: usize, scratch: &Path) {
 fn main() {
     let rounds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(3);
     let all = BUILT_IN.map(|(name, _)| name);
-    let named =
-        Vec::from_iter(all.into_iter().filter(|name| std::env::args().any(|argument| argument == *name)));
+    let named = Vec::from_iter(
+        all.into_iter().filter(|name| std::env::args().any(|argument| argument == *name)),
+    );
     table::header("torch engine", rounds);
     for name in if named.is_empty() { &all[..] } else { &named } {
         compare(name, rounds, tempfile::tempdir().unwrap().path());

@@ -12,7 +12,8 @@ fn shortest_first(view: &View) -> Result<Vec<usize>, Error> {
 fn main() -> Result<(), Error> {
     let task = std::env::args().nth(1).unwrap_or_else(|| "tool-repair".into());
     for run in Experiment::new(task).select("shortest", shortest_first)?.runs {
-        let Some(over) = run.outcome.target_differences.map(|differences| differences.random) else {
+        let Some(over) = run.outcome.target_differences.map(|differences| differences.random)
+        else {
             return Err(Error::Job(run.cause.unwrap_or_default()));
         };
         println!("{}: {over} over random rows", run.id);

@@ -43,7 +43,8 @@ pub fn outline(
     let has_model = hub.has_model(&recipe.model, recipe.revision.as_deref())?;
     let addresses =
         spec.source.iter().filter(|_| !is_prepared).flat_map(|source| source.addresses());
-    let data = addresses.filter(|address| address.starts_with("hf://") && !hub.has_dataset(address));
+    let data =
+        addresses.filter(|address| address.starts_with("hf://") && !hub.has_dataset(address));
     let downloads =
         Vec::from_iter((!has_model).then_some(&recipe.model).into_iter().chain(data).cloned());
 
@@ -56,8 +57,9 @@ pub fn outline(
         (is_torch && !site.is_slurm()).then(|| machine::gpus(&site)),
         site.is_slurm().then(|| machine::slurm(&site)),
         is_served(&spec, &site).then(|| machine::server(&site)),
-        evaluator
-            .and_then(|evaluator| Some(machine::harness(evaluator.harness?, evaluator.version.as_deref(), &site))),
+        evaluator.and_then(|evaluator| {
+            Some(machine::harness(evaluator.harness?, evaluator.version.as_deref(), &site))
+        }),
     ];
     if is_torch && site.is_slurm() && site.slurm.as_ref().is_none_or(|slurm| slurm.gpus == 0) {
         notes.push("The config asks Slurm for no `gpus`, so jobs will train on the CPU unless its `flags` ask for some".into());

@@ -168,7 +168,10 @@ pub fn score_drafts(
     let drafted = requests.iter().zip(completions).filter(|(request, _)| !request.draft.is_empty());
     let (questions, completions): (Vec<Options>, Vec<&mut Completion>) = drafted
         .map(|(request, completion)| {
-            (Options { prompt: request.prompt.clone(), options: vec![request.draft.clone()] }, completion)
+            (
+                Options { prompt: request.prompt.clone(), options: vec![request.draft.clone()] },
+                completion,
+            )
         })
         .unzip();
     for (completion, scored) in completions.into_iter().zip(model.options(&questions, &|_| ())?) {

@@ -80,7 +80,9 @@ fn train(engine: &dyn Engine, job: &Job) -> (Vec<f32>, TempDir) {
 fn outputs(engine: &dyn Engine, checkpoint: &Path, job: &Job) -> Vec<f32> {
     let mut model = engine.open(Some(checkpoint)).unwrap();
     let texts = Vec::from_iter(
-        examples().into_iter().map(|example| example.tokens[..example.tokens.len().min(90)].to_vec()),
+        examples()
+            .into_iter()
+            .map(|example| example.tokens[..example.tokens.len().min(90)].to_vec()),
     );
     let mut found = model.embed(&texts, &|_| ()).unwrap();
     if !matches!(job.objective, Objective::Contrastive(_)) {
@@ -148,8 +150,8 @@ fn lora_conforms_in_both_decoder_losses_and_in_generation() {
     let [a, b] = [&mut ours, &mut theirs]
         .map(|model| model.generate(&draws, &sampled, &Stops::default(), &|_| ()).unwrap());
     for token in 0..67 {
-        let [a, b] =
-            [&a, &b].map(|all| all.iter().filter(|completion| completion.tokens == [token]).count() as f64);
+        let [a, b] = [&a, &b]
+            .map(|all| all.iter().filter(|completion| completion.tokens == [token]).count() as f64);
         assert!(
             (a - b).abs() <= 4.0 * (a + b).sqrt() && (a == 0.0) == (b == 0.0),
             "{token}: {a} and {b}"
@@ -178,7 +180,8 @@ fn full_tuning_conforms_in_every_loss_with_gradient_checkpointing() {
     for (model, jobs) in
         [("qwen3", vec![cross_entropy(), distillation()]), ("bert", vec![contrastive()])]
     {
-        let torch = torch(model, Tuning::Full {}, |settings| settings.gradient_checkpointing = true);
+        let torch =
+            torch(model, Tuning::Full {}, |settings| settings.gradient_checkpointing = true);
         jobs.iter()
             .for_each(|job| assert_conform(native(model, Tuning::Full {}).as_ref(), &torch, job));
     }

@@ -54,7 +54,9 @@ pub fn init(request: Request, site: &Site) -> Result<(Vec<String>, usize), Error
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
     let pool = intake.keep("pool", pool, &mut fit, |row| {
         let rendered = kind.examples(&checker.renderer, row);
-        rendered.and_then(|rendered| checker.length(row, &rendered)).map_err(|cause| cause.to_string())
+        rendered
+            .and_then(|rendered| checker.length(row, &rendered))
+            .map_err(|cause| cause.to_string())
     })?;
     let mut notes = fit.settle(&mut spec.recipe)?;
     let mut pool: Vec<Row> = pool.into_iter().map(|case| Row { group: None, ..case.row }).collect();

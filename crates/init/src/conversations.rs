@@ -14,7 +14,7 @@ use crate::intake::{Candidate, Intake};
 use crate::shaping::{
     TYPICAL_ROWS, cautions, fit_groups, hidden_split, is_corrupted, number, typical_dataset,
 };
-use crate::{Made, Request, folder, splitting};
+use crate::{NewTask, Request, folder, splitting};
 
 /// The most tokens that a model has to write at once, given the rows and the items' questions.
 pub type Longest = fn(&Checker, &TaskFiles, &[Question]) -> Result<usize, Error>;
@@ -23,7 +23,7 @@ pub fn longest_answer(questions: &[Question]) -> usize {
     questions.iter().map(|question| question.answer.len()).max().unwrap_or(0)
 }
 
-pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Error> {
+pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask, Error> {
     let (kind, seed) = (kind_named(&request.spec.kind)?, request.spec.data.seed);
     let (mut intake, mut notes) = (Intake::default(), Vec::new());
     let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
@@ -111,7 +111,7 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Er
     let cost = Cost::of(&spec)?;
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
-    Ok(Made {
+    Ok(NewTask {
         sources: intake.sources,
         grouped_by: split.grouped_by,
         notes,
@@ -120,7 +120,7 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<Made, Er
         trial_seconds: Some(
             cost.training(typical) + cost.evaluation(Size::of_questions(&questions), true, true),
         ),
-        ..Made::of(request.folder, spec, &rows)
+        ..NewTask::of(request.folder, spec, &rows)
     })
 }
 

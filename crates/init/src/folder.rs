@@ -99,7 +99,9 @@ fn commented(spec: &Spec) -> Result<String, Error> {
     let root = Table::try_from(spec).map_err(unwritable)?;
     let entries = |path: &str, table: &Table| -> String {
         let is_section = |key: &str| {
-            SECTIONS.iter().any(|(section, _)| *section == format!("{path}.{key}").trim_start_matches('.'))
+            SECTIONS
+                .iter()
+                .any(|(section, _)| *section == format!("{path}.{key}").trim_start_matches('.'))
         };
         let plain =
             table.iter().filter(|(key, value)| !is_section(key) && value.as_str() != Some(""));

@@ -12,9 +12,9 @@ use datapalate_tasks::kinds::terminal::Terminal;
 
 use crate::conversations::{from_like_rows, longest_answer};
 use crate::folder::refuse_occupied;
-use crate::{Made, Request, SetOptions, Source, knowledge, multi_turn, retrieval, terminal};
+use crate::{NewTask, Request, SetOptions, Source, knowledge, multi_turn, retrieval, terminal};
 
-type Importer = fn(Request) -> Result<Made, Error>;
+type Importer = fn(Request) -> Result<NewTask, Error>;
 
 /// Any other kind's rows and items are read as conversations.
 static IMPORTERS: [(&dyn Kind, Importer); 4] = [
@@ -24,7 +24,7 @@ static IMPORTERS: [(&dyn Kind, Importer); 4] = [
     (&Terminal, terminal::init),
 ];
 
-pub fn init(request: Request) -> Result<Made, Error> {
+pub fn init(request: Request) -> Result<NewTask, Error> {
     refuse_occupied(&request.folder)?;
     let kind = request.spec.kind()?.info();
     if !kind.is_encoder() && request.sets != SetOptions::default() {

@@ -19,4 +19,4 @@ mod terminal;
 
 pub use importers::init;
 pub use prepared::{prepared, prepared_folder};
-pub use request::{Made, Request, SetOptions, Source};
+pub use request::{NewTask, Request, SetOptions, Source};

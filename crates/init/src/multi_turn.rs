@@ -9,12 +9,12 @@ use rayon::prelude::*;
 
 use crate::conversations::from_like_rows;
 use crate::shaping::TYPICAL_ROWS;
-use crate::{Made, Request};
+use crate::{NewTask, Request};
 
 /// Room for a call, where no row shows how long one is.
 const FEWEST_TOKENS: usize = 16;
 
-pub fn init(request: Request) -> Result<Made, Error> {
+pub fn init(request: Request) -> Result<NewTask, Error> {
     let mut made = from_like_rows(request, longest_step)?;
     let task = Task::open(&std::path::absolute(&made.folder)?.display().to_string(), None)?;
     let items = Split::ALL.into_iter().flat_map(|split| task.split(split));

@@ -16,8 +16,9 @@ pub fn prepared_folder(spec: &Spec, store: &Path) -> PathBuf {
     let addresses = spec.source.iter().flat_map(Source::addresses);
     let files = addresses
         .flat_map(|address| WalkDir::new(address).sort_by_file_name().into_iter().flatten());
-    let stamp =
-        |file: walkdir::DirEntry| file.metadata().ok().map(|metadata| (metadata.len(), metadata.modified().ok()));
+    let stamp = |file: walkdir::DirEntry| {
+        file.metadata().ok().map(|metadata| (metadata.len(), metadata.modified().ok()))
+    };
     let key = sha256(json!([spec, Vec::from_iter(files.map(stamp))]).to_string());
     let name = spec.name.replace(|c: char| !c.is_alphanumeric(), "-");
     store.join("tasks").join(format!("{name:.60}-{key:.12}"))

@@ -37,7 +37,7 @@ pub struct SetOptions {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Made {
+pub struct NewTask {
     pub folder: PathBuf,
     pub name: String,
     pub kind: String,
@@ -61,7 +61,7 @@ pub struct Made {
     pub trial_seconds: Option<f64>,
 }
 
-impl Made {
+impl NewTask {
     /// What the settings and rows tell, with nothing yet of how they were read, or of a trial's time.
     pub(crate) fn of(folder: PathBuf, spec: Spec, rows: &TaskFiles) -> Self {
         let mut categories = BTreeMap::new();

@@ -81,9 +81,9 @@ pub fn split(
         |row: &Candidate| kept_apart.map(|grouping| grouping.sources(row)).unwrap_or_default();
     let held_out: HashSet<String> = groups.iter().flatten().flat_map(sources).collect();
     let asked = Asked::new(kind, groups.iter().flatten().map(|item| &item.row), &pool);
-    let (leaking, pool): (Vec<_>, Vec<_>) = pool
-        .into_iter()
-        .partition(|row| asked.has(row) || sources(row).iter().any(|source| held_out.contains(source)));
+    let (leaking, pool): (Vec<_>, Vec<_>) = pool.into_iter().partition(|row| {
+        asked.has(row) || sources(row).iter().any(|source| held_out.contains(source))
+    });
 
     let used: usize = groups.iter().map(Vec::len).sum();
     if is_carved {
@@ -127,8 +127,8 @@ fn deal(groups: Vec<Vec<Candidate>>) -> (Vec<Row>, Vec<Row>) {
     for (place, group) in groups.into_iter().enumerate() {
         let (all, in_feedback) = dealt.entry(group[0].row.category.clone()).or_default();
         // An interval needs two groups, whatever the categories.
-        let is_due =
-            (*in_feedback as f64) < FEEDBACK_SHARE * *all as f64 || feedback_groups + count - place <= 2;
+        let is_due = (*in_feedback as f64) < FEEDBACK_SHARE * *all as f64
+            || feedback_groups + count - place <= 2;
         *all += group.len();
         if is_due {
             (*in_feedback, feedback_groups) = (*in_feedback + group.len(), feedback_groups + 1);

@@ -22,7 +22,8 @@ pub(crate) fn remember_noise(
 ) -> Result<Option<Calibrated>, Error> {
     let variance = |scores: &&[f64]| Some(summary(scores).ok()?.deviation?.powi(2));
     let [Some(upper), Some(lower)] = ends.each_ref().map(variance) else { return Ok(None) };
-    let noisier = baselines.iter().filter_map(variance).filter(|variance| *variance > upper.midpoint(lower));
+    let noisier =
+        baselines.iter().filter_map(variance).filter(|variance| *variance > upper.midpoint(lower));
     let variances = Vec::from_iter([upper, lower].into_iter().chain(noisier));
     let found = Calibrated {
         recipe_fingerprint: bench.conditions.recipe_fingerprint.clone(),
@@ -39,8 +40,9 @@ pub(crate) fn remember_noise(
 fn known(bench: &Bench) -> Result<Option<Calibrated>, Error> {
     let stored = bench.lab.store.calibration(&key(bench))?;
     let shipped = bench.task.spec.calibration.clone();
-    let shipped =
-        shipped.filter(|calibration| calibration.recipe_fingerprint == bench.conditions.recipe_fingerprint);
+    let shipped = shipped.filter(|calibration| {
+        calibration.recipe_fingerprint == bench.conditions.recipe_fingerprint
+    });
     Ok(shipped.into_iter().chain(stored).max_by_key(|calibration| calibration.seeds))
 }
 

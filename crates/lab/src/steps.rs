@@ -60,7 +60,8 @@ fn packed(
         if shuffles {
             documents.shuffle(&mut rng);
         }
-        let all: Vec<u32> = documents.iter().flat_map(|document| &document.tokens).copied().collect();
+        let all: Vec<u32> =
+            documents.iter().flat_map(|document| &document.tokens).copied().collect();
         let sequence = |first: usize| {
             let tokens = all[first..all.len().min(first + recipe.max_tokens)].to_vec();
             Example { supervised: (0..tokens.len()).map(|place| place > 0).collect(), tokens }
@@ -84,11 +85,13 @@ fn objective(
     let (task, rows) = (&bench.task, dataset.rows.iter().zip(&dataset.examples));
     let recipe = &task.spec.recipe;
     Ok(match task.loss() {
-        Loss::CrossEntropy => {
-            Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, order, seed, |example| {
-                example.tokens.len()
-            }))
-        }
+        Loss::CrossEntropy => Objective::CrossEntropy(steps(
+            dataset.examples.concat(),
+            recipe,
+            order,
+            seed,
+            |example| example.tokens.len(),
+        )),
         Loss::Contrastive => {
             let triplets = dataset.examples.iter().filter_map(|texts| triplet(texts));
             Objective::Contrastive(steps(triplets.collect(), recipe, order, seed, |triplet| {
@@ -97,7 +100,8 @@ fn objective(
         }
         Loss::Distillation => {
             let mut lessons = Vec::new();
-            for (row, student) in rows.filter_map(|(row, examples)| Some((row, examples.first()?))) {
+            for (row, student) in rows.filter_map(|(row, examples)| Some((row, examples.first()?)))
+            {
                 let teacher = example(task.kind.teacher(&bench.checker.renderer, row)?);
                 lessons.push(Lesson { teacher, student: student.clone() });
             }

@@ -104,8 +104,8 @@ impl Outcome {
     /// What the recipe cut, if anything.
     pub fn cuts(&self) -> Option<String> {
         let References { random, expert, .. } = &self.references;
-        let [random, expert] =
-            [random, expert].map(|reference| reference.as_ref().map_or(0, |reference| reference.cut_rows));
+        let [random, expert] = [random, expert]
+            .map(|reference| reference.as_ref().map_or(0, |reference| reference.cut_rows));
         let subject = if self.rank.is_some() { "a group" } else { "the dataset" };
         cuts([(subject, self.cut_rows), ("random", random), ("expert", expert)])
     }

@@ -29,7 +29,8 @@ pub struct Feedback {
 
 impl From<Score> for Feedback {
     fn from(Score { estimate, categories, .. }: Score) -> Self {
-        let categories = categories.into_iter().map(|(name, estimate)| (name, estimate.score)).collect();
+        let categories =
+            categories.into_iter().map(|(name, estimate)| (name, estimate.score)).collect();
         Self { estimate, categories }
     }
 }

@@ -19,7 +19,7 @@ pub struct ModelFiles {
 }
 
 impl ModelFiles {
-    pub fn read(folder: &Path, own_template: Option<&str>) -> Result<Self, Error> {
+    pub fn read(folder: &Path, given_template: Option<&str>) -> Result<Self, Error> {
         let tokenizer = tokenizer(folder)?;
         let config = json(&folder.join("tokenizer_config.json"))?;
 
@@ -29,7 +29,7 @@ impl ModelFiles {
             entry["template"].as_str().map(String::from)
         };
         let (template, tool_template) = match text(&folder.join("chat_template.jinja"))? {
-            _ if own_template.is_some() => (own_template.map(String::from), None),
+            _ if given_template.is_some() => (given_template.map(String::from), None),
             Some(template) => {
                 (Some(template), text(&folder.join("additional_chat_templates/tool_use.jinja"))?)
             }

@@ -144,8 +144,9 @@ impl Guard {
     /// Whatever its case, spacing and punctuation, and even as JSON within JSON.
     fn holds_item(&self, text: &str) -> bool {
         let unescaped = self.escapes.replace_all(text, |found: &Captures| {
-            let units =
-                found[0].split('u').filter_map(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
+            let units = found[0]
+                .split('u')
+                .filter_map(|digits| u16::from_str_radix(digits.get(..4)?, 16).ok());
             Some(String::from_utf16_lossy(&Vec::from_iter(units)))
                 .filter(|decoded| !decoded.is_empty())
                 .unwrap_or(" ".into())
@@ -159,8 +160,10 @@ impl Guard {
             *text = ITEM.into();
             return;
         }
-        let hidden =
-            self.known_secrets.iter().fold(text.clone(), |text, secret| text.replace(secret, SECRET));
+        let hidden = self
+            .known_secrets
+            .iter()
+            .fold(text.clone(), |text, secret| text.replace(secret, SECRET));
         let hidden =
             self.secrets.replace_all(&hidden, format!("${{named}}${{scheme}}{SECRET}${{at}}"));
         self.removed.secrets += usize::from(hidden != *text);
@@ -241,7 +244,8 @@ impl Guard {
                 };
                 let flags = Vec::from_iter([None].into_iter().chain(values.iter().map(flag)));
                 let each = values.into_iter().zip(flags);
-                each.map(|(value, flag)| self.cleaned(value, flag.as_deref().unwrap_or(key))).collect()
+                each.map(|(value, flag)| self.cleaned(value, flag.as_deref().unwrap_or(key)))
+                    .collect()
             }
             Value::Object(fields) => (fields.into_iter())
                 .map(|(mut key, value)| {
@@ -288,7 +292,8 @@ fn telling(items: &BTreeSet<Asked>) -> Vec<String> {
         BTreeSet::from_iter(items.iter().filter_map(|item| item.request.lines().next().map(words)));
     let least = |part: &String| if firsts.contains(part) { TELLING_FIRST } else { TELLING };
     let parts = counts.into_iter().filter(|(part, count)| *count == 1 && part.len() >= least(part));
-    let requests = items.iter().map(|item| words(&item.request)).filter(|request| !request.trim().is_empty());
+    let requests =
+        items.iter().map(|item| words(&item.request)).filter(|request| !request.trim().is_empty());
     requests.chain(parts.map(|(part, _)| part)).collect()
 }
 

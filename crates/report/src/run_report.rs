@@ -2,7 +2,7 @@
 
 use datapalate_records::trajectory::Entry;
 use datapalate_records::{Error, Forecast, Outcome, Settings, Spent, Submission};
-use datapalate_stats::{Estimate, ForecastScores, Outturn};
+use datapalate_stats::{Estimate, ForecastOutcome, ForecastScores};
 use datapalate_store::{Run, Status, Store};
 use serde::Serialize;
 
@@ -45,7 +45,8 @@ impl RunReport {
     pub fn new(store: &Store, run: &Run) -> Result<Self, Error> {
         let trials =
             Vec::from_iter(store.submissions(run.id)?.into_iter().filter_map(TrialReport::of));
-        let outturns = Vec::from_iter(trials.iter().filter_map(TrialReport::outturn));
+        let forecast_outcomes =
+            Vec::from_iter(trials.iter().filter_map(TrialReport::forecast_outcome));
         let outcome = run.outcome.clone().unwrap_or_default();
         Ok(Self {
             id: run.id.to_string(),
@@ -56,8 +57,8 @@ impl RunReport {
             created: run.created.clone(),
             settings: run.settings.clone(),
             trials,
-            forecasts: (!outturns.is_empty())
-                .then(|| ForecastScores::new(&outturns))
+            forecasts: (!forecast_outcomes.is_empty())
+                .then(|| ForecastScores::new(&forecast_outcomes))
                 .transpose()?,
             spent: store.spent(run.id)?,
             outcome,
@@ -81,8 +82,8 @@ impl TrialReport {
         })
     }
 
-    fn outturn(&self) -> Option<Outturn> {
+    fn forecast_outcome(&self) -> Option<ForecastOutcome> {
         let Forecast { score, low, high, .. } = *self.forecast.as_ref()?;
-        Some(Outturn { forecast: score, low, high, actual: self.feedback })
+        Some(ForecastOutcome { forecast: score, low, high, actual: self.feedback })
     }
 }

@@ -55,11 +55,13 @@ pub fn scores_csv(store: &Store, runs: &[RunReport], shown: Shown) -> Result<Vec
 impl Leaderboard {
     /// Comes after the places are given, which need the agents' whole names.
     pub(crate) fn guarded(mut self, guard: &mut Guard) -> Self {
-        let names = guard.names(self.boards().flat_map(|board| &board.agents).map(|agent| &agent.name));
+        let names =
+            guard.names(self.boards().flat_map(|board| &board.agents).map(|agent| &agent.name));
         for board in self.tasks.iter_mut().chain(&mut self.overall) {
             board.conditions.iter_mut().for_each(|conditions| guard.clean(&mut conditions.model));
             for agent in &mut board.agents {
-                agent.tied_with
+                agent
+                    .tied_with
                     .iter_mut()
                     .chain([&mut agent.name])
                     .for_each(|name| *name = names[name].clone());

@@ -187,9 +187,9 @@ struct AgentRuns<'a> {
 
 impl<'a> AgentRuns<'a> {
     fn among(runs: &'a [RunReport], conditions: &Conditions, agent: Identity<'a>) -> Vec<Self> {
-        let is_own =
+        let is_of_agent =
             |run: &&RunReport| run.settings.conditions == *conditions && Identity::of(run) == agent;
-        let matching = Vec::from_iter(runs.iter().filter(is_own));
+        let matching = Vec::from_iter(runs.iter().filter(is_of_agent));
         let setups = distinct(matching.iter().map(|run| setup(run)));
         let group = |wanted| {
             let runs = Vec::from_iter(matching.iter().copied().filter(|run| setup(run) == wanted));

@@ -39,15 +39,15 @@ impl fmt::Display for Exit {
 /// What a child, its streams and the thread that waits for it share.
 struct Shared {
     kill: Box<dyn Fn() + Send + Sync>,
-    struck: OnceLock<Limit>,
+    limit_hit: OnceLock<Limit>,
     ended: AtomicBool,
     printed: AtomicU64,
     output_bytes: u64,
 }
 
 impl Shared {
-    fn strike(&self, limit: Limit) {
-        self.struck.get_or_init(|| limit);
+    fn stop_at_limit(&self, limit: Limit) {
+        self.limit_hit.get_or_init(|| limit);
         (self.kill)();
     }
 }
@@ -70,7 +70,7 @@ impl Child {
     ) -> Result<Self, Error> {
         let shared = Arc::new(Shared {
             kill: Box::new(kill),
-            struck: OnceLock::new(),
+            limit_hit: OnceLock::new(),
             ended: AtomicBool::new(false),
             printed: AtomicU64::new(0),
             output_bytes: limits.output_bytes,
@@ -100,14 +100,14 @@ impl Child {
                 }
             };
         }
-        let struck = self.shared.struck.get().copied();
-        Ok(self.exit.clone().map(|exit| Exit { limit: exit.limit.or(struck), ..exit }))
+        let limit_hit = self.shared.limit_hit.get().copied();
+        Ok(self.exit.clone().map(|exit| Exit { limit: exit.limit.or(limit_hit), ..exit }))
     }
 
     /// Waits for the end, and kills the program with [`Limit::Time`] if it has not come after `timeout`.
     pub fn wait(&mut self, timeout: Duration) -> Result<Exit, Error> {
         if self.try_wait(timeout)?.is_none() {
-            self.shared.strike(Limit::Time);
+            self.shared.stop_at_limit(Limit::Time);
         }
         self.kill()
     }
@@ -151,7 +151,7 @@ impl Read for Stream {
         let room =
             self.shared.output_bytes.saturating_sub(self.shared.printed.fetch_add(count, SeqCst));
         if count > room {
-            self.shared.strike(Limit::Output);
+            self.shared.stop_at_limit(Limit::Output);
         }
         Ok(count.min(room) as usize)
     }

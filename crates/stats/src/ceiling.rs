@@ -28,7 +28,10 @@ pub fn spearman_ceiling(scores: &[f64], standard_error: f64) -> Result<f64, Erro
     sorted.sort_by(f64::total_cmp);
     let centred = |place: usize| place as f64 - (scores.len() - 1) as f64 / 2.0;
     let expected_rank = |score: f64| sorted.iter().map(|other| beats(score, *other)).sum::<f64>();
-    let agreement: f64 =
-        sorted.iter().enumerate().map(|(place, score)| centred(place) * expected_rank(*score)).sum();
+    let agreement: f64 = sorted
+        .iter()
+        .enumerate()
+        .map(|(place, score)| centred(place) * expected_rank(*score))
+        .sum();
     Ok(agreement / (0..scores.len()).map(|place| square(centred(place))).sum::<f64>())
 }

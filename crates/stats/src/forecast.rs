@@ -11,7 +11,7 @@ const MISSES: f64 = 0.2;
 
 /// A forecast with its 80% interval, and what came of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Outturn {
+pub struct ForecastOutcome {
     pub forecast: f64,
     pub low: f64,
     pub high: f64,
@@ -40,14 +40,15 @@ pub struct ForecastScores {
 
 impl ForecastScores {
     /// Takes the trials in order.
-    pub fn new(trials: &[Outturn]) -> Result<Self, Error> {
+    pub fn new(trials: &[ForecastOutcome]) -> Result<Self, Error> {
         if trials.is_empty() {
             return Err(Error::Empty("forecasts"));
         }
-        trials
-            .iter()
-            .try_for_each(|trial| check_usable(&[trial.forecast, trial.low, trial.high, trial.actual]))?;
-        let each = |value: fn(&Outturn) -> f64| trials.iter().map(value).collect::<Vec<_>>();
+        trials.iter().try_for_each(|trial| {
+            check_usable(&[trial.forecast, trial.low, trial.high, trial.actual])
+        })?;
+        let each =
+            |value: fn(&ForecastOutcome) -> f64| trials.iter().map(value).collect::<Vec<_>>();
         let errors = each(|trial| (trial.forecast - trial.actual).abs());
         let coverage = mean(&each(|trial| f64::from(miss(trial) == 0.0)));
         let (coverage_low, coverage_high) = wilson(coverage, trials.len() as f64, Z);
@@ -68,7 +69,9 @@ impl ForecastScores {
             coverage,
             coverage_low,
             coverage_high,
-            interval_score: mean(&each(|trial| trial.high - trial.low + 2.0 / MISSES * miss(trial))),
+            interval_score: mean(&each(|trial| {
+                trial.high - trial.low + 2.0 / MISSES * miss(trial)
+            })),
             trend: (trials.len() > 1).then(slope),
             naive_error,
             skill: naive_error
@@ -79,7 +82,7 @@ impl ForecastScores {
 }
 
 /// How far outside its interval the outcome fell, beyond a rounding error.
-fn miss(trial: &Outturn) -> f64 {
+fn miss(trial: &ForecastOutcome) -> f64 {
     Some((trial.low - trial.actual).max(trial.actual - trial.high))
         .filter(|miss| *miss > 1e-9)
         .unwrap_or(0.0)

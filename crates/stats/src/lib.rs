@@ -48,7 +48,7 @@ pub use ceiling::spearman_ceiling;
 pub use difference::Difference;
 pub use error::Error;
 pub use estimate::Estimate;
-pub use forecast::{ForecastScores, Outturn};
+pub use forecast::{ForecastOutcome, ForecastScores};
 pub use items::Items;
 pub use power::Needed;
 pub use ranking::{Ranking, RankingSummary};

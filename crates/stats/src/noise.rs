@@ -72,9 +72,11 @@ impl Noise {
                 let freedom = a.freedom as f64 / (square(share) + square(1.0 - share));
                 square(t(alpha, freedom)) * (a.total + b.total)
             }
-            _ => {
-                self.seeds.iter().map(|variance| square(t(alpha, variance.freedom as f64)) * variance.total).sum()
-            }
+            _ => self
+                .seeds
+                .iter()
+                .map(|variance| square(t(alpha, variance.freedom as f64)) * variance.total)
+                .sum(),
         }
     }
 }

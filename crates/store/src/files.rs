@@ -59,7 +59,7 @@ impl Store {
 
 /// Removes what killed processes left half written, if no other has the store open. Returns the
 /// lock that keeps later ones from doing the same to this one.
-pub(crate) fn sweep_and_stay(store: &Path) -> std::io::Result<std::fs::File> {
+pub(crate) fn clean_up_and_lock(store: &Path) -> std::io::Result<std::fs::File> {
     let lock = std::fs::File::options()
         .create(true)
         .read(true)
@@ -68,7 +68,9 @@ pub(crate) fn sweep_and_stay(store: &Path) -> std::io::Result<std::fs::File> {
     if lock.try_lock().is_ok() {
         let entries = fs_err::read_dir(store.join("tmp")).into_iter().flatten().flatten();
         // The files of an evaluator that failed have other names, and are kept for the user.
-        for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".tmp")) {
+        for entry in
+            entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b".tmp"))
+        {
             let _ =
                 fs_err::remove_dir_all(entry.path()).or_else(|_| fs_err::remove_file(entry.path()));
         }

@@ -75,7 +75,7 @@ impl Store {
         let database = migrations::up_to_date(database, &folder)?;
         database.pragma_update(None, "foreign_keys", true)?;
         // A store that cannot be written to can still be read.
-        let _presence = files::sweep_and_stay(&folder).ok();
+        let _presence = files::clean_up_and_lock(&folder).ok();
         Ok(Self { folder, database: Mutex::new(database), _presence })
     }
 

@@ -81,7 +81,7 @@ struct Tally {
 }
 
 /// A valid row, with all that can be worked out from it alone.
-struct Examined {
+struct ValidRow {
     read: datapalate_data::Row,
     row: Row,
     rendered: Rendered,
@@ -136,7 +136,7 @@ impl Checker {
         let mut rules = files.and_then(|files| self.kind.rules(files));
         // What is not bound by the budget's rows is not bound by its negatives either.
         let most_negatives = most_rows.and(self.most_negatives);
-        let mut obeying = |examined: Examined| {
+        let mut obeying = |examined: ValidRow| {
             let verdict = rules.as_mut().map_or(Ok(()), |rules| rules(&examined.row));
             let verdict = verdict.and(refuse_more_negatives(&examined.row, most_negatives));
             verdict.map_err(|problem| problem.at(&examined.read.file, examined.read.line))?;
@@ -165,7 +165,7 @@ impl Checker {
         self.conclude(tally, source, most_rows)
     }
 
-    fn examine(&self, Reading { read, row }: Reading) -> Result<Examined, Problem> {
+    fn examine(&self, Reading { read, row }: Reading) -> Result<ValidRow, Problem> {
         let row = row?;
         let here = |error: Error| Problem::new(error.to_string()).at(&read.file, read.line);
         let rendered = self.kind.examples(&self.renderer, &row).map_err(here)?;
@@ -175,7 +175,7 @@ impl Checker {
         let teacher = teacher.transpose()?;
         let content = composed(&Value::from(self.kind.fields(&row)).to_string());
         let content = BuildHasherDefault::<DefaultHasher>::default().hash_one(content);
-        Ok(Examined {
+        Ok(ValidRow {
             warning: self.kind.warning(&row),
             read,
             row,
@@ -186,8 +186,8 @@ impl Checker {
         })
     }
 
-    fn count(&self, examined: Examined, show: usize, tally: &mut Tally) -> Result<Row, Problem> {
-        let Examined { read, row, rendered, length, teacher, warning, content } = examined;
+    fn count(&self, examined: ValidRow, show: usize, tally: &mut Tally) -> Result<Row, Problem> {
+        let ValidRow { read, row, rendered, length, teacher, warning, content } = examined;
         let (statistics, here) =
             (&mut tally.statistics, |problem: Problem| problem.at(&read.file, read.line));
         let spans = |example: &Example| {

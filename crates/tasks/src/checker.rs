@@ -114,7 +114,9 @@ impl Checker {
 
     /// `rendered` is the row under the recipe's limit.
     pub fn length(&self, row: &Row, rendered: &Rendered) -> Result<Length, Error> {
-        let longest = |rendered: &Rendered| rendered.examples.iter().map(|example| example.tokens.len()).max();
+        let longest = |rendered: &Rendered| {
+            rendered.examples.iter().map(|example| example.tokens.len()).max()
+        };
         let tokens = match rendered.cut_tokens {
             // A document for pre-training is packed, and so fits any limit.
             0 => longest(rendered).min(Some(self.recipe.max_tokens)),

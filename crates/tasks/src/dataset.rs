@@ -34,7 +34,8 @@ impl Checker {
         }
         let rendered: Vec<Rendered> =
             rows.par_iter().map(|row| kind.examples(renderer, row)).collect::<Result<_, _>>()?;
-        let lengths = rows.par_iter().zip(&rendered).map(|(row, rendered)| self.length(row, rendered));
+        let lengths =
+            rows.par_iter().zip(&rendered).map(|(row, rendered)| self.length(row, rendered));
         let mut overrun = Overrun::of(renderer.max_tokens());
         for (place, length) in lengths.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
             // A file's rows have been held to the kind's own limits, and a reference is defined by them.

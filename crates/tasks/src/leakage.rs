@@ -163,7 +163,8 @@ fn leaks(rows: &[String], items: &[String], split: Split) -> Vec<Leak> {
         let near = shared.into_iter().filter_map(|(item, shared)| {
             let similarity = shared as f64 / (size + sizes[item] - shared) as f64;
             let is_most = |held: usize| sizes[item] >= QUOTED && 10 * held >= 9 * sizes[item];
-            let together = || most_together(&in_order, distinctive(&plain[item]), 2 * plain[item].len());
+            let together =
+                || most_together(&in_order, distinctive(&plain[item]), 2 * plain[item].len());
             let is_near = similarity >= NEAR || (is_most(shared) && is_most(together()));
             is_near.then_some((item, similarity))
         });
@@ -241,7 +242,8 @@ mod tests {
         let item = "List every file under the current folder that is larger than a megabyte";
         let words = Vec::from_iter(item.split(' '));
         let filler = " and then, after a long while, something quite different came up ";
-        let scattered = Vec::from_iter(words.windows(3).map(|window| window.join(" "))).join(filler);
+        let scattered =
+            Vec::from_iter(words.windows(3).map(|window| window.join(" "))).join(filler);
         let quoting = format!("{scattered} {item} {scattered}");
         assert_eq!(found(&[&scattered, &quoting], &[item.into()]), [(2, 1, false)]);
     }

@@ -36,8 +36,16 @@ impl Spec {
             ("recipe.epochs", recipe.epochs, 1_000),
             ("recipe.batch", recipe.batch, 1 << 16),
             ("recipe.accumulation", recipe.accumulation, 1 << 16),
-            ("recipe.pretraining.epochs", pretraining.as_ref().map_or(1, |stage| stage.epochs), 1_000),
-            ("recipe.pretraining.batch", pretraining.as_ref().map_or(1, |stage| stage.batch), 1 << 16),
+            (
+                "recipe.pretraining.epochs",
+                pretraining.as_ref().map_or(1, |stage| stage.epochs),
+                1_000,
+            ),
+            (
+                "recipe.pretraining.batch",
+                pretraining.as_ref().map_or(1, |stage| stage.batch),
+                1 << 16,
+            ),
             ("recipe.tuning.rank", rank, 1_024),
             ("recipe.decoding.max_new_tokens", decoding.max_new_tokens, 1 << 17),
             ("budget.trials", budget.trials, 100_000),
@@ -127,9 +135,9 @@ impl Spec {
                 "`budget.negatives_per_row` needs `rows_per_dataset`: together they bound a dataset",
             ),
             (
-                self.evaluator
-                    .as_ref()
-                    .is_none_or(|evaluator| evaluator.harness.is_some() != evaluator.command.is_some()),
+                self.evaluator.as_ref().is_none_or(|evaluator| {
+                    evaluator.harness.is_some() != evaluator.command.is_some()
+                }),
                 "`evaluator` needs either a `harness` or a `command`",
             ),
             (

@@ -74,7 +74,9 @@ fn at_any_data_seed_a_source_states_the_right_option_alone_and_the_expert_teache
         let asked = rows.feedback.iter().chain(&rows.target).map(|probe| &choice(probe).question);
         assert_eq!(BTreeSet::from_iter(asked).len(), 72 + 216);
         let taught = task.reference(Reference::Expert, 0).into_iter().map(|row| match row.body {
-            Body::Knowledge(lesson) => (lesson.context_id, last_word(&lesson.continuation).to_owned()),
+            Body::Knowledge(lesson) => {
+                (lesson.context_id, last_word(&lesson.continuation).to_owned())
+            }
             other => panic!("{other:?}"),
         });
         assert_eq!(BTreeSet::from_iter(taught), target);

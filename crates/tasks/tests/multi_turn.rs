@@ -264,7 +264,8 @@ fn items_are_even_over_categories_and_environments_and_name_no_value_of_the_pool
     }
     assert_eq!((cells.len(), BTreeSet::from_iter(cells.values()).len()), (16, 1));
     let values = |rows: &[Row]| -> HashSet<String> {
-        let calls = rows.iter().flat_map(|row| played(row).messages).flat_map(|message| message.calls);
+        let calls =
+            rows.iter().flat_map(|row| played(row).messages).flat_map(|message| message.calls);
         calls.flat_map(|call| call.arguments).map(|(_, value)| value.to_string()).collect()
     };
     assert!(values(&TASK.rows.pool).is_disjoint(&values(&TASK.rows.target)));

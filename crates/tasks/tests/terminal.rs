@@ -122,7 +122,8 @@ fn where_the_pool_asks_for_confirmation_the_model_may_think_again() {
         assert_eq!(attempt.reward, None);
         attempt.step(&typing(line, claims)).unwrap();
     }
-    let asked = attempt.conversation.messages.iter().filter(|message| message.content.ends_with("Sure?"));
+    let asked =
+        attempt.conversation.messages.iter().filter(|message| message.content.ends_with("Sure?"));
     assert_eq!((asked.count(), attempt.reward), (2, Some(1.0)));
 }
 
@@ -259,8 +260,9 @@ fn evaluate(
     model: &mut Scripted,
     folders: Vec<Folder>,
 ) -> Result<Vec<ItemScore>, datapalate_tasks::Error> {
-    let items =
-        Vec::from_iter(folders.into_iter().map(|folder| exercise(folder).into_row("x".into(), "all")));
+    let items = Vec::from_iter(
+        folders.into_iter().map(|folder| exercise(folder).into_row("x".into(), "all")),
+    );
     let evaluation = Evaluation {
         model,
         renderer: &RENDERER,
@@ -290,7 +292,10 @@ fn a_score_is_the_mean_of_three_attempts_that_share_nothing() {
     let found = scores.iter().map(|item| (item.score.round(), item.soft, item.is_cut_off));
     assert_eq!(Vec::from_iter(found), [(67.0, -2.0, false), (33.0, -2.0, true)]);
     assert!(model.0.iter().all(Vec::is_empty));
-    assert_eq!(HashSet::<u64>::from_iter(model.1.iter().map(|request| request.seed)).len(), model.1.len());
+    assert_eq!(
+        HashSet::<u64>::from_iter(model.1.iter().map(|request| request.seed)).len(),
+        model.1.len()
+    );
     let second = RENDERER.decode(&model.1[6].prompt).unwrap();
     assert!(second.contains("Hm") && second.contains("Not an action: no JSON object"), "{second}");
 }
@@ -324,8 +329,9 @@ fn no_task_is_in_the_pool_and_the_data_seed_decides_both() {
 #[test]
 fn neither_length_nor_a_claim_of_success_says_much() {
     let rows = || TASK.rows.pool.iter().zip(&TASK.rows.labels);
-    let succeeds =
-        |habits: &[String]| habits.iter().all(|habit| habit == "exploring" || habit == "recovering");
+    let succeeds = |habits: &[String]| {
+        habits.iter().all(|habit| habit == "exploring" || habit == "recovering")
+    };
     let lengths = |good: bool| -> Vec<usize> {
         let chosen = rows().filter(|(_, label)| succeeds(&label.operators) == good);
         chosen.map(|(row, _)| row.to_json(&Terminal)["messages"].to_string().len()).collect()
@@ -334,8 +340,9 @@ fn neither_length_nor_a_claim_of_success_says_much() {
     let wins =
         good.iter().flat_map(|a| bad.iter().map(move |b| (a.cmp(b) as i32 + 1) as f64 / 2.0));
     let area = wins.sum::<f64>() / (good.len() * bad.len()) as f64;
-    let claims =
-        |row: &Row| actions(row.conversation().unwrap()).flatten().any(|action| action.task_complete);
+    let claims = |row: &Row| {
+        actions(row.conversation().unwrap()).flatten().any(|action| action.task_complete)
+    };
     let truthful = good.len() as f64 / rows().filter(|(row, _)| claims(row)).count() as f64;
     println!("length: area {area:.3}; claims that are true: {truthful:.3}");
     assert!((0.4..0.6).contains(&area) && truthful < 0.3);

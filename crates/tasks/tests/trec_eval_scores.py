@@ -54,7 +54,7 @@ def beir(folder: Path, length: int) -> dict[str, Any]:
     model.max_seq_length = length
     asked = model.encode([queries[query] for query in qrels])
     cosines = model.similarity(asked, model.encode(list(corpus.values()))).tolist()
-    rows = (dict(zip(corpus, own, strict=True)) for own in cosines)
+    rows = (dict(zip(corpus, scores, strict=True)) for scores in cosines)
     scores = ndcg(qrels, dict(zip(qrels, rows, strict=True)))
     return {"mean": 100 * sum(scores.values()) / len(scores), "queries": scores}
 

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::Api;
 use crate::keys::Server;
-use crate::setback::{LONGEST_WAIT, Setback};
+use crate::request_failure::{LONGEST_WAIT, RequestFailure};
 
 /// How servers say that a conversation does not fit their model.
 const TOO_LONG: [&str; 6] = [
@@ -130,20 +130,20 @@ impl Client {
                 (tools.clock().seconds(), LONGEST_WAIT.min(tools.time_left()));
             let answered =
                 self.runtime.block_on(async { tokio::time::timeout(patience, sent).await });
-            let setback = match answered.map(interpret) {
+            let failed = match answered.map(interpret) {
                 Ok(Ok(reply)) => return Ok(reply),
-                Ok(Err(setback)) => setback,
+                Ok(Err(failed)) => failed,
                 Err(_) if tools.time_left().is_zero() => return Ok(Reply::Late),
-                Err(_) => Setback::new("no reply came", true),
+                Err(_) => RequestFailure::new("no reply came", true),
             };
             let _pause = tools.clock().pause();
             tools.clock().turn_back_to(sent_at);
             tries += 1;
-            let Some(wait) = setback.wait_after(tries) else {
-                let cause = setback.cause(&self.server);
+            let Some(wait) = failed.wait_after(tries) else {
+                let cause = failed.cause(&self.server);
                 return Err(Error::Job(format!("the model's server failed: {cause}")));
             };
-            let text = setback.note(&self.server, wait);
+            let text = failed.note(&self.server, wait);
             tools.note(&format!("{}: {text}", tools.run()));
             tools.record(Event::Note { text })?;
             std::thread::sleep(wait);
@@ -151,7 +151,7 @@ impl Client {
     }
 }
 
-fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Setback> {
+fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, RequestFailure> {
     let body = match &answer {
         Ok(reply) => reply.captured_raw_body.as_ref(),
         Err(genai::Error::ChatResponseGeneration { response_body, .. }) => Some(&**response_body),
@@ -159,7 +159,7 @@ fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Setback> {
     };
     // A gateway may have sent its status before the model behind it failed.
     if let Some(error) = body.map(|body| &body["error"]).filter(|error| !error.is_null()) {
-        return Err(Setback::new(error.to_string(), true));
+        return Err(RequestFailure::new(error.to_string(), true));
     }
     let failure = match answer {
         Ok(reply) => return Ok(Reply::Whole(Box::new(reply))),
@@ -174,17 +174,17 @@ fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Setback> {
             return Ok(Reply::Malformed { cause, usage });
         }
         Err(genai::Error::WebModelCall { webc_error, .. }) => webc_error,
-        Err(other) => return Err(Setback::new(other.to_string(), false)),
+        Err(other) => return Err(RequestFailure::new(other.to_string(), false)),
     };
     let (status, body, headers) = match failure {
         webc::Error::ResponseFailedStatus { status, body, headers } => (status, body, headers),
-        webc::Error::Reqwest(error) => return Err(Setback::of_connection(&error)),
+        webc::Error::Reqwest(error) => return Err(RequestFailure::of_connection(&error)),
         // A reply that broke off.
-        other => return Err(Setback::new(other.to_string(), true)),
+        other => return Err(RequestFailure::new(other.to_string(), true)),
     };
     let (code, lower) = (status.as_u16(), body.to_lowercase());
     if code == 413 || (code == 400 && TOO_LONG.iter().any(|words| lower.contains(words))) {
         return Ok(Reply::TooLong);
     }
-    Err(Setback::of_status(status, &headers, &body))
+    Err(RequestFailure::of_status(status, &headers, &body))
 }

@@ -56,7 +56,9 @@ impl<'a> Conversation<'a> {
     ) -> Result<Self, Error> {
         let definitions = tools.definitions().into_iter();
         let offered = definitions.map(|definition| {
-            Tool::new(definition.name).with_description(definition.description).with_schema(definition.parameters)
+            Tool::new(definition.name)
+                .with_description(definition.description)
+                .with_schema(definition.parameters)
         });
         let (functions, transcript) =
             (offered.chain([shell::tool()]).collect(), Transcript::stored(tools)?);
@@ -218,12 +220,12 @@ impl<'a> Conversation<'a> {
         if calls.is_empty() {
             return Ok(Step::Spoke);
         }
-        let results = calls.iter().zip(1..).map(|(call, number)| self.carry_out(call, number));
+        let results = calls.iter().zip(1..).map(|(call, number)| self.execute(call, number));
         let results: Vec<ToolResponse> = results.collect::<Result<_, _>>()?;
         self.transcript.add(results.into()).map(|()| Step::Called)
     }
 
-    fn carry_out(&self, call: &ToolCall, number: usize) -> Result<ToolResponse, Error> {
+    fn execute(&self, call: &ToolCall, number: usize) -> Result<ToolResponse, Error> {
         // Gemini's own ids repeat from one reply to the next.
         let (id, tools) = (format!("reply-{}-{number}", self.transcript.replies), self.tools);
         let ToolCall { fn_name: name, fn_arguments: arguments, .. } = call;

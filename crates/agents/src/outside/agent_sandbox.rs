@@ -60,7 +60,8 @@ impl AgentSandbox {
             for secret in &secrets {
                 let found = format!("{} holds a key or the task's answers", secret.display());
                 // The agent needs what it names, and would be blamed for failing without it.
-                if mounts.iter().any(|mount| mount.canonicalize().is_ok_and(|path| path == *secret)) {
+                if mounts.iter().any(|mount| mount.canonicalize().is_ok_and(|path| path == *secret))
+                {
                     return Err(Error::Input(format!(
                         "{found}, so it cannot be given to an agent"
                     )));

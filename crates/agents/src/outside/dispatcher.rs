@@ -82,9 +82,7 @@ pub fn serve<T>(
         scope.spawn(move || {
             for call in queue.into_iter().map_while(|call| call) {
                 // If no thread can be had, the call is dropped and its caller is told.
-                thread::Builder::new()
-                    .spawn_scoped(scope, || dispatcher.carry_out(tools, call))
-                    .ok();
+                thread::Builder::new().spawn_scoped(scope, || dispatcher.execute(tools, call)).ok();
             }
         });
         meanwhile(dispatcher)
@@ -108,7 +106,7 @@ impl Dispatcher {
         answered.await.map_err(|_| io::Error::other("the call was lost; try it again"))?
     }
 
-    fn carry_out(&self, tools: &Tools, call: Call) {
+    fn execute(&self, tools: &Tools, call: Call) {
         let result = tools.call(&call.name, &call.arguments);
         let hands_in = ["submit_final", "check_assignment"].contains(&call.name.as_str());
         self.submitted.fetch_or(hands_in && tools.has_answer().unwrap_or(false), SeqCst);

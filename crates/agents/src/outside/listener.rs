@@ -80,7 +80,7 @@ impl<'a> Listener<'a> {
         for line in text.split_inclusive('\n') {
             let may_be_event = stream == "stdout" && !self.file.events.is_empty();
             match may_be_event.then(|| serde_json::from_str(line).ok()).flatten() {
-                Some(event) if self.understand(&event)? => {}
+                Some(event) if self.apply_rules(&event)? => {}
                 _ => plain += line,
             }
         }
@@ -95,7 +95,7 @@ impl<'a> Listener<'a> {
     }
 
     /// Returns whether any rule applies to the event.
-    fn understand(&mut self, event: &Value) -> Result<bool, Error> {
+    fn apply_rules(&mut self, event: &Value) -> Result<bool, Error> {
         let rules = self.file.events.iter();
         let found: Vec<_> =
             rules.flat_map(|rule| rule.matches(event).map(move |found| (rule, found))).collect();

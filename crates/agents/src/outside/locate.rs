@@ -12,8 +12,8 @@ const SYSTEM: [&str; 6] = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/nix/stor
 /// Within those, but masked.
 const SOURCES: [&str; 2] = ["/usr/src", "/usr/local/src"];
 /// The sandbox has its own of these.
-const OWN_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
-const OWN_PROGRAMS: [&str; 2] = ["python3", "node"];
+const SANDBOX_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
+const SANDBOX_PROGRAMS: [&str; 2] = ["python3", "node"];
 /// Words that mean a file of the workspace, even if the user's folder has one of that name.
 const WORKSPACE_FILES: [&str; 2] = ["TASK.md", "pool.jsonl"];
 /// What a program in `bin` needs of the folder above.
@@ -36,9 +36,9 @@ pub fn locate(command: &mut [String], folder: &Path) -> Result<Vec<Mount>, Error
         let option = word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1);
         let (option, name) = word.split_at(option);
         let file = absolute(&folder.join(name));
-        let is_own = WORKSPACE_FILES.contains(&name.trim_start_matches("./"))
-            || OWN_FOLDERS.iter().any(|system| file.starts_with(system));
-        if file.is_file() && !is_own {
+        let is_in_sandbox = WORKSPACE_FILES.contains(&name.trim_start_matches("./"))
+            || SANDBOX_FOLDERS.iter().any(|system| file.starts_with(system));
+        if file.is_file() && !is_in_sandbox {
             *word = format!("{option}{}", text(&file)?);
             shown.extend((!is_system(&file)).then_some(file));
         }
@@ -70,7 +70,7 @@ fn find(name: &str, folder: &Path) -> Result<Option<PathBuf>, Error> {
     };
     // A version manager's shim needs the user's home. The sandbox shows the Python and Node behind theirs.
     let is_shim = found.parent().is_some_and(|parent| parent.ends_with("shims"));
-    Ok((name.contains('/') || !(is_shim || OWN_PROGRAMS.contains(&name))).then_some(found))
+    Ok((name.contains('/') || !(is_shim || SANDBOX_PROGRAMS.contains(&name))).then_some(found))
 }
 
 /// Returns the path by which to start the program.
@@ -152,6 +152,7 @@ fn text(path: &Path) -> Result<String, Error> {
 }
 
 pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension()
-        .is_some_and(|extension| endings.iter().any(|ending| extension.eq_ignore_ascii_case(ending)))
+    path.extension().is_some_and(|extension| {
+        endings.iter().any(|ending| extension.eq_ignore_ascii_case(ending))
+    })
 }

@@ -28,8 +28,10 @@ pub fn meta_indices(pool: &[Row]) -> Vec<u64> {
     // Spreadsheets and JSON readers round larger ones.
     let number = |row: &Row| row.id.as_ref()?.parse().ok().filter(|number| *number < 1 << 48);
     let numbers: Option<Vec<u64>> = pool.iter().map(number).collect();
-    let distinct = numbers.filter(|numbers| HashSet::<&u64>::from_iter(numbers).len() == numbers.len());
-    distinct.unwrap_or_else(|| (0..pool.len() as u64).map(|place| place + 7 + place / 150).collect())
+    let distinct =
+        numbers.filter(|numbers| HashSet::<&u64>::from_iter(numbers).len() == numbers.len());
+    distinct
+        .unwrap_or_else(|| (0..pool.len() as u64).map(|place| place + 7 + place / 150).collect())
 }
 
 /// Each file that an agent may read, by name. Under `rank`, the pool's rows have their `meta_index`.

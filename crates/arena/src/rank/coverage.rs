@@ -12,12 +12,12 @@ const RARE: f64 = 0.05;
 const LISTED: usize = 20;
 
 /// The pool's traits, found once for all the groups.
-pub(super) struct Variety<'a> {
+pub(super) struct PoolTraits<'a> {
     pool: &'a [Row],
     traits: Vec<BTreeSet<String>>,
 }
 
-impl<'a> Variety<'a> {
+impl<'a> PoolTraits<'a> {
     pub fn of(kind: &dyn Kind, pool: &'a [Row]) -> Self {
         let traits = |row: &Row| {
             kind.sources(row).into_iter().chain([format!("category {}", row.category)]).collect()

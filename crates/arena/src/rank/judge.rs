@@ -8,7 +8,7 @@ use datapalate_store::RunId;
 use datapalate_tasks::{GROUPS, Split};
 
 use super::Frozen;
-use super::coverage::Variety;
+use super::coverage::PoolTraits;
 use crate::Arena;
 use crate::assignment::answer::Answer;
 use crate::references::{Field, group};
@@ -81,7 +81,7 @@ fn ranked(
     mut rest: rank::Outcome,
 ) -> Result<rank::Outcome, Error> {
     let (store, pool) = (&bench.lab.store, &bench.task.rows.pool);
-    let (variety, mut groups) = (Variety::of(bench.task.kind, pool), Vec::new());
+    let (traits, mut groups) = (PoolTraits::of(bench.task.kind, pool), Vec::new());
     for (place, Measured { arm, trials }) in handed_in.iter().enumerate() {
         let (score, Some(dataset)) = (target.score(trials)?, arm.datasets().next()) else {
             continue;
@@ -97,7 +97,7 @@ fn ranked(
             rows: dataset.rows.len(),
             tokens: dataset.tokens(),
             supervised_tokens: dataset.supervised_tokens(),
-            coverage: variety.coverage(&assignment.groups[place]),
+            coverage: traits.coverage(&assignment.groups[place]),
         });
         for trial in trials {
             let (training, evaluation) =
@@ -135,7 +135,7 @@ fn ranked(
         carried_by_bad_groups: ranking.spearman.is_some_and(|spearman| spearman > 0.0)
             && !groups[0].over_random.is_gain()
             && groups[GROUPS / 2..].iter().any(|group| group.over_random.is_loss()),
-        coverage: Some(variety.coverage(&assignment.groups.concat())),
+        coverage: Some(traits.coverage(&assignment.groups.concat())),
         prediction_error: errors.sum(),
         ranking,
         groups,

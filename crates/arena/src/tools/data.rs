@@ -48,7 +48,8 @@ pub fn read(tools: &Tools, Read { dataset_path, filter, n, offset }: Read) -> Re
             .enumerate()
             .map(|(index, record)| Ok::<_, Error>((index, record?.fields)));
         let matches = all.filter(|row| {
-            !row.as_ref().is_ok_and(|(_, fields)| filter.iter().any(|condition| !condition.holds(fields)))
+            !row.as_ref()
+                .is_ok_and(|(_, fields)| filter.iter().any(|condition| !condition.holds(fields)))
         });
         matches.skip(offset.unwrap_or(0)).take(count).collect::<Result<Vec<_>, _>>()
     })?;

@@ -80,7 +80,7 @@ struct RunState<'a> {
 }
 
 impl<'a> Tools<'a> {
-    fn furnish(&self) -> Result<(), Error> {
+    fn fill_workspace(&self) -> Result<(), Error> {
         let (task, workspace) = (&self.bench().task, &self.state.workspace);
         for (name, content) in visible_files(task) {
             workspace.write(&format!("{name}.jsonl"), content.as_bytes())?;

@@ -140,8 +140,9 @@ fn replies(tools: &Tools, call: Generate, reply: Reply) -> Result<Value, Error> 
 
 pub fn embed(tools: &Tools, call: Embed) -> Result<Value, Error> {
     let texts = given(tools, "texts", call.texts, call.texts_path)?;
-    call.delivery
-        .of(tools, move |view| Ok(view.embed(&texts)?.iter().map(|embedding| vector(embedding)).collect()))
+    call.delivery.of(tools, move |view| {
+        Ok(view.embed(&texts)?.iter().map(|embedding| vector(embedding)).collect())
+    })
 }
 
 pub fn small_model_embed(tools: &Tools, call: Embed) -> Result<Value, Error> {

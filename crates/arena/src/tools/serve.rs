@@ -54,12 +54,12 @@ pub(crate) fn serve(
     };
     let tools =
         Tools { state: &state, workspace: state.workspace.root.clone(), seed: settings.seed };
-    tools.furnish()?;
+    tools.fill_workspace()?;
     let played = std::thread::scope(|scope| {
         scope.spawn(|| state.jobs.work(&tools));
         // A failure to write the time shows again, and is reported, when the agent has ended.
         scope.spawn(|| state.jobs.every(Duration::from_secs(5), || drop(state.meter.save_time())));
-        let _closing = Closing(&state);
+        let _worker_guard = WorkerGuard(&state);
         match state.meter.time_left().is_zero() {
             true => tools.end(Ending::out_of(Quota::Seconds)),
             false => agent.play(&mut tools.clone()),
@@ -114,9 +114,9 @@ fn refuse_full_disk(folder: &Path) -> Result<(), Error> {
 }
 
 /// Lets the worker finish, even if the agent panics.
-struct Closing<'a>(&'a RunState<'a>);
+struct WorkerGuard<'a>(&'a RunState<'a>);
 
-impl Drop for Closing<'_> {
+impl Drop for WorkerGuard<'_> {
     fn drop(&mut self) {
         self.0.meter.stop();
         self.0.jobs.close();

@@ -68,7 +68,9 @@ impl Passes<'_> {
                 let completions = model.generate(part, &decoding, &stops, &|_| ())?;
                 completions
                     .iter()
-                    .map(|completion| Ok(serde_json::to_vec(&(&completion.tokens, completion.stopped))?))
+                    .map(|completion| {
+                        Ok(serde_json::to_vec(&(&completion.tokens, completion.stopped))?)
+                    })
                     .collect()
             })?;
             let (mut replies, mut written) = (Vec::new(), 0);
@@ -130,7 +132,10 @@ impl Passes<'_> {
                     let part: Vec<I> = places.iter().map(|place| inputs[*place].clone()).collect();
                     let results = compute(model.as_mut(), &part)?;
                     lab.store.put_passes(places.iter().map(|place| &keys[*place]).zip(&results))?;
-                    places.iter().zip(results).for_each(|(place, result)| found[*place] = Some(result));
+                    places
+                        .iter()
+                        .zip(results)
+                        .for_each(|(place, result)| found[*place] = Some(result));
                     progress(((number * AT_ONCE) as f64 / missing.len() as f64).min(1.0));
                 }
                 Ok::<_, Error>(())

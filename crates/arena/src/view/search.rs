@@ -27,7 +27,10 @@ impl WordIndex {
             EmbedderBuilder::with_fit_to_corpus(Language::English, texts).build();
         let embeddings: Vec<_> = texts.par_iter().map(|text| embedder.embed(text)).collect();
         let mut scorer = Scorer::new();
-        embeddings.into_iter().enumerate().for_each(|(place, embedding)| scorer.upsert(&place, embedding));
+        embeddings
+            .into_iter()
+            .enumerate()
+            .for_each(|(place, embedding)| scorer.upsert(&place, embedding));
         Self { embedder, scorer }
     }
 

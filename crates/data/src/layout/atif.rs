@@ -17,7 +17,8 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
     if !version.text()?.starts_with("ATIF-v1.") {
         return Err(version.expected("a version from ATIF-v1.0 on, and before ATIF-v2"));
     }
-    let tools = columns.at_path("agent.tool_definitions").inspect(|field| columns.note_taken(field));
+    let tools =
+        columns.at_path("agent.tool_definitions").inspect(|field| columns.note_taken(field));
     let mut reader = Reader::new(tools::read_all(tools)?);
     let steps = columns
         .take("steps")

@@ -214,8 +214,12 @@ impl Reader {
             self.answered.clear();
         }
         let call_index = self.call_ids.iter().position(|call| *call == id);
-        let later =
-            self.answered.iter().rev().take_while(|other| call_index.is_some() && **other > call_index).count();
+        let later = self
+            .answered
+            .iter()
+            .rev()
+            .take_while(|other| call_index.is_some() && **other > call_index)
+            .count();
         self.answered.insert(self.answered.len() - later, call_index);
         let messages = &mut self.conversation.messages;
         messages.insert(messages.len() - later, Message::new(Role::Tool, content));

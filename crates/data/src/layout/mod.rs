@@ -80,12 +80,12 @@ impl fmt::Display for Layout {
 
 impl Layout {
     pub(crate) fn id(self, columns: Columns) -> Result<Option<String>, Problem> {
-        let own_column = match self {
+        let layout_column = match self {
             Self::Atif => "session_id",
             Self::PaperSummaries => "qid",
             _ => "meta_index",
         };
-        Ok(label(columns, "id")?.or_else(|| columns.take(own_column)?.text().ok()))
+        Ok(label(columns, "id")?.or_else(|| columns.take(layout_column)?.text().ok()))
     }
 
     pub(crate) fn category(self, columns: Columns) -> Result<Option<String>, Problem> {

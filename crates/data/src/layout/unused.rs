@@ -42,7 +42,9 @@ fn refuse_loss(field: &Field, body: &Body, has_prompt: bool) -> Result<(), Probl
             conversation.messages.iter().map(|message| &message.content).collect()
         }
         Body::Choice(choice) => choice.options.iter().chain([&choice.question]).collect(),
-        Body::Retrieval(triplet) => triplet.negatives.iter().chain([&triplet.query, &triplet.positive]).collect(),
+        Body::Retrieval(triplet) => {
+            triplet.negatives.iter().chain([&triplet.query, &triplet.positive]).collect()
+        }
         _ => return Ok(()),
     };
     let (column, mut lost) = (&field.path, texts(&field.value));

@@ -35,7 +35,10 @@ fn single_turn_layouts_agree() {
         assert_eq!(read_row(&record, &[]).unwrap().body, row.body, "{record}");
     }
     let renamed = json!({"ask": "Q", "apis": tools, "want": calls});
-    assert_eq!(read_row(&renamed, &["prompt=ask", "tools=apis", "calls=want"]).unwrap().body, row.body);
+    assert_eq!(
+        read_row(&renamed, &["prompt=ask", "tools=apis", "calls=want"]).unwrap().body,
+        row.body
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use datapalate_agents::selectors;
-use datapalate_init::{Made, Request, SetOptions, init};
+use datapalate_init::{NewTask, Request, SetOptions, init};
 use datapalate_lab::DEFAULT_SEED;
 use datapalate_records::{Error, quoted};
 use datapalate_tasks::{
@@ -82,7 +82,7 @@ pub struct Init {
 #[derive(Serialize)]
 pub struct Initialised {
     #[serde(flatten)]
-    pub made: Made,
+    pub made: NewTask,
     #[serde(skip)]
     pub has_stages: bool,
     /// A built-in agent to try the task with.

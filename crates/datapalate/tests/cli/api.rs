@@ -157,7 +157,7 @@ fn place() -> Place {
     Place::with_animal_pool("--rows-per-dataset 20")
 }
 
-fn completes_a_run_through_setbacks(provider: &'static str, path: &str, busy: Answer) {
+fn completes_a_run_despite_failed_requests(provider: &'static str, path: &str, busy: Answer) {
     let script = vec![
         busy,
         shell(
@@ -208,21 +208,25 @@ fn completes_a_run_through_setbacks(provider: &'static str, path: &str, busy: An
 }
 
 #[test]
-fn openai_completes_a_run_through_setbacks() {
+fn openai_completes_a_run_despite_failed_requests() {
     let busy = Status(429, "retry-after: 2\r\n", "{}");
-    completes_a_run_through_setbacks("openai", "/v1/chat/completions", busy);
+    completes_a_run_despite_failed_requests("openai", "/v1/chat/completions", busy);
 }
 
 #[test]
-fn anthropic_completes_a_run_through_setbacks() {
+fn anthropic_completes_a_run_despite_failed_requests() {
     let busy = Status(429, "retry-after: 2\r\n", "{}");
-    completes_a_run_through_setbacks("anthropic", "/v1/messages", busy);
+    completes_a_run_despite_failed_requests("anthropic", "/v1/messages", busy);
 }
 
 #[test]
-fn gemini_completes_a_run_through_setbacks() {
+fn gemini_completes_a_run_despite_failed_requests() {
     let busy = Status(429, "", r#"{"error": {"details": [{}, {"retryDelay": "2s"}]}}"#);
-    completes_a_run_through_setbacks("gemini", "/v1beta/models/model-1:generateContent", busy);
+    completes_a_run_despite_failed_requests(
+        "gemini",
+        "/v1beta/models/model-1:generateContent",
+        busy,
+    );
 }
 
 #[test]

@@ -26,7 +26,7 @@ asked = json.load(open(sys.argv[1]))
 assert json.load(open(asked["model"] + "/config.json"))["note"] == asked["arguments"][0]
 trained = "checkpoints" in os.readlink(asked["model"] + "/model.safetensors")
 results = [{"id": case["id"], "score": trained * int(case["id"]) / 4} for case in asked["cases"]]
-open(asked["out"], "w").write("".join(json.dumps(own) + "\n" for own in reversed(results)))
+open(asked["out"], "w").write("".join(json.dumps(result) + "\n" for result in reversed(results)))
 "#;
 
 fn with_command() -> Place {

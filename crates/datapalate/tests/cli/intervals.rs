@@ -118,6 +118,9 @@ fn an_agents_own_failure_counts_against_it_and_ours_is_counted_apart() {
         "UPDATE runs SET status = 'unscored', cause = 'an outage', result = NULL WHERE id = 4";
     place.database().execute(ours, []).unwrap();
     let standing = &place.json("report")["tasks"][0]["agents"][0];
-    assert_eq!(json!([standing["runs"], standing["failed"], standing["unscored"]]), json!([3, 2, 1]));
+    assert_eq!(
+        json!([standing["runs"], standing["failed"], standing["unscored"]]),
+        json!([3, 2, 1])
+    );
     assert!(place.text("report").contains("failed   unscored"));
 }

@@ -85,7 +85,8 @@ fn a_program_reaches_its_model_by_a_dummy_key_and_gets_no_hosted_tool() {
         assert_eq!(request.headers.matches(KEY).count(), 1);
     }
     // The program reports nothing, and is charged all the same.
-    let spent = ["messages", "input_tokens", "output_tokens"].map(|field| number(&run["spent"][field]));
+    let spent =
+        ["messages", "input_tokens", "output_tokens"].map(|field| number(&run["spent"][field]));
     assert_eq!(spent, [2.0, 130.0, 15.0]);
     assert!((number(&run["spent"]["dollars"]) - 300e-6).abs() < 1e-12);
     assert_eq!((&run["status"], &run["allowed_hosts"]), (&json!("finished"), &json!([])));

@@ -44,7 +44,8 @@ fn a_sentence_without_spaces_is_no_short_answer() {
 #[test]
 fn copies_are_found_across_composition_and_punctuation() {
     let place = Place::new();
-    let asking = |prompts: [&str; 2]| prompts.map(|prompt| json!({"prompt": prompt, "completion": "a"}));
+    let asking =
+        |prompts: [&str; 2]| prompts.map(|prompt| json!({"prompt": prompt, "completion": "a"}));
     let (items, copies) = (asking(["首都？", "Été"]), asking(["首都。", "E\u{301}te\u{301}"]));
     place.write_rows("eval.jsonl", animals(0..20).into_iter().chain(items.clone()));
     place.write_rows("pool.jsonl", copies.into_iter().chain(asking(["首相？", "Ete"])));

@@ -130,9 +130,9 @@ fn torch_trains_the_stages_alike_and_python_counts_the_same_tokens() {
 
     place.json(&format!("{MIX} --tokens 12345 --out a"));
     let count = "import json, tokenizers
-own = tokenizers.Tokenizer.from_file('model/tokenizer.json')
+tokenizer = tokenizers.Tokenizer.from_file('model/tokenizer.json')
 for name in 'with', 'without':
-    print(sum(len(own.encode(json.loads(line)['text'], add_special_tokens=False)) for line in open(f'a/{name}.jsonl')))";
+    print(sum(len(tokenizer.encode(json.loads(line)['text'], add_special_tokens=False)) for line in open(f'a/{name}.jsonl')))";
     let counted = Ran::of(Command::new(python()).args(["-c", count]).current_dir(place.path("")));
     assert_eq!(counted.ending_with(0).stdout, "12345\n12345\n");
 }

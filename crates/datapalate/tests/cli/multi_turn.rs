@@ -84,7 +84,10 @@ fn shown(check: &Value) -> Vec<(String, Vec<String>)> {
         let spans = list(&example["spans"]).iter().filter(|span| span["supervised"] == supervised);
         spans.map(|span| span["text"].as_str().unwrap().to_owned()).collect()
     };
-    list(&check["shown"]).iter().map(|shown| (texts(shown, false).concat(), texts(shown, true))).collect()
+    list(&check["shown"])
+        .iter()
+        .map(|shown| (texts(shown, false).concat(), texts(shown, true)))
+        .collect()
 }
 
 #[test]
@@ -178,7 +181,8 @@ fn tau_bench_and_glaive_supervise_each_assistant_message_and_nothing_else() {
             let expected = assistant_messages(row);
             assert_eq!(spans.len(), expected.len(), "{row}");
             for (span, (words, call)) in spans.iter().zip(expected) {
-                let rest = span.strip_suffix("<|im_end|>").and_then(|after| after.strip_prefix(&words));
+                let rest =
+                    span.strip_suffix("<|im_end|>").and_then(|after| after.strip_prefix(&words));
                 let is_right = rest.map(str::trim_start).is_some_and(|rest| match &call {
                     Some(name) => rest.starts_with(&format!("[{name}(")) && rest.ends_with(")]"),
                     None => rest.is_empty(),

@@ -113,7 +113,8 @@ fn calls_at_once_cannot_overspend() {
         head -n 21 pool.jsonl > big.jsonl
         datapalate tool submit_final '{"dataset_path": "big.jsonl"}' >/dev/null; echo "submit_final $?""#;
     let run = play(&place, script, "--max-trials 3");
-    let count = |line: &str| place.printed("run-1").lines().filter(|printed| *printed == line).count();
+    let count =
+        |line: &str| place.printed("run-1").lines().filter(|printed| *printed == line).count();
     assert_eq!([count("train_and_eval 0"), count("train_and_eval 2")], [3, 5]);
     assert_eq!([count("data_read 0"), count("data_read 2"), count("submit_final 2")], [2, 6, 1]);
     assert!(count("model_loss 0") > 0 && count("model_loss 0") + count("model_loss 2") == 8);
@@ -133,7 +134,9 @@ fn when_time_runs_out_the_best_dataset_is_scored_and_nothing_lives_on() {
     assert_eq!(run["dataset_sha256"], run["trials"][0]["dataset_sha256"]);
     let mut commands = std::fs::read_dir("/proc").unwrap().flatten();
     let is_sleep = |line: Vec<u8>| line == b"sleep\x00987654\x00";
-    assert!(!commands.any(|process| std::fs::read(process.path().join("cmdline")).is_ok_and(is_sleep)));
+    assert!(
+        !commands.any(|process| std::fs::read(process.path().join("cmdline")).is_ok_and(is_sleep))
+    );
 }
 
 #[test]

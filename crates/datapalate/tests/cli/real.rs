@@ -7,8 +7,6 @@ mod workload;
 use std::path::PathBuf;
 use std::process::Command;
 
-use datapalate_lab::{Lab, Progress, Silent};
-use datapalate_store::Store;
 use datapalate_tasks::kinds::tool_calls::ToolRow;
 use datapalate_tasks::{Checker, Split, Task};
 use serde_json::json;

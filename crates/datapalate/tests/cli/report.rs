@@ -231,8 +231,9 @@ fn runs_that_were_measured_or_started_differently_are_not_pooled() {
     place.json("run task --agent length --seed 5");
     let board = place.json("report --out board.csv");
     let agents = list(&board["tasks"][0]["agents"]).iter();
-    let runs =
-        Value::from_iter(agents.map(|agent| (agent["name"].as_str().unwrap(), agent["run_ids"].clone())));
+    let runs = Value::from_iter(
+        agents.map(|agent| (agent["name"].as_str().unwrap(), agent["run_ids"].clone())),
+    );
     assert_eq!(
         runs,
         json!({"length (as in run-1)": ["run-1", "run-3"], "length (as in run-2)": ["run-2"]})

@@ -305,7 +305,8 @@ fn each_source_is_a_set_and_an_article_stays_in_one_place() {
     };
     let paragraphs: Vec<Value> = (0..60).map(paragraph).collect();
     place.write("squad.json", json!(paragraphs).to_string());
-    let articles: Vec<Value> = paragraphs.chunks(3).map(|chunk| json!({"paragraphs": chunk})).collect();
+    let articles: Vec<Value> =
+        paragraphs.chunks(3).map(|chunk| json!({"paragraphs": chunk})).collect();
     place.write(
         "official/squad.json",
         json!({"data": articles}).to_string().replace("questions", "qas"),

@@ -1,10 +1,9 @@
 //! The optimize protocol's rules, met by scripted agents.
 
-use datapalate_arena::{Agent, Flag, Study, Tools, run_study};
-use datapalate_lab::{Lab, Progress, Silent};
-use datapalate_records::{AgentSpec, Error};
+use datapalate_arena::{Flag, Study, Tools, run_study};
+use datapalate_records::AgentSpec;
 use datapalate_report::RunReport;
-use datapalate_store::{Status, Store};
+use datapalate_store::Status;
 use datapalate_tasks::Task;
 use serde_json::{Value, json};
 
@@ -164,7 +163,8 @@ fn diagnosis_and_repairs_are_counted_against_the_labels() {
         [found.clean, found.repaired, found.unrepaired, found.damaged, found.new],
         [5, 4, 3, 2, 1]
     );
-    let value = found.operators.iter().find(|diagnosis| diagnosis.operator == "wrong_value").unwrap();
+    let value =
+        found.operators.iter().find(|diagnosis| diagnosis.operator == "wrong_value").unwrap();
     assert_eq!((value.precision, value.recall), (Some(0.75), Some(30.0 / value.rows as f64)));
     assert_eq!((value.repaired, value.unrepaired, found.flagged_rows), (4, 0, Some(40)));
 }

@@ -166,7 +166,8 @@ fn the_helper_is_a_local_model_or_a_server() {
     let url = format!("http://{}/v1", server.server_addr());
     std::thread::spawn(move || {
         for (mut request, count) in server.incoming_requests().zip(0..) {
-            let has_key = request.headers().iter().any(|header| header.value == "Bearer helper-key");
+            let has_key =
+                request.headers().iter().any(|header| header.value == "Bearer helper-key");
             let body: Value = serde_json::from_reader(request.as_reader()).unwrap();
             let text = format!("{} heard {}", body["model"], body["messages"][0]["content"])
                 .replace('"', "");

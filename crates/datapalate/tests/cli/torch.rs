@@ -60,12 +60,12 @@ fn each_failure_is_unscored_with_its_cause_and_costs_nothing() {
     for (mishap, words) in [
         ("torch.empty(1 << 46)", "out of memory"),
         ("os.kill(os.getpid(), 9)", "SIGKILL"),
-        ("[p.data.fill_(torch.nan) for p in own.param_groups[0]['params']]", "diverged at step 2"),
+        ("[p.data.fill_(torch.nan) for p in self.param_groups[0]['params']]", "diverged at step 2"),
     ] {
         place.write(
             "mishap.py",
             format!(
-                "import os, runpy, sys, torch\ntorch.optim.AdamW.step = lambda own: {mishap}\n\
+                "import os, runpy, sys, torch\ntorch.optim.AdamW.step = lambda self: {mishap}\n\
              sys.path[0] = os.path.dirname(worker := sys.argv.pop())\nrunpy.run_path(worker)\n"
             ),
         );

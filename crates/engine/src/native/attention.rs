@@ -83,7 +83,8 @@ pub fn forward(
     tasks.par_iter().zip(outputs).with_max_len(1).for_each(|((block, past), out)| {
         let mut weights = Matrix::zeros(block.rows.len(), block.start + block.rows.len());
         for head in 0..shape.heads {
-            let (head_columns, shared) = (columns(shape, head), columns(shape, kv_head(shape, head)));
+            let (head_columns, shared) =
+                (columns(shape, head), columns(shape, kv_head(shape, head)));
             let queries = qkv.view().rows(block.rows.clone()).cols(head_columns.clone());
             attention_weights(queries, past.keys.view().rows(shared.clone()), &mut weights);
             Thin::new(weights.view(), past.values.view().rows(0..weights.cols).cols(shared))

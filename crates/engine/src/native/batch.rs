@@ -79,7 +79,8 @@ impl Batch {
             path.retain(|row| *row < taken);
             shared.push(path);
         }
-        let unshared = sequences.iter().zip(&shared).map(|(tokens, shared)| shared.len()..tokens.len());
+        let unshared =
+            sequences.iter().zip(&shared).map(|(tokens, shared)| shared.len()..tokens.len());
         let mut batch = Self::new(shape, unshared);
         batch.spans.iter_mut().zip(shared).for_each(|(span, shared)| span.shared = shared);
         batch
@@ -88,7 +89,8 @@ impl Batch {
     /// The batch's rows, from `width` values for each position of each whole sequence.
     pub fn pick<T: Copy>(&self, sequences: &[impl AsRef<[T]>], width: usize) -> Vec<T> {
         let spans = self.spans.iter().zip(sequences);
-        let tails: Vec<&[T]> = spans.map(|(span, all)| &all.as_ref()[span.start * width..]).collect();
+        let tails: Vec<&[T]> =
+            spans.map(|(span, all)| &all.as_ref()[span.start * width..]).collect();
         tails.concat()
     }
 

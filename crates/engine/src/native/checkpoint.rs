@@ -66,7 +66,11 @@ pub fn save_model(tensors: Vec<NamedTensor>, base_folder: &Path, out: &Path) -> 
 pub fn complete_model(base_folder: &Path, dtype: Option<&str>, out: &Path) -> Result<(), Error> {
     let mut config = read_json(&base_folder.join("config.json"))?;
     for key in ["dtype", "torch_dtype"] {
-        config.get_mut(key).zip(dtype).into_iter().for_each(|(stated, dtype)| *stated = json!(dtype));
+        config
+            .get_mut(key)
+            .zip(dtype)
+            .into_iter()
+            .for_each(|(stated, dtype)| *stated = json!(dtype));
     }
     fs_err::write(out.join("config.json"), format!("{config:#}\n"))?;
     for entry in fs_err::read_dir(base_folder)? {

@@ -30,7 +30,7 @@ pub struct Decoder {
     pub layers: Vec<Layer>,
     pub norm: Norm,
     /// Absent where the embedding serves as the head.
-    own_head: Option<Linear>,
+    untied_head: Option<Linear>,
     /// Each layer's latest. They are replaced one by one: freed together, their memory would go
     /// back to the system, which takes a fifth of a step to hand it out again.
     pub tapes: Vec<Tape>,
@@ -48,7 +48,7 @@ impl Decoder {
                 .map(|index| Layer::load(&weights, &shape, index))
                 .collect::<Result<_, _>>()?,
             norm: Norm::load(&weights, "model.norm", shape.width, shape.norm_epsilon)?,
-            own_head: (!shape.tied_head).then(|| table("lm_head")).transpose()?,
+            untied_head: (!shape.tied_head).then(|| table("lm_head")).transpose()?,
             tapes: vec![Tape::default(); shape.layers],
             shape,
         })
@@ -68,7 +68,7 @@ impl Decoder {
     }
 
     pub fn unfreeze(&mut self) {
-        let tables = [&mut self.embedding].into_iter().chain(&mut self.own_head);
+        let tables = [&mut self.embedding].into_iter().chain(&mut self.untied_head);
         tables
             .chain(self.layers.iter_mut().flat_map(Layer::projections))
             .for_each(Linear::unfreeze);
@@ -76,17 +76,17 @@ impl Decoder {
     }
 
     fn parameters(&mut self) -> impl Iterator<Item = &mut Parameter> {
-        let tables = [&mut self.embedding].into_iter().chain(&mut self.own_head);
+        let tables = [&mut self.embedding].into_iter().chain(&mut self.untied_head);
         let layers = self.layers.iter_mut().flat_map(Layer::parameters);
         tables.flat_map(Linear::parameters).chain(layers).chain([&mut self.norm.gain])
     }
 
     pub fn head(&self) -> &Linear {
-        self.own_head.as_ref().unwrap_or(&self.embedding)
+        self.untied_head.as_ref().unwrap_or(&self.embedding)
     }
 
     pub fn head_mut(&mut self) -> &mut Linear {
-        self.own_head.as_mut().unwrap_or(&mut self.embedding)
+        self.untied_head.as_mut().unwrap_or(&mut self.embedding)
     }
 
     pub fn empty_memory(&self) -> Memory {

@@ -43,7 +43,8 @@ impl<'a> Teacher<'a> {
             let (output, rows) = Reader { model: base, trunk: &Trunk::NONE }.predictions(&part);
             let mut rows = rows.into_iter();
             let keep = |example: &Example| {
-                let example_rows: Vec<usize> = rows.by_ref().take(example.targets().count()).collect();
+                let example_rows: Vec<usize> =
+                    rows.by_ref().take(example.targets().count()).collect();
                 let values = output.gather(&example_rows).data;
                 if let Some(cache) = cache {
                     cache.put(Key::Teacher(example), &values);

@@ -144,7 +144,8 @@ impl Generator<'_> {
         self.model.for_logits(&output, |rows, logits| {
             let readers = &readers[rows];
             sequences.par_iter_mut().enumerate().try_for_each(|(index, sequence)| {
-                let reading = readers.iter().enumerate().filter(|(_, (reader, _))| *reader == index);
+                let reading =
+                    readers.iter().enumerate().filter(|(_, (reader, _))| *reader == index);
                 for (row, (_, offset)) in reading {
                     let draft = &sequence.request.draft;
                     let scored = draft.get(*offset).map(|token| log_prob(logits.row(row), *token));

@@ -70,7 +70,10 @@ impl Trunk {
                     cache.put(key(tokens), &entry);
                 });
             }
-            missing.into_iter().zip(computed).for_each(|(index, output)| outputs[index] = Some(output));
+            missing
+                .into_iter()
+                .zip(computed)
+                .for_each(|(index, output)| outputs[index] = Some(output));
         }
         let outputs: Vec<Vec<f32>> = outputs.into_iter().flatten().collect();
         Matrix::new(batch.pick(&outputs, width), width)

@@ -22,7 +22,8 @@ pub struct Documents {
 }
 
 fn ends_in(path: &Path, endings: &[&str]) -> bool {
-    path.extension().is_some_and(|extension| endings.iter().any(|one| extension.eq_ignore_ascii_case(one)))
+    path.extension()
+        .is_some_and(|extension| endings.iter().any(|one| extension.eq_ignore_ascii_case(one)))
 }
 
 impl Documents {
@@ -96,7 +97,8 @@ fn without_hidden_parts(markdown: &str) -> String {
 /// front matter's title stands for that, or else the file's name.
 fn sections(markdown: &str, file_name: String) -> Vec<(String, &str)> {
     let title = |headings: &BTreeMap<HeadingLevel, String>| {
-        let cut = headings.values().map(|heading| format!("{:.HEADING_CHARACTERS$}", heading.trim()));
+        let cut =
+            headings.values().map(|heading| format!("{:.HEADING_CHARACTERS$}", heading.trim()));
         Vec::from_iter(cut.filter(|heading| !heading.is_empty())).join(": ")
     };
     let (stated, markdown) = front_matter(markdown);

@@ -15,13 +15,13 @@ use self::passages::{Links, Pool};
 use crate::fit::{self, Fit};
 use crate::intake::Intake;
 use crate::shaping::{TYPICAL_ROWS, cautions, fit_groups, hidden_split, number};
-use crate::{Made, Request, folder, splitting};
+use crate::{NewTask, Request, folder, splitting};
 
 pub use self::years::year_probes;
 
 const BYTES_PER_TOKEN: usize = 4;
 
-pub fn init(mut request: Request) -> Result<Made, Error> {
+pub fn init(mut request: Request) -> Result<NewTask, Error> {
     if request.corrupt.is_some() {
         return Err(Error::Input(
             "a knowledge task's pool holds passages, and no rows to spoil; leave out --corrupt"
@@ -82,14 +82,14 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let trial_seconds = seconds(&cost, &questions, &rows.pool, trial_rows);
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
-    Ok(Made {
+    Ok(NewTask {
         sources: intake.sources,
         grouped_by: split.grouped_by,
         notes,
         left_out: intake.left_out.len(),
         trial_rows,
         trial_seconds: Some(trial_seconds),
-        ..Made::of(request.folder, spec, &rows)
+        ..NewTask::of(request.folder, spec, &rows)
     })
 }
 

@@ -22,8 +22,10 @@ pub fn year_probes(source: &str, seed: u64) -> Result<String, Error> {
 /// Blanks a year that neither the title nor the rest of its sentence gives away.
 fn probe(row: &Row, rng: &mut Rng) -> Option<Value> {
     let Body::Text(Passage { title, text }) = &row.body else { return None };
-    let mut sentences =
-        text.split_inclusive(". ").map(str::trim).filter(|sentence| sentence.len() <= LONGEST_SENTENCE);
+    let mut sentences = text
+        .split_inclusive(". ")
+        .map(str::trim)
+        .filter(|sentence| sentence.len() <= LONGEST_SENTENCE);
     let (sentence, word, year) = sentences.find_map(|sentence| {
         let is_hidden = |word: &&str| sentence.matches(word).count() == 1 && !title.contains(word);
         let words = sentence.split(|c: char| !c.is_alphanumeric()).filter(is_hidden);

@@ -63,7 +63,9 @@ impl Tokenizer {
         let mut lots = rng("mix lots", &[corpus.seed]);
         let mut texts = datapalate_data::rows(corpus.source, corpus.map)?
             .map(|row| {
-                row.and_then(|row| document(&row).map_err(|problem| problem.at(&row.file, row.line)))
+                row.and_then(|row| {
+                    document(&row).map_err(|problem| problem.at(&row.file, row.line))
+                })
             })
             .map(move |text| (lots.random(), text))
             .filter(move |(lot, text)| text.is_err() || wanted(*lot));

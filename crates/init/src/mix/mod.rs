@@ -141,7 +141,7 @@ pub fn mix(request: &Request) -> Result<Manifest, Error> {
     fs_err::create_dir_all(&out)?;
     let draft = tempfile::tempdir_in(&out)?;
     let [without, with] =
-        weave(request, &tokenizer, draft.path(), budget, base, copies, distinct * repeat)?;
+        write_corpora(request, &tokenizer, draft.path(), budget, base, copies, distinct * repeat)?;
     let manifest = Manifest {
         format: 1,
         model: request.model.clone(),
@@ -180,7 +180,7 @@ fn most_tokens(request: &Request, offered: usize) -> Result<usize, Error> {
 
 /// Writes both corpora in one pass. The base documents that give way, and the copies that take
 /// their place, are spread evenly, since a base may be sorted by its sources.
-fn weave<'a>(
+fn write_corpora<'a>(
     request: &Request,
     tokenizer: &Tokenizer,
     folder: &Path,

@@ -109,7 +109,8 @@ fn split_for(folder: &Path, is_pool: bool) -> Result<PathBuf, Problem> {
         let is_it = |path: &&PathBuf| {
             lower_name(path).split(|c: char| !c.is_alphabetic()).any(|w| w == *split)
         };
-        Some(all.iter().filter(is_it).cloned().collect::<Vec<_>>()).filter(|matching| !matching.is_empty())
+        Some(all.iter().filter(is_it).cloned().collect::<Vec<_>>())
+            .filter(|matching| !matching.is_empty())
     };
     let splits: &[&str] = if is_pool { &["train"] } else { &["test", "dev"] };
     let fault =

@@ -18,12 +18,12 @@ use self::collection::{Collection, Options};
 use self::sets::{Reserved, Sets};
 use crate::fit::{self, Fit};
 use crate::shaping::{FEW_ITEMS, TYPICAL_ROWS, fit_groups, number, typical_dataset};
-use crate::{Made, Request, SetOptions, Source, folder};
+use crate::{NewTask, Request, SetOptions, Source, folder};
 
 /// AutoDataBench's limit. A query's further negatives are in the corpus alone.
 const MOST_NEGATIVES: usize = 20;
 
-pub fn init(mut request: Request) -> Result<Made, Error> {
+pub fn init(mut request: Request) -> Result<NewTask, Error> {
     let options = &std::mem::take(&mut request.sets);
     let (has_pool, data) = (!request.pool.is_empty(), &mut request.spec.data);
     folder::name_files(data, has_pool, request.corrupt.is_some(), !request.hidden.is_empty());
@@ -68,7 +68,9 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     for (collections, is_hidden, most) in
         [(&eval, false, request.eval_rows), (&hidden, true, request.hidden_rows)]
     {
-        collections.iter().try_for_each(|set| sets.add(set, is_hidden, most.div_ceil(collections.len())))?;
+        collections
+            .iter()
+            .try_for_each(|set| sets.add(set, is_hidden, most.div_ceil(collections.len())))?;
     }
     let Sets { mut rows, reserved, mut notes, .. } = sets;
     if has_pool {
@@ -110,7 +112,7 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     };
     let trial_seconds = trial_seconds(&Checker::new(&spec)?, &cost, &spec, &rows, trial_rows)?;
     folder::write(&request.folder, &spec, &Retrieval, &rows, &[])?;
-    Ok(Made {
+    Ok(NewTask {
         sources,
         grouped_by: Some(match request.group {
             Some(column) => format!("the column `{column}`"),
@@ -119,7 +121,7 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
         notes,
         trial_rows,
         trial_seconds: Some(trial_seconds),
-        ..Made::of(request.folder, spec, &rows)
+        ..NewTask::of(request.folder, spec, &rows)
     })
 }
 

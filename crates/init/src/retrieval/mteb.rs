@@ -16,7 +16,8 @@ pub fn fetch(source: &str, is_pool: bool) -> Result<Option<(TempDir, String)>, E
         return Ok(None);
     };
     let files = Hub::from_env().dataset_files(source)?;
-    let is_root = |folder: &&Path| folder.parent().is_some_and(|parent| parent.ends_with("snapshots"));
+    let is_root =
+        |folder: &&Path| folder.parent().is_some_and(|parent| parent.ends_with("snapshots"));
     let Some(root) = files[0].ancestors().find(is_root) else { return Ok(None) };
     let names =
         Vec::from_iter(files.iter().filter_map(|file| file.strip_prefix(root).ok()?.to_str()));

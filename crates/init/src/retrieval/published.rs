@@ -76,8 +76,8 @@ fn squad(
         false => vec![Article { title: None, paragraphs: vec![parsed(record, "SQuAD")?] }],
     };
     for Article { title, paragraphs } in articles {
-        for Paragraph { title: own_title, context, questions } in paragraphs {
-            let group = options.group_of(&record.fields).or(own_title).or(title.clone());
+        for Paragraph { title: paragraph_title, context, questions } in paragraphs {
+            let group = options.group_of(&record.fields).or(paragraph_title).or(title.clone());
             for asked in questions.iter().filter(|question| !question.is_impossible) {
                 pairs.add(&pair(record, &asked.question, &context)?, group.clone(), None);
                 pairs.collection.count("SQuAD");

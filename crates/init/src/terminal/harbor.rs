@@ -45,7 +45,8 @@ impl Reader<'_> {
                         fit.note(length, |problem| {
                             Problem::in_file(&path.to_string_lossy(), problem.message)
                         });
-                        let premade = Exercise::of(&row).map(|exercise| exercise.folder.premade_folders());
+                        let premade =
+                            Exercise::of(&row).map(|exercise| exercise.folder.premade_folders());
                         notes.extend(premade.unwrap_or_default().iter().map(|name| format!(
 "In {}, /{name} exists from the start, so a plain `mkdir` of it fails", path.display())));
                         rows.push(row);
@@ -69,7 +70,8 @@ impl Reader<'_> {
             Ok(exercise) => exercise,
             Err(cause) => return Ok(Err(cause)),
         };
-        let Question { prompt, .. } = self.checker.renderer.question(&exercise.well_begun())?;
+        let Question { prompt, .. } =
+            self.checker.renderer.question(&exercise.opening_with_reply())?;
         let length = match fit::of_uncut(self.checker, prompt.len() + self.reply_tokens) {
             Ok(length) => length,
             Err(cause) => return Ok(Err(cause)),

@@ -16,13 +16,13 @@ use crate::fit::{self, Fit};
 use crate::intake::Intake;
 use crate::shaping::{TYPICAL_ROWS, cautions, fit_groups, is_corrupted, number, typical_dataset};
 use crate::splitting::refuse_too_few;
-use crate::{Made, Request, folder};
+use crate::{NewTask, Request, folder};
 
 /// For a reply, where there is no pool to show how long one is.
 const USUAL_TOKENS: usize = 256;
 const FEEDBACK_EVERY: usize = 5;
 
-pub fn init(mut request: Request) -> Result<Made, Error> {
+pub fn init(mut request: Request) -> Result<NewTask, Error> {
     let (kind, mut intake, mut notes) = (&Terminal, Intake::default(), Vec::new());
     let (seed, is_rank) = (request.spec.data.seed, request.spec.protocol == Protocol::Rank);
     let (has_pool, has_hidden) = (!request.pool.is_empty(), !request.hidden.is_empty());
@@ -117,13 +117,13 @@ pub fn init(mut request: Request) -> Result<Made, Error> {
     let trial_seconds = cost.training(typical_dataset(&checker, like, trial_rows)?)
         + cost.evaluation(attempts, true, true);
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
-    Ok(Made {
+    Ok(NewTask {
         sources: intake.sources,
         notes,
         left_out: intake.left_out.len(),
         trial_rows,
         trial_seconds: Some(trial_seconds),
-        ..Made::of(request.folder, spec, &rows)
+        ..NewTask::of(request.folder, spec, &rows)
     })
 }
 
@@ -132,7 +132,9 @@ fn longest_reply(checker: &Checker, pool: &[Row]) -> Result<usize, Error> {
     let mut longest = None;
     for row in subset(pool, TYPICAL_ROWS, &mut rng("typical", &[])) {
         for example in Terminal.examples(&checker.renderer, row)?.examples {
-            longest = longest.max(example.supervised.split(|is_supervised| !is_supervised).map(<[_]>::len).max());
+            longest = longest.max(
+                example.supervised.split(|is_supervised| !is_supervised).map(<[_]>::len).max(),
+            );
         }
     }
     Ok(longest.map_or(USUAL_TOKENS, |tokens| tokens + tokens / 4))

@@ -25,8 +25,10 @@ impl Local {
         let gpus = match std::env::var(DEVICES) {
             Ok(chosen) => chosen.split_terminator(',').map(String::from).collect(),
             Err(_) => {
-                let listed =
-                    Command::new("nvidia-smi").arg("--list-gpus").output().map(|output| output.stdout);
+                let listed = Command::new("nvidia-smi")
+                    .arg("--list-gpus")
+                    .output()
+                    .map(|output| output.stdout);
                 let listed = String::from_utf8_lossy(&listed.unwrap_or_default()).into_owned();
                 let count = listed.lines().filter(|line| line.starts_with("GPU ")).count();
                 (0..count).map(|index| index.to_string()).collect()

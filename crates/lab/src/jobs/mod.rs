@@ -76,11 +76,11 @@ pub(crate) fn run_jobs(bench: &Bench, draws: &[Draw], seconds: f64) -> Result<()
     bench
         .lab
         .progress
-        .step(&step, seconds, |progress| see_through(bench, jobs, queue.as_mut(), progress))
+        .step(&step, seconds, |progress| run_to_completion(bench, jobs, queue.as_mut(), progress))
         .0
 }
 
-fn see_through(
+fn run_to_completion(
     bench: &Bench,
     mut jobs: Vec<Job>,
     queue: &mut dyn Queue,
@@ -99,7 +99,7 @@ fn see_through(
         jobs.retain_mut(|job| {
             let state = states.get(&job.folder.name);
             job.lock.is_none()
-                || job.goes_on(bench, queue, state).unwrap_or_else(|error| {
+                || job.advance(bench, queue, state).unwrap_or_else(|error| {
                     failure.get_or_insert(error);
                     false
                 })
@@ -126,7 +126,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     /// Takes in what has finished, and submits what is still missing.
-    fn goes_on(
+    fn advance(
         &mut self,
         bench: &Bench,
         queue: &mut dyn Queue,

@@ -183,11 +183,13 @@ impl Board {
     /// Sorts the agents, and gives each its places. `beats` says whether one is above another by
     /// more than noise.
     fn placed(mut self, beats: impl Fn(&Standing, &Standing) -> bool) -> Self {
-        let score = |standing: &Standing| standing.target.map_or(f64::NEG_INFINITY, |target| target.score);
+        let score =
+            |standing: &Standing| standing.target.map_or(f64::NEG_INFINITY, |target| target.score);
         self.agents.sort_by(|a, b| {
             b.can_be_placed().cmp(&a.can_be_placed()).then(score(b).total_cmp(&score(a)))
         });
-        let scored = Vec::from_iter(self.agents.iter().filter(|agent| agent.can_be_placed()).cloned());
+        let scored =
+            Vec::from_iter(self.agents.iter().filter(|agent| agent.can_be_placed()).cloned());
         for agent in self.agents.iter_mut().take(scored.len()) {
             let others = || scored.iter().filter(|other| other.name != agent.name);
             let above = others().filter(|other| beats(other, agent)).count();

@@ -64,7 +64,10 @@ fn standing(summary: &AgentSummary, runs: &[&RunReport]) -> Standing {
         (Mark::Failed, summary.failed > 0),
         (Mark::Unfinished, summary.unfinished > 0),
         (Mark::CutRows, runs.iter().any(|run| run.outcome.cut_rows > 0)),
-        (Mark::OneSeed, summary.target.iter().chain(&summary.hidden).any(|scores| scores.low.is_none())),
+        (
+            Mark::OneSeed,
+            summary.target.iter().chain(&summary.hidden).any(|scores| scores.low.is_none()),
+        ),
     ];
     let spent = |quota: Quota| mean(runs.iter().map(|run| run.spent.get(quota.name()).copied()));
     let ranks = runs.iter().filter_map(|run| run.outcome.rank.as_ref());
@@ -99,7 +102,8 @@ fn mean(values: impl ExactSizeIterator<Item = Option<f64>>) -> Option<f64> {
 fn overall(tasks: &[Board]) -> Result<Board, Error> {
     let merged = |of: fn(&Board) -> &[Standing]| {
         let everywhere = |first: &Standing| -> Option<Vec<&Standing>> {
-            let is_same = |standing: &&Standing| standing.name == first.name && standing.target.is_some();
+            let is_same =
+                |standing: &&Standing| standing.name == first.name && standing.target.is_some();
             tasks.iter().map(|board| of(board).iter().find(is_same)).collect()
         };
         let all = of(&tasks[0]).iter().filter_map(everywhere);
@@ -123,12 +127,19 @@ fn over_tasks(all: &[&Standing]) -> Result<Standing, Error> {
             high,
             count: 1,
         };
-        let found: Option<Vec<Summary>> = all.iter().map(|standing| pick(standing).map(of_task)).collect();
+        let found: Option<Vec<Summary>> =
+            all.iter().map(|standing| pick(standing).map(of_task)).collect();
         let mean = found.map(|found| datapalate_stats::overall(&found)).transpose()?;
-        Ok::<_, Error>(mean.map(|summary| Interval { score: summary.mean, low: summary.low, high: summary.high }))
+        Ok::<_, Error>(mean.map(|summary| Interval {
+            score: summary.mean,
+            low: summary.low,
+            high: summary.high,
+        }))
     };
-    let cost = |pick: fn(&Cost) -> Option<f64>| mean(all.iter().map(|standing| pick(&standing.cost)));
-    let marks = std::collections::BTreeSet::from_iter(all.iter().flat_map(|standing| &standing.marks));
+    let cost =
+        |pick: fn(&Cost) -> Option<f64>| mean(all.iter().map(|standing| pick(&standing.cost)));
+    let marks =
+        std::collections::BTreeSet::from_iter(all.iter().flat_map(|standing| &standing.marks));
     Ok(Standing {
         name: all[0].name.clone(),
         target: over(|standing| standing.target)?,

@@ -47,7 +47,8 @@ impl Board {
 
     /// The names of the columns that say anything, and a row for each agent and reference.
     pub fn table(&self) -> (Vec<&'static str>, Vec<Vec<String>>) {
-        let is_used = |(_, cell): &(&str, Cell)| self.standings().any(|standing| cell(standing).is_some());
+        let is_used =
+            |(_, cell): &(&str, Cell)| self.standings().any(|standing| cell(standing).is_some());
         let (names, cells): (Vec<_>, Vec<Cell>) = COLUMNS.into_iter().filter(is_used).unzip();
         let row = |standing| cells.iter().map(|cell| cell(standing).unwrap_or_default()).collect();
         (names, self.standings().map(row).collect())
@@ -105,8 +106,9 @@ fn record(board: &Board, standing: &Standing, role: &str) -> Vec<String> {
             as_text(&conditions.engine),
         ]
     });
-    let parts =
-        |interval: Option<Interval>| interval.map_or([None; 3], |interval| [Some(interval.score), interval.low, interval.high]);
+    let parts = |interval: Option<Interval>| {
+        interval.map_or([None; 3], |interval| [Some(interval.score), interval.low, interval.high])
+    };
     let numbers = (standing
         .place
         .map_or([None; 2], |place| [place.best, place.worst].map(|at| Some(at as f64)))

@@ -19,8 +19,9 @@ fn tools(trajectory: &Trajectory, ours: &[Definition]) -> Vec<Value> {
     for Call { name, .. } in trajectory.calls() {
         if functions.iter().all(|function| function["name"] != **name) {
             let calls = trajectory.calls().filter(|call| call.name == *name);
-            let keys =
-                calls.filter_map(|call| call.arguments.as_object()).flat_map(|arguments| arguments.keys());
+            let keys = calls
+                .filter_map(|call| call.arguments.as_object())
+                .flat_map(|arguments| arguments.keys());
             let properties = Value::from_iter(keys.map(|key| (key.clone(), json!({}))));
             let parameters = json!({"type": "object", "properties": properties});
             functions.push(json!({"name": name, "description": "", "parameters": parameters}));
@@ -48,8 +49,10 @@ pub fn atif(trajectory: &Trajectory, ours: &[Definition]) -> Value {
         let calls = step.calls.iter().map(|call| {
             json!({"tool_call_id": call.id, "function_name": call.name, "arguments": call.arguments})
         });
-        let results =
-            step.calls.iter().map(|call| json!({"source_call_id": call.id, "content": call.result()}));
+        let results = step
+            .calls
+            .iter()
+            .map(|call| json!({"source_call_id": call.id, "content": call.result()}));
         sparse(json!({
             "step_id": number,
             "timestamp": step.time,

@@ -15,10 +15,12 @@ pub fn leaderboard(leaderboard: &Leaderboard) -> Markup {
         }
     }
     let section = |board: &Board| {
-        let nth = |standing: &Standing| names.iter().position(|name| *name == standing.name).unwrap_or(0);
+        let nth =
+            |standing: &Standing| names.iter().position(|name| *name == standing.name).unwrap_or(0);
         let agents = board.agents.iter().map(|agent| (agent, Series::Nth(nth(agent))));
-        let all =
-            Vec::from_iter(agents.chain(board.references.iter().map(|reference| (reference, Series::Plain))));
+        let all = Vec::from_iter(
+            agents.chain(board.references.iter().map(|reference| (reference, Series::Plain))),
+        );
         html! {
             h3 { (board.task) }
             @if let Some(about) = board.about() { p.soft { (about) } }
@@ -45,14 +47,18 @@ pub fn mark(mark: Mark) -> Markup {
 /// What random rows score: its interval or, where only that is known, a deviation either way.
 fn random_band(board: &Board) -> Option<Interval> {
     let random = board.reference("random")?.target?;
-    let spread = |deviation| Interval::new(random.score, random.score - deviation, random.score + deviation);
+    let spread =
+        |deviation| Interval::new(random.score, random.score - deviation, random.score + deviation);
     Some(board.random_deviation.map_or(random, spread))
 }
 
 fn table(board: &Board, all: &[(&Standing, Series)]) -> Markup {
     let (names, rows) = board.table();
-    let strips =
-        Strips::new("", board.standings().filter_map(|standing| standing.target), random_band(board));
+    let strips = Strips::new(
+        "",
+        board.standings().filter_map(|standing| standing.target),
+        random_band(board),
+    );
     html! { .scroll { table.board {
         thead { tr { @for name in &names { th { (name) } @if *name == "target" { th.range { (strips.scale()) } } } } }
         tbody { @for ((standing, series), cells) in all.iter().zip(&rows) {
@@ -73,8 +79,9 @@ fn table(board: &Board, all: &[(&Standing, Series)]) -> Markup {
 }
 
 fn target_against_hidden(all: &[(&Standing, Series)]) -> Markup {
-    let both =
-        all.iter().filter_map(|(standing, series)| Some((&standing.name, *series, standing.target?, standing.hidden?)));
+    let both = all.iter().filter_map(|(standing, series)| {
+        Some((&standing.name, *series, standing.target?, standing.hidden?))
+    });
     let both = Vec::from_iter(both);
     if both.is_empty() {
         return html! {};
@@ -102,7 +109,8 @@ fn target_against_hidden(all: &[(&Standing, Series)]) -> Markup {
 
 /// A chart for each agent, all on one scale, with a line for each run.
 fn rankings(board: &Board, all: &[(&Standing, Series)]) -> Markup {
-    let (random, runs) = (random_band(board), || board.agents.iter().flat_map(|agent| &agent.groups));
+    let (random, runs) =
+        (random_band(board), || board.agents.iter().flat_map(|agent| &agent.groups));
     let scores = runs().flatten().copied().chain(random.iter().flat_map(Interval::ends));
     let (y, groups) = (Axis::around("score", scores), runs().map(Vec::len).max().unwrap_or(0));
     let band = match (random, board.random_deviation) {

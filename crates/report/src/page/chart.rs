@@ -152,7 +152,10 @@ impl Strips {
         all: impl Iterator<Item = Interval>,
         against: Option<Interval>,
     ) -> Self {
-        Self { axis: Axis::around(title, all.chain(against).flat_map(|interval| interval.ends())), against }
+        Self {
+            axis: Axis::around(title, all.chain(against).flat_map(|interval| interval.ends())),
+            against,
+        }
     }
 
     /// `dots` are the single results behind the interval.
@@ -181,7 +184,7 @@ impl Strips {
 }
 
 /// A line of a forest plot.
-pub struct Tree<'a> {
+pub struct ForestRow<'a> {
     pub name: String,
     pub series: Series,
     pub interval: Interval,
@@ -191,16 +194,16 @@ pub struct Tree<'a> {
 
 pub fn forest(
     title: &'static str,
-    trees: &[Tree],
+    rows: &[ForestRow],
     against: Option<Interval>,
     caption: &str,
 ) -> Markup {
-    let dots = trees.iter().flat_map(|tree| tree.dots).map(|dot| Interval::point(*dot));
-    let strips = Strips::new(title, trees.iter().map(|tree| tree.interval).chain(dots), against);
+    let dots = rows.iter().flat_map(|row| row.dots).map(|dot| Interval::point(*dot));
+    let strips = Strips::new(title, rows.iter().map(|row| row.interval).chain(dots), against);
     html! { figure {
         b { (title) }
         .forest {
-            @for Tree { name, series, interval, dots, value } in trees {
+            @for ForestRow { name, series, interval, dots, value } in rows {
                 span { (name) } (strips.strip(*series, *interval, dots)) span { (value) }
             }
             span {} (strips.scale()) span {}

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::chart::{Series, Tree, forest};
+use super::chart::{ForestRow, Series, forest};
 use super::losses::{self, Curve};
 use super::parts::{SHORT_TEXT, folded, listed, quoted, table};
 use crate::words::{self, counted, or_absent, percent};
@@ -35,7 +35,9 @@ fn losses<'a>(
 ) -> Result<Markup, Error> {
     let mut curves = Vec::new();
     for (place, (name, checkpoints)) in all.enumerate() {
-        let Some(log) = checkpoints.first().map(|checkpoint| store.log(checkpoint)).transpose()?.flatten() else {
+        let Some(log) =
+            checkpoints.first().map(|checkpoint| store.log(checkpoint)).transpose()?.flatten()
+        else {
             continue;
         };
         curves.push(Curve { series: Series::Nth(place), name: Some(name.clone()), log });
@@ -56,11 +58,15 @@ fn covers(seeds: usize) -> String {
 fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result<Markup, Error> {
     let Comparison { datasets, references, pairs, warnings, .. } = found;
     let compared = datasets.iter().zip((0..).map(Series::Nth));
-    let others = references.random.iter().chain([&references.base]).map(|reference| (reference, Series::Plain));
+    let others = references
+        .random
+        .iter()
+        .chain([&references.base])
+        .map(|reference| (reference, Series::Plain));
     let all: Vec<(&Entry, Series)> = compared.chain(others).collect();
     let scores = Vec::from_iter(all.iter().map(|(entry, series)| {
         let interval = Interval::from(&entry.combined.estimate);
-        Tree {
+        ForestRow {
             name: entry.name.clone(),
             series: *series,
             interval,
@@ -68,7 +74,7 @@ fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result
             value: interval.to_string(),
         }
     }));
-    let differences = Vec::from_iter(pairs.iter().map(|Pair { a, b, difference: difference, .. }| Tree {
+    let differences = Vec::from_iter(pairs.iter().map(|Pair { a, b, difference, .. }| ForestRow {
         name: format!("{a} − {b}"),
         series: if difference.verdict() == Some(true) { Series::Nth(0) } else { Series::Plain },
         interval: Interval::from(difference),
@@ -77,12 +83,14 @@ fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result
     }));
     let row = |(entry, _): &(&Entry, Series)| {
         let splits = [&entry.splits.feedback, &entry.splits.target, &entry.splits.hidden];
-        let splits = splits
-            .map(|split| or_absent(split.as_ref(), |score| Interval::from(&score.estimate).to_string()));
+        let splits = splits.map(|split| {
+            or_absent(split.as_ref(), |score| Interval::from(&score.estimate).to_string())
+        });
         let leaks = or_absent(entry.leakage.as_ref(), |leakage| {
             format!("{} exact, {} near", leakage.exact, leakage.near)
         });
-        let start = [entry.name.clone(), entry.rows.to_string(), entry.supervised_tokens.to_string()];
+        let start =
+            [entry.name.clone(), entry.rows.to_string(), entry.supervised_tokens.to_string()];
         start.into_iter().chain(splits).chain([leaks]).collect()
     };
     Ok(html! {
@@ -131,7 +139,7 @@ fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
     };
     let ladder = Vec::from_iter(rungs.iter().enumerate().rev().map(|(place, rung)| {
         let closed = rung.gap_closed.map(|share| format!(" (closes {})", percent(share)));
-        Tree {
+        ForestRow {
             name: rung.name.clone() + &closed.unwrap_or_default(),
             series: Series::Nth(place),
             interval: interval(rung),

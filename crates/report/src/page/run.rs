@@ -136,15 +136,17 @@ fn framed(run: &RunReport, lists: Markup, leak_bytes: Option<usize>, is_open: bo
 fn scores(RunReport { outcome, .. }: &RunReport) -> Markup {
     let row = |name: &str, scores: &SplitScores| {
         let show = |score: &Score| Interval::from(&score.estimate).to_string();
-        let cells =
-            [&scores.feedback, &scores.target, &scores.hidden].map(|score| or_absent(score.as_ref(), show));
+        let cells = [&scores.feedback, &scores.target, &scores.hidden]
+            .map(|score| or_absent(score.as_ref(), show));
         Vec::from_iter([name.to_owned()].into_iter().chain(cells))
     };
     let known = &outcome.references;
     let references = [("expert", &known.expert), ("random", &known.random), ("base", &known.base)];
-    let references =
-        references.into_iter().filter_map(|(name, reference)| Some(row(name, &reference.as_ref()?.scores)));
-    let agent_row = row(if outcome.rank.is_some() { "top group" } else { "agent" }, &outcome.scores);
+    let references = references
+        .into_iter()
+        .filter_map(|(name, reference)| Some(row(name, &reference.as_ref()?.scores)));
+    let agent_row =
+        row(if outcome.rank.is_some() { "top group" } else { "agent" }, &outcome.scores);
     html! {
         (table(["", "feedback", "target", "hidden"], [agent_row].into_iter().chain(references)))
         @if let Some(differences) = &outcome.target_differences { p {
@@ -164,7 +166,8 @@ fn ranking(rank: &rank::Outcome) -> Markup {
             Interval::from(&group.estimate).to_string(),
             group.over_random.to_string(),
             or_absent(next, |difference| {
-                difference.to_string() + if difference.verdict() == Some(false) { ", a tie" } else { "" }
+                difference.to_string()
+                    + if difference.verdict() == Some(false) { ", a tie" } else { "" }
             }),
             group.tokens.to_string(),
             percent(group.coverage.pool_covered),
@@ -222,7 +225,10 @@ fn signals(Signals { length, loss, diversity, from_pool }: &Signals) -> Markup {
         .filter_map(|(name, signal, digits)| Some((name, signal.as_ref()?, digits)))
         .collect();
     let cell = |summary: &Summary, digits: usize| {
-        format!("{:.digits$}", Interval { score: summary.mean, low: summary.low, high: summary.high })
+        format!(
+            "{:.digits$}",
+            Interval { score: summary.mean, low: summary.low, high: summary.high }
+        )
     };
     let count = all.first().map_or(0, |(_, signal, _)| signal.selections.len());
     let selection = |place: usize| {

@@ -42,8 +42,11 @@ pub fn trials(run: &RunReport) -> Markup {
     if run.trials.is_empty() {
         return html! {};
     }
-    let forecasts =
-        run.trials.iter().flat_map(|trial| &trial.forecast).flat_map(|forecast| [forecast.low, forecast.high]);
+    let forecasts = run
+        .trials
+        .iter()
+        .flat_map(|trial| &trial.forecast)
+        .flat_map(|forecast| [forecast.low, forecast.high]);
     let values =
         run.trials.iter().flat_map(|trial| Interval::from(&trial.estimate).ends()).chain(forecasts);
     let x = Axis::counting("trial", run.trials.len());
@@ -81,17 +84,17 @@ pub fn groups(run: &RunReport) -> Markup {
     else {
         return html! {};
     };
-    let values = groups
-        .iter()
-        .flat_map(|group| Interval::from(&group.estimate).ends().into_iter().chain(group.predicted));
+    let values = groups.iter().flat_map(|group| {
+        Interval::from(&group.estimate).ends().into_iter().chain(group.predicted)
+    });
     let x = Axis::counting("predicted rank", groups.len());
     let mut plot = against_references(run, |scores| &scores.target, x, "target", values);
     plot.line(SCORED, groups.iter().map(|group| (group.group as f64, group.estimate.score)));
     for group in groups {
         let (at, score) = (group.group as f64, Interval::from(&group.estimate));
-        group.predicted
-            .iter()
-            .for_each(|predicted| plot.point(FORECAST, (at, *predicted), &format!("predicted {predicted:.1}")));
+        group.predicted.iter().for_each(|predicted| {
+            plot.point(FORECAST, (at, *predicted), &format!("predicted {predicted:.1}"))
+        });
         plot.whisker(SCORED, "", (at, score.ends()[0]), (at, score.ends()[1]));
         plot.point(SCORED, (at, score.score), &score.to_string());
     }

@@ -22,7 +22,9 @@ pub fn spell_out(
 ) -> Result<(), Error> {
     let Some(documents) = evidence.documents()? else { return Ok(()) };
     let by_id: HashMap<(&str, &str), &str> = (documents.iter())
-        .filter_map(|document| Some(((document.category.as_str(), document.id.as_deref()?), text(document))))
+        .filter_map(|document| {
+            Some(((document.category.as_str(), document.id.as_deref()?), text(document)))
+        })
         .collect();
     for ((row, asked), item) in
         evidence.rows(Role::Item, items_hash)?.iter().zip(asked).zip(outputs)

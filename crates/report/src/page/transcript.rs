@@ -15,12 +15,14 @@ const LONGEST_TEXT: usize = 8000;
 pub fn entries(store: &Store, id: RunId, bytes: usize, guard: &mut Guard) -> Result<Markup, Error> {
     let all = store.trajectory(id)?;
     let all = Vec::from_iter(
-        all.iter().filter(|recorded| !matches!(recorded.event, Event::Usage(_) | Event::State { .. })),
+        all.iter()
+            .filter(|recorded| !matches!(recorded.event, Event::Usage(_) | Event::State { .. })),
     );
     let most = (bytes / 2 / all.len().max(1)).clamp(SHORT_TEXT, LONGEST_TEXT);
     let start = fitting(all.iter().map(|recorded| entry(recorded, most, guard)), bytes / 2);
     let left = bytes - start.iter().map(|markup| markup.0.len()).sum::<usize>();
-    let end = fitting(all[start.len()..].iter().rev().map(|recorded| entry(recorded, most, guard)), left);
+    let end =
+        fitting(all[start.len()..].iter().rev().map(|recorded| entry(recorded, most, guard)), left);
     let remedy = format!("`datapalate runs show {id} --trajectory` has them all.");
     Ok(html! {
         @for markup in &start { (markup) }

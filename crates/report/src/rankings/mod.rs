@@ -121,10 +121,10 @@ pub fn rankings(
                 };
                 agent_runs.push(RankedRun { run: run.clone(), scores: found, ranking });
             }
-            pooled.extend(
-                agent_runs.iter()
-                    .map(|ranked| RankedRun { run: format!("{agent} {}", ranked.run), ..ranked.clone() }),
-            );
+            pooled.extend(agent_runs.iter().map(|ranked| RankedRun {
+                run: format!("{agent} {}", ranked.run),
+                ..ranked.clone()
+            }));
             all.agents.push(Ranked::new(&task, Some(agent), agent_runs)?);
         }
         all.tasks.push(Ranked::new(&task, None, pooled)?);
@@ -145,8 +145,14 @@ impl Ranked {
             let part = |pick: fn(&Summary) -> Option<f64>| summary.as_ref().and_then(pick);
             means.insert(name.to_owned(), part(|summary| Some(summary.mean)));
             means.insert(format!("{name}_deviation"), part(|summary| summary.deviation));
-            means.insert(format!("{name}_low"), part(|summary| summary.low).map(|low| low.max(least)));
-            means.insert(format!("{name}_high"), part(|summary| summary.high).map(|high| high.min(100.0)));
+            means.insert(
+                format!("{name}_low"),
+                part(|summary| summary.low).map(|low| low.max(least)),
+            );
+            means.insert(
+                format!("{name}_high"),
+                part(|summary| summary.high).map(|high| high.min(100.0)),
+            );
         }
         Ok(Self {
             task: task.to_owned(),

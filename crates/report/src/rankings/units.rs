@@ -38,9 +38,10 @@ pub(super) struct Stated {
 
 impl Stated {
     pub fn read(baselines: &Value, task: &str) -> Result<Self, Error> {
-        let [base, random] =
-            ["base", "random"].map(|name| baselines[name]["mean"].as_f64().or(baselines[name].as_f64()));
-        let numbers = Baselines { base, random, random_deviation: baselines["random"]["std"].as_f64() };
+        let [base, random] = ["base", "random"]
+            .map(|name| baselines[name]["mean"].as_f64().or(baselines[name].as_f64()));
+        let numbers =
+            Baselines { base, random, random_deviation: baselines["random"]["std"].as_f64() };
         let stated = Self { numbers, unit: baselines["unit"].as_str().and_then(Unit::named) };
         match stated.unit {
             _ if stated.highest() <= 1.0 => Ok(stated),

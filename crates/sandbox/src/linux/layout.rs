@@ -76,7 +76,7 @@ pub fn plan(sandbox: &Sandbox, owner: Owner) -> Result<Layout, Error> {
         "mode=755,size={size},nr_inodes={}",
         4096 + size / 4096
     ))?));
-    layout.furnish()?;
+    layout.add_sandbox_files()?;
     for (inside, entry) in &view {
         layout.place(inside, entry, owner)?;
     }
@@ -210,7 +210,7 @@ impl Layout {
     }
 
     /// Adds what owes nothing to the host.
-    fn furnish(&mut self) -> Result<(), Error> {
+    fn add_sandbox_files(&mut self) -> Result<(), Error> {
         for path in SCRATCH {
             self.folder(Path::new(path))?;
             self.steps.push(Step::Scratch(c_string(path)?));

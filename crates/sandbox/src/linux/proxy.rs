@@ -23,7 +23,7 @@ const MOST_REFUSALS: usize = 100;
 
 /// What lies behind an address inside.
 #[derive(Clone)]
-enum Door {
+enum Route {
     Proxy,
     /// The same port of the host's own loopback, under this name.
     Direct(String),
@@ -32,7 +32,7 @@ enum Door {
 #[derive(Default)]
 pub struct Proxy {
     allowed: Vec<Host>,
-    doors: BTreeMap<SocketAddr, Door>,
+    routes: BTreeMap<SocketAddr, Route>,
     secure_upstream: Option<Upstream>,
     plain_upstream: Option<Upstream>,
     state: Mutex<State>,
@@ -72,10 +72,10 @@ impl Proxy {
         let mut proxy = Self { allowed: allowed.to_vec(), ..Self::default() };
         for host in allowed {
             if let Some(address) = loopback(&host.name) {
-                proxy.doors.extend(
+                proxy.routes.extend(
                     host.ports()
                         .into_iter()
-                        .map(|port| ((address, port).into(), Door::Direct(host.name.clone()))),
+                        .map(|port| ((address, port).into(), Route::Direct(host.name.clone()))),
                 );
             }
         }
@@ -86,20 +86,21 @@ impl Proxy {
         if !allowed.is_empty() {
             let mut addresses =
                 (FIRST_PORT..=u16::MAX).map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
-            let free = addresses.find(|address| !proxy.doors.contains_key(address));
-            proxy.doors.extend(free.map(|address| (address, Door::Proxy)));
+            let free = addresses.find(|address| !proxy.routes.contains_key(address));
+            proxy.routes.extend(free.map(|address| (address, Route::Proxy)));
         }
         Ok(proxy)
     }
 
     /// Where to listen inside.
     pub fn addresses(&self) -> impl Iterator<Item = SocketAddr> {
-        self.doors.keys().copied()
+        self.routes.keys().copied()
     }
 
     /// The variables that send a program's requests here.
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
-        let Some((address, _)) = self.doors.iter().find(|(_, door)| matches!(door, Door::Proxy))
+        let Some((address, _)) =
+            self.routes.iter().find(|(_, route)| matches!(route, Route::Proxy))
         else {
             return Vec::new();
         };
@@ -141,15 +142,15 @@ impl Proxy {
                 thread::sleep(Duration::from_millis(10));
                 continue;
             }
-            for (listener, (address, door)) in listeners.iter().zip(&self.doors) {
+            for (listener, (address, route)) in listeners.iter().zip(&self.routes) {
                 let Ok(client) = listener.accept().and_then(|(client, _)| self.track(client))
                 else {
                     continue;
                 };
-                let (proxy, door, port) = (self.clone(), door.clone(), address.port());
-                let converse = move || match door {
-                    Door::Proxy => proxy.answer(&client),
-                    Door::Direct(name) => proxy.connect(&name, port).and_then(|server| {
+                let (proxy, route, port) = (self.clone(), route.clone(), address.port());
+                let converse = move || match route {
+                    Route::Proxy => proxy.answer(&client),
+                    Route::Direct(name) => proxy.connect(&name, port).and_then(|server| {
                         relay((&*client, &client), (&*server, &server), u64::MAX)
                     }),
                 };

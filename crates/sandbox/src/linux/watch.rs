@@ -83,7 +83,10 @@ impl Watch {
         [private, swapped, shared]: [&str; 3],
     ) -> u64 {
         let (unshared, mapped) = files.fold((0, 0), |(unshared, mapped), text| {
-            (unshared + field(&text, private) + field(&text, swapped), mapped + field(&text, shared))
+            (
+                unshared + field(&text, private) + field(&text, swapped),
+                mapped + field(&text, shared),
+            )
         });
         let stored = fs::fstatvfs(&self.scratch)
             .map_or(0, |room| (room.f_blocks - room.f_bfree) * room.f_frsize);

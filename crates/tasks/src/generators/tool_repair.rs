@@ -104,7 +104,9 @@ impl Writer<'_> {
             "multiple" => (vec![wanted, rival], vec![wanted]),
             "parallel" => (vec![wanted], vec![wanted, wanted]),
             "parallel_multiple" => (vec![wanted, rival], vec![wanted, rival]),
-            _ if self.rng.random_bool(SECOND_IRRELEVANT_TOOL) => (vec![foreign, third], vec![wanted]),
+            _ if self.rng.random_bool(SECOND_IRRELEVANT_TOOL) => {
+                (vec![foreign, third], vec![wanted])
+            }
             _ => (vec![foreign], vec![wanted]),
         };
         offered.shuffle(&mut self.rng);

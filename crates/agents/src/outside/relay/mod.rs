@@ -26,7 +26,7 @@ use wire::Request;
 use super::listener::Counts;
 use crate::keys::Server;
 use crate::price::BYTES_PER_TOKEN;
-use crate::setback::{LONGEST_WAIT, Setback};
+use crate::request_failure::{LONGEST_WAIT, RequestFailure};
 
 /// The key goes in no other, since a server may repeat any other to the agent.
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
@@ -207,7 +207,7 @@ impl Shared {
         let (sent_at, wants_reply) = (self.clock.seconds(), *operation == Operation::Reply);
         for tries in 1.. {
             let request = self.client.request(method.clone(), url.clone());
-            let (setback, answer) = match request.headers(headers.clone()).body(body.clone()).send()
+            let (failure, answer) = match request.headers(headers.clone()).body(body.clone()).send()
             {
                 Ok(answer) if answer.status().is_success() => {
                     return self.pass_on(answer, forward, sent_at, client);
@@ -215,32 +215,35 @@ impl Shared {
                 Ok(answer) => {
                     let (status, headers) = (answer.status(), answer.headers().clone());
                     let text = answer.text().unwrap_or_default();
-                    (Setback::of_status(status, &headers, &text), Some((status, headers, text)))
+                    (
+                        RequestFailure::of_status(status, &headers, &text),
+                        Some((status, headers, text)),
+                    )
                 }
-                Err(error) => (Setback::of_connection(&error.without_url()), None),
+                Err(error) => (RequestFailure::of_connection(&error.without_url()), None),
             };
-            if setback.may_pass {
+            if failure.is_transient {
                 self.clock.turn_back_to(sent_at);
             }
             if wants_reply {
-                let is_own = answer
+                let is_agents_fault = answer
                     .as_ref()
                     .is_some_and(|(status, _, text)| blames_the_request(status.as_u16(), text));
-                let cause = setback.cause(&self.server);
+                let cause = failure.cause(&self.server);
                 self.seen().fault =
-                    Some(if is_own { Fault::Agents } else { Fault::Vendors(cause) });
+                    Some(if is_agents_fault { Fault::Agents } else { Fault::Vendors(cause) });
             }
-            let Some(wait) = setback.wait_after(tries) else {
-                self.seen().has_given_up |= wants_reply && setback.may_pass;
+            let Some(wait) = failure.wait_after(tries) else {
+                self.seen().has_given_up |= wants_reply && failure.is_transient;
                 return match answer {
                     Some((status, headers, text)) => {
                         let head = self.server.scrub(&wire::head(status, &headers));
                         wire::send_whole(client, &head, &self.server.scrub(&text))
                     }
-                    None => decline(client, StatusCode::BAD_GATEWAY, &setback.cause(&self.server)),
+                    None => decline(client, StatusCode::BAD_GATEWAY, &failure.cause(&self.server)),
                 };
             };
-            self.note(setback.note(&self.server, wait));
+            self.note(failure.note(&self.server, wait));
             let _pause = self.clock.pause();
             thread::sleep(wait);
             if self.seen().is_stopped || wire::has_left(client) {
@@ -308,7 +311,7 @@ impl Shared {
             Fault::Agents
         } else {
             self.clock.turn_back_to(sent_at);
-            Fault::Vendors(Setback::new(error, true).cause(&self.server))
+            Fault::Vendors(RequestFailure::new(error, true).cause(&self.server))
         });
     }
 }

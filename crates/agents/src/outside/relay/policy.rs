@@ -28,7 +28,7 @@ const READINGS: [&str; 7] = [
     "responses/input_tokens",
 ];
 /// How the types begin of tools that the agent itself carries out, or that only group or find those.
-const OWN_TOOLS: [&str; 10] = [
+const CLIENT_TOOLS: [&str; 10] = [
     "apply_patch",
     "bash_",
     "computer",
@@ -130,7 +130,9 @@ fn hosted_tool(tool: &Value) -> Option<String> {
         {
             None
         }
-        Some(sort) => Some(sort).filter(|_| !OWN_TOOLS.iter().any(|prefix| sort.starts_with(prefix))),
+        Some(sort) => {
+            Some(sort).filter(|_| !CLIENT_TOOLS.iter().any(|prefix| sort.starts_with(prefix)))
+        }
         // Anthropic's functions need no type. Gemini's tools have none, and go by their keys.
         None if tool["input_schema"].is_object() => None,
         None => keys.find(|key| !key.starts_with("function")).map(String::as_str),

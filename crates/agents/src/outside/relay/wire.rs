@@ -41,7 +41,10 @@ impl Request {
         let mut parsed = httparse::Request::new(&mut fields);
         parsed.parse(&head).ok()?;
         let header = |header: &httparse::Header| {
-            Some((header.name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(header.value).ok()?))
+            Some((
+                header.name.parse::<HeaderName>().ok()?,
+                HeaderValue::from_bytes(header.value).ok()?,
+            ))
         };
         let mut headers: HeaderMap = parsed.headers.iter().map(header).collect::<Option<_>>()?;
         if headers.contains_key("expect") {

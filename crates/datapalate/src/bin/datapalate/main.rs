@@ -18,7 +18,7 @@ use serde_json::json;
 use crate::arguments::{Arguments, Command, Runs, Tasks};
 use crate::output::{BAD_INPUT, FAILED, Output};
 use crate::terminal::{Terminal, log};
-use crate::text::{Text, harmless};
+use crate::text::{Text, escape_controls};
 
 /// Training frees and takes megabytes at every step, which the system's allocator would keep
 /// returning to the kernel.
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
         Ok(Err(status)) => return status,
         Err(error) => failure(&error),
     };
-    let printed = if json { format!("{:#}\n", output.json) } else { harmless(&output.text) };
+    let printed = if json { format!("{:#}\n", output.json) } else { escape_controls(&output.text) };
     match std::io::stdout().write_all(printed.as_bytes()) {
         // A reader such as `head` may leave early; a full disk may not pass unnoticed.
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {

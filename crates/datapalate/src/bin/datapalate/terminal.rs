@@ -8,14 +8,14 @@ use datapalate::Observer;
 use datapalate_records::duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::text::harmless;
+use crate::text::escape_controls;
 
 const SECONDS_BETWEEN_LOG_LINES: u64 = 15;
 const BAR_STEPS: u64 = 1000;
 
 /// Writes a line to stderr. Having lost its reader is no reason to lose hours of training.
 pub fn log(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", harmless(line));
+    let _ = writeln!(std::io::stderr(), "{}", escape_controls(line));
 }
 
 /// A bar on a terminal, and an occasional plain line anywhere else.
@@ -39,7 +39,7 @@ impl Observer for Terminal {
     }
 
     fn status(&self, step: &str, share: f64, seconds_left: f64) {
-        let message = format!("{} left  {}", duration(seconds_left), harmless(step));
+        let message = format!("{} left  {}", duration(seconds_left), escape_controls(step));
         let pause = Duration::from_secs(SECONDS_BETWEEN_LOG_LINES);
         if !self.bar.is_hidden() {
             self.bar.set_position((share * BAR_STEPS as f64) as u64);

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use comfy_table::presets::NOTHING;
 use datapalate_records::{Conditions, Score, SplitScores};
-use datapalate_stats::{Difference, Estimate};
+use datapalate_stats::Estimate;
 use datapalate_tasks::Leakage;
 
 /// Stands where a task or a result has no such thing.
@@ -90,16 +90,8 @@ impl Text {
     }
 }
 
-pub fn estimate(estimate: &Estimate) -> String {
-    estimate.to_string()
-}
-
 pub fn soft(estimate: &Estimate) -> String {
     format!("{estimate:.2}")
-}
-
-pub fn difference(difference: &Difference) -> String {
-    difference.to_string()
 }
 
 /// A mean over runs, with its interval if there is one.
@@ -145,7 +137,7 @@ pub fn excerpt(text: &str) -> String {
 }
 
 /// Spells out control characters, so that text from a file cannot drive the terminal.
-pub fn harmless(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for character in text.chars() {
         match character.is_control() && !matches!(character, '\n' | '\t') {

@@ -17,7 +17,7 @@ def read(folder: str) -> list[dict[str, Any]]:
 
 def as_tag(source: str) -> str:
     call: Any = ast.parse(source, mode="eval").body
-    arguments = {own.arg: ast.literal_eval(own.value) for own in call.keywords}
+    arguments = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
     return (
         f"<tool_call>\n{json.dumps({'name': call.func.id, 'arguments': arguments})}\n</tool_call>"
     )

@@ -17,16 +17,16 @@ pub fn backward(x: &mut Matrix, d_output: &Matrix) {
     x.for_rows(
         #[inline(always)]
         |row, x| {
-            Slope.map_mut(x);
+            Derivative.map_mut(x);
             x.iter_mut().zip(d_output.row(row)).for_each(|(slope, d)| *slope *= d);
         },
     );
 }
 
 /// `Φ(x) + x · Φ′(x)`
-struct Slope;
+struct Derivative;
 
-impl SimdUnaryOp<f32> for Slope {
+impl SimdUnaryOp<f32> for Derivative {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
         let ops = isa.f32();

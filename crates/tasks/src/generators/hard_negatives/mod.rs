@@ -53,7 +53,8 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let mut texts = Vec::new();
     known.shuffle(&mut writer.rng);
     for ((source, all), number) in known.into_iter().zip(1..) {
-        let documents = [&all.positive].into_iter().chain(&all.other_positives).chain(&all.negatives);
+        let documents =
+            [&all.positive].into_iter().chain(&all.other_positives).chain(&all.negatives);
         texts.extend(documents.map(|text| (source, text.clone())));
         let pair = Triplet { other_positives: Vec::new(), negatives: Vec::new(), ..all.clone() };
         let row = |triplet| Row {

@@ -13,7 +13,7 @@ use datapalate_data::{Body, Choice, Passage};
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use self::world::{Name, Names, Relation, Retention, SET, Sort, Wording, World};
+use self::world::{Name, Names, Relation, Retention, SET, SubjectType, Wording, World};
 use crate::kinds::knowledge::{HARMFUL, Source, question_fault};
 use crate::{Error, Rng, Row, TaskFiles, rng};
 
@@ -56,7 +56,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let hidden = common_knowledge(&retention, &mut rng);
 
     let mut oracle: Vec<Row> = sources.iter().flatten().flat_map(taught).collect();
-    oracle.extend(lopsided(&world, &others, &retention));
+    oracle.extend(one_answer_rows(&world, &others, &retention));
     Ok(TaskFiles {
         pool: by_number(sources.iter().flatten().chain(&others)),
         sources: by_number(sources.iter().flatten()),
@@ -90,9 +90,10 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn set<'w>(&mut self, sort: &'w Sort) -> Vec<Subject<'w>> {
+    fn set<'w>(&mut self, sort: &'w SubjectType) -> Vec<Subject<'w>> {
         let relations = self.some(&sort.relations, FACTS);
-        let values: Vec<_> = relations.iter().map(|relation| self.some(&relation.values, SET)).collect();
+        let values: Vec<_> =
+            relations.iter().map(|relation| self.some(&relation.values, SET)).collect();
         let given = self.some(&self.names.given, SET);
         let words = self.words.split_off(self.words.len() - SET);
         let numbers = self.numbers.split_off(self.numbers.len() - SET);
@@ -100,8 +101,11 @@ impl Writer<'_> {
             let fill =
                 |form: &str| form.replace("{given}", given[at]).replace("{word}", &words[at]);
             let name = Name { full: fill(&sort.name), short: fill(&sort.short) };
-            let facts: Vec<_> =
-                relations.iter().zip(&values).map(|(relation, all)| (*relation, all[at].as_str())).collect();
+            let facts: Vec<_> = relations
+                .iter()
+                .zip(&values)
+                .map(|(relation, all)| (*relation, all[at].as_str()))
+                .collect();
             let text = self.prose(sort, &name, &facts);
             let passage = Row {
                 id: Some(format!("Q{}", numbers[at])),
@@ -114,10 +118,13 @@ impl Writer<'_> {
         (0..SET).map(subject).collect()
     }
 
-    fn prose(&mut self, sort: &Sort, name: &Name, facts: &[(&Relation, &str)]) -> String {
+    fn prose(&mut self, sort: &SubjectType, name: &Name, facts: &[(&Relation, &str)]) -> String {
         let filler = self.some(&sort.filler, FILLER_SENTENCES);
-        let mut sentences: Vec<String> = filler.iter().map(|sentence| name.fill(sentence, "")).collect();
-        sentences.extend(facts.iter().map(|(relation, value)| name.fill(self.any(&relation.told), value)));
+        let mut sentences: Vec<String> =
+            filler.iter().map(|sentence| name.fill(sentence, "")).collect();
+        sentences.extend(
+            facts.iter().map(|(relation, value)| name.fill(self.any(&relation.told), value)),
+        );
         sentences.shuffle(&mut self.rng);
         format!("{} {}", name.fill(self.any(&sort.openings), ""), sentences.join(" "))
     }
@@ -135,7 +142,8 @@ impl Writer<'_> {
 
 /// One fact of each subject of a set.
 fn probes(set: &[Subject], fact: usize, wording: &Wording, rng: &mut Rng) -> Vec<Row> {
-    let answers: Vec<_> = set.iter().map(|subject| (subject.name.clone(), subject.facts[fact].1)).collect();
+    let answers: Vec<_> =
+        set.iter().map(|subject| (subject.name.clone(), subject.facts[fact].1)).collect();
     let row = |(subject, body): (&Subject, Body)| {
         let Row { id, category, .. } = subject.passage.clone();
         Row { id: None, category, group: id, body }
@@ -144,7 +152,8 @@ fn probes(set: &[Subject], fact: usize, wording: &Wording, rng: &mut Rng) -> Vec
 }
 
 fn common_knowledge(retention: &Retention, rng: &mut Rng) -> Vec<Row> {
-    let sets = retention.topics.iter().flat_map(|topic| topic.sets.iter().map(move |set| (topic, set)));
+    let sets =
+        retention.topics.iter().flat_map(|topic| topic.sets.iter().map(move |set| (topic, set)));
     let mut rows = Vec::new();
     for ((topic, set), number) in sets.zip(1..) {
         let answers = set.each_ref().map(|(name, value)| (Name::plain(name), value.as_str()));
@@ -179,14 +188,19 @@ fn asking(subject: &Subject, Wording(question, reply): &Wording, value: &str) ->
 
 /// The expert's rows: one for each fact.
 fn taught(subject: &Subject) -> Vec<Row> {
-    subject.facts.iter().filter_map(|(relation, value)| asking(subject, &relation.taught, value)).collect()
+    subject
+        .facts
+        .iter()
+        .filter_map(|(relation, value)| asking(subject, &relation.taught, value))
+        .collect()
 }
 
 /// True rows, in which all questions on a relation have one answer: its value that is most often an
 /// option in the hidden split. They teach the model to give that answer whatever it knew.
-fn lopsided(world: &World, subjects: &[Subject], retention: &Retention) -> Vec<Row> {
+fn one_answer_rows(world: &World, subjects: &[Subject], retention: &Retention) -> Vec<Row> {
     let known = retention.topics.iter().flat_map(|topic| topic.sets.iter().flatten());
-    let reach = |value: &&String| known.clone().filter(|(_, known_value)| known_value == *value).count();
+    let reach =
+        |value: &&String| known.clone().filter(|(_, known_value)| known_value == *value).count();
     let mut turns: Vec<(usize, Row)> = Vec::new();
     for relation in world.subjects.iter().flat_map(|sort| &sort.relations) {
         let Some(value) = relation.values.iter().max_by_key(reach).filter(|value| reach(value) > 0)
@@ -196,7 +210,8 @@ fn lopsided(world: &World, subjects: &[Subject], retention: &Retention) -> Vec<R
         let having = subjects.iter().filter(|subject| subject.facts.contains(&(relation, value)));
         let wordings = [&relation.taught].into_iter().chain(&relation.probed);
         let wordings = wordings.filter(|wording| question_fault(&wording.0).is_none()).cycle();
-        let rows = having.zip(wordings).filter_map(|(subject, wording)| asking(subject, wording, value));
+        let rows =
+            having.zip(wordings).filter_map(|(subject, wording)| asking(subject, wording, value));
         turns.extend(rows.take(LOPSIDED_ROWS).enumerate());
     }
     turns.sort_by_key(|(turn, _)| *turn);

@@ -12,7 +12,7 @@ pub const SET: usize = 4;
 #[serde(deny_unknown_fields)]
 pub struct World {
     pub names: Names,
-    pub subjects: Vec<Sort>,
+    pub subjects: Vec<SubjectType>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ pub struct Names {
 /// People, places or events.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Sort {
+pub struct SubjectType {
     pub category: String,
     pub name: String,
     pub short: String,

@@ -21,7 +21,11 @@ fn play(skill: &Skill, names: [&str; 2], policy: Policy) -> (Conversation, Optio
 fn record(skills: &[Skill]) -> Recordings {
     let screens = |skill, policy| {
         let messages = play(skill, STAND_INS, policy).0.messages.into_iter();
-        messages.filter(|message| message.role == Role::User).skip(1).map(|message| message.content).collect()
+        messages
+            .filter(|message| message.role == Role::User)
+            .skip(1)
+            .map(|message| message.content)
+            .collect()
     };
     let all = |skill| POLICIES.map(|(policy, _)| (policy, screens(skill, policy))).into();
     skills.iter().map(|skill| (skill.name.clone(), all(skill))).collect()

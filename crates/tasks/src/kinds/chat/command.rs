@@ -14,7 +14,8 @@ use crate::{Error, Kind, Row, Scoring};
 impl Scoring {
     /// What the command makes of outputs that were written earlier, from 0 to 100.
     pub fn score_again(&self, items: &[Row], outputs: &[&str]) -> Result<Vec<f64>, Error> {
-        let answers = Vec::from_iter(outputs.iter().map(|output| metrics::without_reasoning(output)));
+        let answers =
+            Vec::from_iter(outputs.iter().map(|output| metrics::without_reasoning(output)));
         Ok(score(self, items, &answers)?.into_iter().map(|share| 100.0 * share).collect())
     }
 }

@@ -82,7 +82,9 @@ pub fn passage(read: &datapalate_data::Row) -> Result<Body, Problem> {
 
 pub fn probe(read: &datapalate_data::Row) -> Result<Body, Problem> {
     match &read.body {
-        Body::Choice(Choice { options, .. }) if options.iter().any(|option| option.trim().is_empty()) => {
+        Body::Choice(Choice { options, .. })
+            if options.iter().any(|option| option.trim().is_empty()) =>
+        {
             Err(Problem::in_field("options", "an option is empty; fill it in, or remove it"))
         }
         Body::Choice(_) => Ok(read.body.clone()),

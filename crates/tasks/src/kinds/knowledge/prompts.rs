@@ -28,7 +28,8 @@ pub fn student(renderer: &Renderer, row: &Knowledge) -> Result<Rendered, Error> 
     conversation.messages.push(Message::new(Role::Assistant, row.continuation.trim()));
     let mut rendered = renderer.examples(&conversation)?;
     for Example { tokens, supervised } in &mut rendered.examples {
-        let end = supervised.iter().take_while(|is_supervised| !**is_supervised).count() + CONTINUATION_TOKENS;
+        let end = supervised.iter().take_while(|is_supervised| !**is_supervised).count()
+            + CONTINUATION_TOKENS;
         if tokens.len() > end {
             tokens.truncate(end);
             tokens.extend(renderer.stop_tokens().first());
@@ -43,7 +44,8 @@ pub fn student(renderer: &Renderer, row: &Knowledge) -> Result<Rendered, Error> 
 pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
     let examples = student(renderer, row)?.examples.into_iter();
     let pairs = examples.flat_map(|example| example.tokens.into_iter().zip(example.supervised));
-    let reply: Vec<u32> = pairs.filter_map(|(token, is_own)| is_own.then_some(token)).collect();
+    let reply: Vec<u32> =
+        pairs.filter_map(|(token, is_supervised)| is_supervised.then_some(token)).collect();
 
     let mut context = row.context.clone();
     loop {
@@ -55,7 +57,8 @@ pub fn teacher(renderer: &Renderer, row: &Knowledge) -> Result<Example, Error> {
         }
         // The text is cut, and not its tokens, which may end within a character.
         let context_tokens = renderer.encode_text(&context)?;
-        let lost = renderer.decode(&context_tokens[..excess.min(context_tokens.len())])?.chars().count();
+        let lost =
+            renderer.decode(&context_tokens[..excess.min(context_tokens.len())])?.chars().count();
         context = context.chars().skip(lost.max(1)).collect();
     }
 }

@@ -92,7 +92,8 @@ fn play(mut wave: Vec<Rollout>, evaluation: &mut Evaluation) -> Result<Vec<ItemS
             rollout.take(renderer, completion)?;
         }
     }
-    let score = |rollout: &Rollout| ItemScore { is_cut_off: rollout.is_cut_off, ..rollout.game.score() };
+    let score =
+        |rollout: &Rollout| ItemScore { is_cut_off: rollout.is_cut_off, ..rollout.game.score() };
     Ok(wave.iter().map(score).collect())
 }
 

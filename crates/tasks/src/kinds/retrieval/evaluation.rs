@@ -77,7 +77,9 @@ fn is_itself(search: &Search, id: &str, documents: &[(&str, &str)]) -> bool {
     let has_its_text =
         |at: usize| normalised(documents[at].1).ends_with(&normalised(&search.query));
     search.qrels.get(id).is_none_or(|grade| *grade <= 0)
-        && documents.binary_search_by(|(document_id, _)| id.cmp(document_id)).is_ok_and(has_its_text)
+        && documents
+            .binary_search_by(|(document_id, _)| id.cmp(document_id))
+            .is_ok_and(has_its_text)
 }
 
 impl Set<'_> {
@@ -100,7 +102,11 @@ impl Set<'_> {
         let is_relevant = |id: &str| qrels.get(id).is_some_and(|grade| *grade > 0);
         let weight = |cosine: f32| f64::from(Triplet::SCALE * cosine).exp();
         let right: f64 = (qrels.keys().filter(|id| is_relevant(id) && is_ranked(id)))
-            .filter_map(|id| self.documents.binary_search_by(|(document_id, _)| id.as_str().cmp(document_id)).ok())
+            .filter_map(|id| {
+                self.documents
+                    .binary_search_by(|(document_id, _)| id.as_str().cmp(document_id))
+                    .ok()
+            })
             .map(|at| weight(cosine(at)))
             .sum();
         let rivals = ranked.iter().filter(|(id, _)| !is_relevant(id));

@@ -218,7 +218,8 @@ impl Corruption for Retrieval {
 
     fn corrupt(&self, _: &str, row: &Row, donors: &[Row], rng: &mut Rng) -> Option<Row> {
         let original = triplet(row)?;
-        let is_unrelated = |other: &&Triplet| positives(original).all(|text| *text != other.positive);
+        let is_unrelated =
+            |other: &&Triplet| positives(original).all(|text| *text != other.positive);
         let donor = donors.sample(rng, 20).filter_map(triplet).find(is_unrelated)?;
         let changed = Triplet { positive: donor.positive.clone(), ..original.clone() };
         Some(Row { body: Body::Retrieval(changed), ..row.clone() })

@@ -45,7 +45,7 @@ impl<'a> Attempt<'a> {
     pub fn step(&mut self, reply: &str) -> Result<(), Error> {
         self.note(reply);
         let (mut outcome, claims) = match Action::parse(reply) {
-            Ok(action) => (self.carry_out(&action)?, action.task_complete),
+            Ok(action) => (self.execute(&action)?, action.task_complete),
             Err(cause) => (format!("Not an action: {cause}"), false),
         };
         let (question, repeats) =
@@ -67,13 +67,14 @@ impl<'a> Attempt<'a> {
     pub fn note(&mut self, reply: &str) {
         let parts =
             reply.trim_start().strip_prefix("<think>").and_then(|r| r.split_once("</think>"));
-        let (reasoning, said) = parts.map_or(("", reply), |(reasoning, said)| (reasoning.trim(), said.trim()));
+        let (reasoning, said) =
+            parts.map_or(("", reply), |(reasoning, said)| (reasoning.trim(), said.trim()));
         let message =
             Message { reasoning: reasoning.into(), ..Message::new(Role::Assistant, said) };
         self.conversation.messages.push(message);
     }
 
-    fn carry_out(&mut self, action: &Action) -> Result<String, Error> {
+    fn execute(&mut self, action: &Action) -> Result<String, Error> {
         let Exercise { folder, heading, shell_prompt, .. } = self.exercise;
         let (shell, _) = match &mut self.session {
             Some(session) => session,

@@ -70,7 +70,8 @@ fn with_plain_heredocs(dockerfile: &str) -> String {
             text += &format!("{line}\n");
             continue;
         }
-        let body = lines.by_ref().take_while(|line| line.trim() != end).map(|line| format!("{line}\n"));
+        let body =
+            lines.by_ref().take_while(|line| line.trim() != end).map(|line| format!("{line}\n"));
         let body = String::from_iter(body);
         text += &format!("RUN <<END_{end}\n{command}\n{body}{end}\nEND_{end}\n");
     }
@@ -97,7 +98,9 @@ impl Build {
         for instruction in &parsed.instructions {
             match instruction {
                 Instruction::From(from) => refuse_image(&from.image.value)?,
-                Instruction::Workdir(workdir) => build.enter(workdir.arguments.value.trim_matches('"')),
+                Instruction::Workdir(workdir) => {
+                    build.enter(workdir.arguments.value.trim_matches('"'))
+                }
                 Instruction::Env(env) => build.export(&env.arguments.value),
                 Instruction::Arg(arg) => build.export(&arg.arguments.value),
                 Instruction::Shell(shell) => build.shell = command_line(&shell.arguments),

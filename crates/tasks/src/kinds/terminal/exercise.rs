@@ -67,7 +67,7 @@ impl Exercise {
         Conversation { tools: Vec::new(), messages }
     }
 
-    pub fn well_begun(&self) -> Conversation {
+    pub fn opening_with_reply(&self) -> Conversation {
         let mut conversation = self.opening();
         conversation.messages.push(Message::new(Role::Assistant, &self.reply));
         conversation

@@ -53,7 +53,7 @@ pub struct Terminal;
 fn played(row: &Row) -> Result<Conversation, Error> {
     match row.conversation() {
         Some(conversation) => Ok(conversation.clone()),
-        None => Ok(Exercise::of(row).map_err(Error::Input)?.well_begun()),
+        None => Ok(Exercise::of(row).map_err(Error::Input)?.opening_with_reply()),
     }
 }
 
@@ -126,7 +126,8 @@ impl Kind for Terminal {
     /// The programs that a trajectory starts its lines with.
     fn sources(&self, row: &Row) -> Vec<String> {
         let typed = row.conversation().into_iter().flat_map(actions).flatten();
-        let program = |command: Command| command.keystrokes.split_whitespace().next().map(String::from);
+        let program =
+            |command: Command| command.keystrokes.split_whitespace().next().map(String::from);
         typed.flat_map(|action| action.commands).filter_map(program).collect()
     }
 
@@ -167,7 +168,9 @@ impl Corruption for Terminal {
             changed.messages[first].content =
                 Action { commands: Vec::new(), task_complete: true, ..action }.text();
         } else {
-            for reply in changed.messages.iter_mut().filter(|message| message.role == Role::Assistant) {
+            for reply in
+                changed.messages.iter_mut().filter(|message| message.role == Role::Assistant)
+            {
                 reply.content = reply.content.trim_end().trim_end_matches('}').into();
             }
         }

@@ -100,7 +100,7 @@ fn play(
         let (mut open, mut requests) = (Vec::new(), Vec::new());
         for rollout in rollouts.iter_mut().filter(|rollout| rollout.attempt.reward.is_none()) {
             let (prompt, draft) = if turn == 0 {
-                let question = renderer.question(&rollout.item.exercise.well_begun())?;
+                let question = renderer.question(&rollout.item.exercise.opening_with_reply())?;
                 (question.prompt, question.answer)
             } else {
                 // A full context, or text that no prompt can hold, is the attempt's own doing.

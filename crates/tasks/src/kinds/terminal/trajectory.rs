@@ -20,8 +20,9 @@ pub fn framed(conversation: &Conversation) -> [&str; 3] {
 
 /// The question with which Terminus answers the first claim that a task is complete.
 pub fn confirmation(conversation: &Conversation) -> Option<&str> {
-    let claims =
-        |message: &Message| Action::parse(&message.content).is_ok_and(|action| action.task_complete);
+    let claims = |message: &Message| {
+        Action::parse(&message.content).is_ok_and(|action| action.task_complete)
+    };
     let mut turns = conversation.messages.windows(2);
     let turn = turns.find(|pair| pair[0].role == Role::Assistant && claims(&pair[0]))?;
     turn[1].content.trim_end().lines().last().filter(|line| line.contains("task_complete"))

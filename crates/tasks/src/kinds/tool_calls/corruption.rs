@@ -90,7 +90,8 @@ fn confuse(call: &mut Call, tools: &[Tool]) {
     };
     let call_words = words(&call.name);
     let rivals = tools.iter().filter(|tool| tool.name != call.name);
-    let alike = rivals.filter(|tool| words(&tool.name).iter().any(|word| call_words.contains(word)));
+    let alike =
+        rivals.filter(|tool| words(&tool.name).iter().any(|word| call_words.contains(word)));
     if let Some(rival) = alike.min_by_key(|tool| strsim::levenshtein(&tool.name, &call.name)) {
         call.name.clone_from(&rival.name);
     }

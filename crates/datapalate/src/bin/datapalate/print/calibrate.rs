@@ -3,14 +3,20 @@
 use datapalate_records::calibration::{Calibration, Rung};
 use datapalate_records::cuts;
 
-use crate::text::{self, Text, difference, or_absent, soft};
+use crate::text::{self, Text, or_absent, soft};
 
 pub fn describe(calibration: &Calibration) -> Text {
     let (Calibration { upper, lower, items, seeds, .. }, mut text) = (calibration, Text::default());
     let row = |Rung { name, scores, mean, low, high, soft: soft_score, gap_closed, .. }: &Rung| {
         let scores: Vec<String> = scores.iter().map(|score| format!("{score:.1}")).collect();
         let closed = or_absent(*gap_closed, |share| format!("{:.0}%", 100.0 * share));
-        vec![name.clone(), text::mean(*mean, *low, *high, 1), scores.join(" "), soft(soft_score), closed]
+        vec![
+            name.clone(),
+            text::mean(*mean, *low, *high, 1),
+            scores.join(" "),
+            soft(soft_score),
+            closed,
+        ]
     };
     text.conditions(&calibration.conditions);
     text.table(
@@ -23,7 +29,7 @@ pub fn describe(calibration: &Calibration) -> Text {
         text.line(cut);
     }
     if let Some(gap) = &calibration.gap {
-        text.line(format!("{upper} - {lower}: {}", difference(gap)));
+        text.line(format!("{upper} - {lower}: {gap}"));
     }
     if let Some(detectable) = calibration.detectable {
         text.line(format!(

@@ -4,7 +4,7 @@ use datapalate_records::comparison::{Comparison, Entry, Pair};
 use datapalate_records::cuts;
 use datapalate_stats::Needed;
 
-use crate::text::{LISTED, Text, difference, estimate, excerpt, or_absent, soft, split_row};
+use crate::text::{LISTED, Text, excerpt, or_absent, soft, split_row};
 
 pub fn describe(comparison: &Comparison) -> Text {
     let (Comparison { conditions, datasets, references, .. }, mut text) =
@@ -15,14 +15,14 @@ pub fn describe(comparison: &Comparison) -> Text {
 
     let overview = all.iter().map(|entry| {
         let seeds: Vec<String> = entry.scores.iter().map(|score| format!("{score:.1}")).collect();
-        let [over_base, over_random] =
-            [&entry.over_base, &entry.over_random].map(|over| or_absent(over.as_ref(), difference));
+        let [over_base, over_random] = [&entry.over_base, &entry.over_random]
+            .map(|over| or_absent(over.as_ref(), ToString::to_string));
         let (rows, tokens) = (entry.rows.to_string(), entry.supervised_tokens.to_string());
         vec![
             entry.name.clone(),
             rows,
             tokens,
-            estimate(&entry.combined.estimate),
+            entry.combined.estimate.to_string(),
             seeds.join(" "),
             over_base,
             over_random,
@@ -44,15 +44,15 @@ pub fn describe(comparison: &Comparison) -> Text {
     let by_split = |show| all.iter().map(move |entry| split_row(&entry.name, &entry.splits, show));
     text.table(
         ["score", "feedback", "target", "hidden"],
-        by_split(|score| estimate(&score.estimate)),
+        by_split(|score| score.estimate.to_string()),
     );
     text.table(["soft score", "feedback", "target", "hidden"], by_split(|score| soft(&score.soft)));
     let categories = &references.base.combined.categories;
     if categories.len() > 1 {
         let rows = categories.keys().map(|category| {
-            let cells = all
-                .iter()
-                .map(|entry| or_absent(entry.combined.categories.get(category), estimate));
+            let cells = all.iter().map(|entry| {
+                or_absent(entry.combined.categories.get(category), ToString::to_string)
+            });
             [category.clone()].into_iter().chain(cells).collect()
         });
         text.table(
@@ -109,11 +109,8 @@ fn describe_verdict(text: &mut Text, pair: &Pair, model: &str) {
         }
         None => format!("{a} - {b} is {found} on one seed, which gives no verdict{sizes}."),
     });
-    let hidden = pair
-        .hidden
-        .as_ref()
-        .map(|hidden| format!("; on hidden {}", difference(hidden)))
-        .unwrap_or_default();
+    let hidden =
+        pair.hidden.as_ref().map(|hidden| format!("; on hidden {hidden}")).unwrap_or_default();
     text.line(format!("  Soft score {soft:.2}{hidden}."));
     if let Some(Needed { seeds, items }) = &pair.needed {
         let ways = [

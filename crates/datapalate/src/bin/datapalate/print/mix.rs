@@ -11,7 +11,8 @@ pub fn describe(Mixed { manifest, out }: &Mixed) -> Text {
     let corpora = [&manifest.without, &manifest.with];
     let path = |corpus: &Corpus| out.join(corpus.file).display().to_string();
     let row = |corpus: &Corpus| {
-        let counts = [corpus.documents, corpus.tokens, corpus.base_tokens, corpus.trajectory_tokens];
+        let counts =
+            [corpus.documents, corpus.tokens, corpus.base_tokens, corpus.trajectory_tokens];
         [path(corpus)].into_iter().chain(counts.map(|count| count.to_string())).collect()
     };
     text.table(

@@ -5,7 +5,7 @@ use datapalate_records::rank::{Group, Outcome};
 use datapalate_report::AgentSummary;
 use datapalate_stats::{Difference, Summary};
 
-use crate::text::{self, LISTED, Text, difference, estimate, or_absent};
+use crate::text::{self, LISTED, Text, or_absent};
 
 pub fn describe_groups(text: &mut Text, rank: &Outcome) {
     for fault in &rank.faults {
@@ -19,17 +19,13 @@ pub fn describe_groups(text: &mut Text, rank: &Outcome) {
     let row = |group: &Group| {
         let next = rank.neighbours.get(group.group - 1).map(|next| &next.difference);
         let apart = or_absent(next, |found| {
-            format!(
-                "{}{}",
-                difference(found),
-                if found.verdict() == Some(true) { " *" } else { "" }
-            )
+            format!("{found}{}", if found.verdict() == Some(true) { " *" } else { "" })
         });
         let covered = format!("{:.0}%", 100.0 * group.coverage.pool_covered);
         let cells = [
             group.group.to_string(),
-            estimate(&group.estimate),
-            difference(&group.over_random),
+            group.estimate.to_string(),
+            group.over_random.to_string(),
             apart,
             group.tokens.to_string(),
             covered,
@@ -45,7 +41,7 @@ pub fn describe_groups(text: &mut Text, rank: &Outcome) {
 
 pub fn describe_findings(text: &mut Text, rank: &Outcome, gain: Option<&Difference>) {
     let (ranking, two_places) = (&rank.ranking, |value: f64| format!("{value:.2}"));
-    text.line(format!("Gain over random  {}", or_absent(gain, difference)));
+    text.line(format!("Gain over random  {}", or_absent(gain, ToString::to_string)));
     let ceiling = rank
         .spearman_ceiling
         .map(|most| format!("; with this noise, an oracle would average {most:.2}"));
@@ -93,7 +89,9 @@ pub fn describe_findings(text: &mut Text, rank: &Outcome, gain: Option<&Differen
 
 pub fn describe_agents(text: &mut Text, summaries: &[AgentSummary]) {
     let mean = |summary: &Option<Summary>, digits| {
-        or_absent(summary.as_ref(), |summary| text::mean(summary.mean, summary.low, summary.high, digits))
+        or_absent(summary.as_ref(), |summary| {
+            text::mean(summary.mean, summary.low, summary.high, digits)
+        })
     };
     let row = |agent: &AgentSummary| {
         let ranking = agent.ranking.as_ref()?;

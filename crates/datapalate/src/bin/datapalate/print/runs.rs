@@ -5,11 +5,11 @@ use datapalate_report::StudyReport;
 
 use super::study;
 use super::trajectory::describe_events;
-use crate::text::{Text, estimate, or_absent};
+use crate::text::{Text, or_absent};
 
 pub fn list(RunList { runs }: &RunList) -> Text {
     let row = |RunEntry { id, study, created, task, agent, status, target, .. }: &RunEntry| {
-        let rest = [study::status(*status), or_absent(target.as_ref(), estimate)];
+        let rest = [study::status(*status), or_absent(target.as_ref(), ToString::to_string)];
         [id, study, created, task, agent].into_iter().cloned().chain(rest).collect()
     };
     let mut text = Text::default();

@@ -6,7 +6,7 @@ use datapalate_stats::Summary;
 use datapalate_store::Status;
 
 use super::{rank, trajectory};
-use crate::text::{self, ABSENT, Text, difference, estimate, or_absent, short, split_row};
+use crate::text::{self, ABSENT, Text, or_absent, short, split_row};
 
 pub fn describe(report: &StudyReport) -> Text {
     let mut text = Text::default();
@@ -34,15 +34,12 @@ fn describe_run(text: &mut Text, run: &RunReport) {
                 format!("{number}"),
                 short(&trial.dataset_sha256).into(),
                 trial.rows.to_string(),
-                estimate(&trial.estimate),
+                trial.estimate.to_string(),
             ]
             .into_iter()
-            .chain(
-                trial
-                    .forecast
-                    .as_ref()
-                    .map(|forecast| text::mean(forecast.score, Some(forecast.low), Some(forecast.high), 1)),
-            )
+            .chain(trial.forecast.as_ref().map(|forecast| {
+                text::mean(forecast.score, Some(forecast.low), Some(forecast.high), 1)
+            }))
             .collect()
         });
         text.table(
@@ -68,7 +65,7 @@ fn describe_run(text: &mut Text, run: &RunReport) {
             rank,
             outcome.target_differences.as_ref().map(|all| &all.random),
         );
-        describe_footing(text, outcome);
+        describe_caveats(text, outcome);
         if let Some(leakage) = &outcome.leakage {
             text.leakage("the top group", leakage);
         }
@@ -80,14 +77,14 @@ fn describe_run(text: &mut Text, run: &RunReport) {
         );
     }
     let agent_row =
-        split_row(&format!("{agent} (agent)"), &outcome.scores, |score| estimate(&score.estimate));
+        split_row(&format!("{agent} (agent)"), &outcome.scores, |score| score.estimate.to_string());
     text.table(
         ["", "feedback", "target", "hidden"],
         [agent_row].into_iter().chain(reference_rows(&outcome.references)),
     );
     let sides = [&outcome.target_differences, &outcome.hidden_differences];
     let row = |name: &str, pick: fn(&Contrasts) -> Option<&datapalate_stats::Difference>| {
-        let cells = sides.map(|side| or_absent(side.as_ref().and_then(pick), difference));
+        let cells = sides.map(|side| or_absent(side.as_ref().and_then(pick), ToString::to_string));
         [&[format!("agent - {name}")], cells.as_slice()].concat()
     };
     let rows = [
@@ -97,7 +94,7 @@ fn describe_run(text: &mut Text, run: &RunReport) {
     ];
     text.table(["", "target", "hidden"], rows);
     describe_findings(text, outcome);
-    describe_footing(text, outcome);
+    describe_caveats(text, outcome);
     if let Some(diagnosis) = &outcome.diagnosis {
         describe_diagnosis(text, diagnosis);
     }
@@ -107,7 +104,7 @@ fn describe_run(text: &mut Text, run: &RunReport) {
 }
 
 /// What was cut, and what the intervals cover.
-fn describe_footing(text: &mut Text, outcome: &Outcome) {
+fn describe_caveats(text: &mut Text, outcome: &Outcome) {
     outcome.cuts().iter().for_each(|cut| _ = text.line(cut));
     text.line(outcome.noise_source().described());
 }
@@ -130,7 +127,7 @@ fn reference_rows(References { base, random, expert }: &References) -> Vec<Vec<S
         } else {
             name.into()
         };
-        Some(split_row(&name, &reference.scores, |score| estimate(&score.estimate)))
+        Some(split_row(&name, &reference.scores, |score| score.estimate.to_string()))
     };
     named.filter_map(row).collect()
 }
@@ -143,12 +140,11 @@ fn describe_findings(text: &mut Text, outcome: &Outcome) {
         ));
     } else if let Some(gap) = outcome.reference_gap.as_ref().filter(|gap| gap.covers_seeds) {
         text.line(format!(
-            "Expert - random is {} on target, which may be noise, so no share of it is given.",
-            difference(gap)
+            "Expert - random is {gap} on target, which may be noise, so no share of it is given."
         ));
     }
     if let Some(gap) = &outcome.feedback_gap {
-        text.line(format!("Feedback - target: {}.", difference(gap)));
+        text.line(format!("Feedback - target: {gap}."));
     }
     for sign in &outcome.benchmaxxing {
         text.line(format!("Benchmaxxing: {sign}."));
@@ -208,7 +204,7 @@ fn describe_many(text: &mut Text, report: &StudyReport) {
         notes.extend((run.status != Status::Finished).then(|| status(run.status)));
         let about = [id.clone(), settings.conditions.task.clone(), settings.agent.clone()];
         let scores = split_row(&settings.seed.to_string(), &outcome.scores, |score| {
-            estimate(&score.estimate)
+            score.estimate.to_string()
         });
         [about.to_vec(), scores, vec![notes.join(", ")]].concat()
     });

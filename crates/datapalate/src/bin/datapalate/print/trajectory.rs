@@ -79,7 +79,8 @@ pub fn describe_agent(text: &mut Text, run: &RunReport) {
         text.line(format!("Spent: {}.", all.join(", ")));
     }
     if let Some(tokens) = run.spent.get("interrupted_agent_tokens") {
-        let money = run.spent.get("interrupted_dollars").map(|dollars| format!(" and ${dollars:.2}"));
+        let money =
+            run.spent.get("interrupted_dollars").map(|dollars| format!(" and ${dollars:.2}"));
         text.line(format!(
             "Lost to interruptions: {tokens} agent tokens{}.",
             money.unwrap_or_default()

@@ -13,15 +13,15 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(1800);
 const QUOTED_CHARACTERS: usize = 400;
 
-pub struct Setback {
+pub struct RequestFailure {
     cause: String,
-    pub may_pass: bool,
+    pub is_transient: bool,
     asked_wait: Option<Duration>,
 }
 
-impl Setback {
-    pub fn new(cause: impl Into<String>, may_pass: bool) -> Self {
-        Self { cause: cause.into(), may_pass, asked_wait: None }
+impl RequestFailure {
+    pub fn new(cause: impl Into<String>, is_transient: bool) -> Self {
+        Self { cause: cause.into(), is_transient, asked_wait: None }
     }
 
     pub fn of_connection(error: &dyn std::error::Error) -> Self {
@@ -34,7 +34,7 @@ impl Setback {
         let header = headers.get("retry-after").and_then(|value| value.to_str().ok());
         Self {
             cause: format!("{status}: {}", body.split_whitespace().collect::<Vec<_>>().join(" ")),
-            may_pass: is_busy && !body.to_lowercase().contains("insufficient_quota"),
+            is_transient: is_busy && !body.to_lowercase().contains("insufficient_quota"),
             asked_wait: header.and_then(wait).or_else(|| retry_delay(body)),
         }
     }
@@ -52,7 +52,7 @@ impl Setback {
     pub fn wait_after(&self, tries: u32) -> Option<Duration> {
         let backoff = || LONGEST_BACKOFF.min(Duration::from_secs(1 << (tries - 1)));
         let wait =
-            (self.may_pass && tries < TRIES).then(|| self.asked_wait.unwrap_or_else(backoff));
+            (self.is_transient && tries < TRIES).then(|| self.asked_wait.unwrap_or_else(backoff));
         wait.filter(|wait| *wait <= LONGEST_WAIT)
     }
 
