@@ -44,9 +44,9 @@ def finite(tensor: Any) -> Any:
 def log_probs(network: Network, examples: list[Json]) -> list[list[float]]:
     logits, targets = network.logits(examples)
     parts = zip(logits.split(ROWS_AT_ONCE), targets.split(ROWS_AT_ONCE), strict=True)
-    found = [part.float().log_softmax(-1).gather(1, own[:, None])[:, 0] for part, own in parts]
+    found = [part.float().log_softmax(-1).gather(1, ids[:, None])[:, 0] for part, ids in parts]
     counts = [len(example["positions"]) for example in examples]
-    return [own.tolist() for own in finite(torch.cat(found)).split(counts)]
+    return [values.tolist() for values in finite(torch.cat(found)).split(counts)]
 
 
 def vectors(network: Network, texts: list[list[int]]) -> list[list[float]]:

@@ -28,8 +28,8 @@ def shares(step: list[Json], most: int) -> Iterator[tuple[list[Json], float]]:
     """This rank's batches of at most `most` rows, each with a weight of 1, or 0 for a filler."""
     rank, ranks = place().process_index, place().num_processes
     for start in range(0, len(step), most * ranks):
-        own = step[start : start + most * ranks][rank::ranks]
-        yield (own, 1.0) if own else (step[:1], 0.0)
+        of_rank = step[start : start + most * ranks][rank::ranks]
+        yield (of_rank, 1.0) if of_rank else (step[:1], 0.0)
 
 
 def summed(losses: Callable[..., Any], *tensors: Any) -> Any:
@@ -56,18 +56,18 @@ def distillation(network: Network, teacher: Network, batch: int) -> Loss:
     def as_base() -> AbstractContextManager[Any]:
         return rescale_adapter_scale(network.model, 0.0) if teacher is network else nullcontext()
 
-    def of_tokens(own: Any, taught: Any, weights: Any) -> Any:
-        q, p = own.float().log_softmax(-1), taught.float().log_softmax(-1)
+    def of_tokens(student: Any, taught: Any, weights: Any) -> Any:
+        q, p = student.float().log_softmax(-1), taught.float().log_softmax(-1)
         return (p.exp() * (p - q)).sum(-1) * weights
 
     def terms(step: list[Json]) -> Terms:
         for lessons, weight in shares(step, batch):
             with torch.no_grad(), as_base():
                 taught, _ = teacher.logits([lesson["teacher"] for lesson in lessons])
-            own, _ = network.logits([lesson["student"] for lesson in lessons])
+            student, _ = network.logits([lesson["student"] for lesson in lessons])
             counts = [len(lesson["student"]["positions"]) for lesson in lessons]
             weights = [weight / (count * len(step)) for count in counts for _ in range(count)]
-            term = summed(of_tokens, own, taught, torch.tensor(weights, device=own.device))
+            term = summed(of_tokens, student, taught, torch.tensor(weights, device=student.device))
             yield term, term.detach()
 
     return terms
@@ -77,8 +77,8 @@ def contrastive(network: Network, scale: float) -> Loss:
     def everyones(texts: Sequence[list[int]]) -> Any:
         """The vectors of all texts. Only this rank's share of them has gradients."""
         rank, ranks = place().process_index, place().num_processes
-        own = texts[rank::ranks]
-        vectors = network.vectors(own or texts[:1])[: len(own)]
+        of_rank = texts[rank::ranks]
+        vectors = network.vectors(of_rank or texts[:1])[: len(of_rank)]
         whole = vectors.new_zeros(len(texts), vectors.shape[1])
         if ranks > 1:
             whole[rank::ranks] = vectors.detach()

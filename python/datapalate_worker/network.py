@@ -110,7 +110,7 @@ class Network:
     def logits(self, examples: Sequence[Json]) -> tuple[Any, Any]:
         """The logits that predict each target of the examples, in order, and those targets."""
         ids, _ = self.padded([example["tokens"] for example in examples])
-        places = [(row, at) for row, own in enumerate(examples) for at in own["positions"]]
+        places = [(row, at) for row, example in enumerate(examples) for at in example["positions"]]
         rows, columns = torch.tensor(places, device=self.device).T
         # A causal model never looks at padding on the right, so it needs no mask.
         with self.head_only_at((rows, columns)):

@@ -37,7 +37,9 @@ class Operations:
 
     def log_probs(self, examples: list[Json]) -> list[list[float]]:
         work = partial(inference.log_probs, self.network)
-        return inference.in_batches(examples, lambda own: len(own["tokens"]), work, self.report)
+        return inference.in_batches(
+            examples, lambda example: len(example["tokens"]), work, self.report
+        )
 
     def embed(self, texts: list[list[int]]) -> list[list[float]]:
         work = partial(inference.vectors, self.network)
@@ -47,7 +49,7 @@ class Operations:
         work = partial(inference.generate, self.network, decoding=decoding, stops=stops)
         most: int = decoding["max_new_tokens"]
         return inference.in_batches(
-            requests, lambda own: len(own["prompt"]) + most, work, self.report
+            requests, lambda asked: len(asked["prompt"]) + most, work, self.report
         )
 
 

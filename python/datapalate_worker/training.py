@@ -105,7 +105,7 @@ def put_in_place(network: Network) -> None:
         return
     mesh = init_device_mesh(network.device.type, (ranks,))
     lists = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList)]
-    for layer in max(lists, key=lambda own: sum(p.numel() for p in own.parameters())):
+    for layer in max(lists, key=lambda layers: sum(p.numel() for p in layers.parameters())):
         fully_shard(layer, mesh=mesh)
     fully_shard(model, mesh=mesh)
 

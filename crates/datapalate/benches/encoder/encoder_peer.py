@@ -29,7 +29,9 @@ def loss_of(model: Any, rows: list[list[str]]) -> torch.Tensor:
         for column in features[1:]
         for ids, mask in zip(column["input_ids"], column["attention_mask"], strict=True)
     ]
-    copies = torch.tensor([[one == positive for one in documents] for positive in documents[: len(rows)]])
+    copies = torch.tensor(
+        [[one == positive for one in documents] for positive in documents[: len(rows)]]
+    )
     copies.fill_diagonal_(False)
     loss = MultipleNegativesRankingLoss(
         model, similarity_fct=lambda a, b: util.cos_sim(a, b).masked_fill(copies, -torch.inf)
