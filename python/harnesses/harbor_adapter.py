@@ -60,7 +60,7 @@ def results(job: Path) -> Iterator[Json]:
         reward = next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward")
         # Harbor would count a trial without a reward as zero.
         if errors := [
-            own for own in faults if reward is None or own.exception_type not in MODELS_OWN
+            fault for fault in faults if reward is None or fault.exception_type not in MODELS_OWN
         ]:
             yield {
                 "id": name,
@@ -74,7 +74,7 @@ def results(job: Path) -> Iterator[Json]:
         elif reward is None:
             yield {"id": name, "error": "its tests gave no single reward"}
         else:
-            output = ", ".join(own.exception_type for own in faults)
+            output = ", ".join(fault.exception_type for fault in faults)
             yield {"id": name, "score": reward, "output": output}
 
 
@@ -87,7 +87,7 @@ def main(verb: str, *words: str) -> None:
     settings = {"HARBOR_TELEMETRY": "off", **os.environ, "OPENAI_API_KEY": "none"}
     subprocess.run([*HARBOR, *arguments(request)], env=settings, check=True)
     found = results(Path(request["work"], "job"))
-    Path(request["out"]).write_text("".join(json.dumps(own) + "\n" for own in found))
+    Path(request["out"]).write_text("".join(json.dumps(result) + "\n" for result in found))
 
 
 if __name__ == "__main__":

@@ -72,11 +72,12 @@ impl Field {
         handed_in: Vec<Arm>,
         splits: &[Split],
         repeats: usize,
+        each: impl FnMut(&Measured) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let references = references(bench, settings.reference_seed)?;
         let count = references.len();
         let arms = references.into_iter().map(|arm| arm.on(splits)).chain(handed_in);
-        let mut all = bench.measure(arms.map(|arm| arm.repeated(repeats)).collect(), |_| Ok(()))?;
+        let mut all = bench.measure(arms.map(|arm| arm.repeated(repeats)).collect(), each)?;
         let handed_in = all.split_off(count);
         Ok(Self { base: all.remove(0), random: all.remove(0), expert: all.pop(), handed_in })
     }

@@ -35,11 +35,11 @@ pub(crate) struct Order {
 pub(crate) struct Scrubber(Child);
 
 impl Scrubber {
-    pub fn start(run_folder: &Path, order: &Order) -> Result<Self, Error> {
+    pub fn start(program: &Path, run_folder: &Path, order: &Order) -> Result<Self, Error> {
         let mark = File::options().create(true).append(true).open(run_folder.join(MARK))?;
         mark.lock()?;
         mark.set_len(0)?;
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(program);
         // In a group of its own, it gets none of the terminal's signals.
         command.args(["runs", "scrub"]).env_clear().process_group(0);
         let mut child = command.stdin(Stdio::piped()).stdout(mark).stderr(Stdio::null()).spawn()?;

@@ -34,8 +34,12 @@ fn trial(bench: &Bench, seed: u64) -> (f64, f64) {
 
 fn compare(name: &str, rounds: usize, scratch: &Path) {
     let cache = Some(CacheSettings { folder: scratch.join("cache"), max_bytes: 6_000_000_000 });
-    let lab =
-        Lab { store: Store::open(scratch).unwrap().into(), cache, progress: Progress::new(Silent) };
+    let lab = Lab {
+        store: Store::open(scratch).unwrap().into(),
+        cache,
+        progress: Progress::new(Silent),
+        program: None,
+    };
     let python = std::env::var_os("DATAPALATE_TEST_PYTHON").expect("set DATAPALATE_TEST_PYTHON");
     let [native, torch] = [EngineName::Native, EngineName::Torch].map(|engine| {
         let mut task = Task::open(name, None).unwrap();

@@ -15,11 +15,19 @@ pub struct Context {
     /// What pages may show.
     pub shown: Shown,
     pub progress: Progress,
+    /// The `datapalate` command. Without it, trials run one at a time in this process, and no agent
+    /// can be given a secret.
+    pub program: Option<PathBuf>,
 }
 
 impl Default for Context {
     fn default() -> Self {
-        Self { store: None, shown: Shown::default(), progress: Progress::new(Silent) }
+        Self {
+            store: None,
+            shown: Shown::default(),
+            progress: Progress::new(Silent),
+            program: None,
+        }
     }
 }
 
@@ -49,6 +57,7 @@ impl Context {
             cache: places::cache()?,
             store: self.store()?.into(),
             progress: self.progress.clone(),
+            program: self.program.clone(),
         })
     }
 }

@@ -38,7 +38,11 @@ pub struct Bench {
 impl Lab {
     /// Finds the model, and refuses whatever can be known to fail before any training.
     pub fn bench(&self, task: Task, site: Site) -> Result<Bench, Error> {
-        let spec = &task.spec;
+        let (spec, site) =
+            (&task.spec, Site { program: site.program.or(self.program.clone()), ..site });
+        if site.is_slurm() && site.program.is_none() {
+            return Err(Error::Input("jobs on Slurm run the `datapalate` command; name it as `program` in the config file".into()));
+        }
         let cost = Cost::of(spec)?;
         let weights = Weights::of_recipe(self, spec, &site)?;
         let checker = Checker::new(spec)?;

@@ -22,6 +22,7 @@ mod steps;
 mod trial;
 mod weights;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use arm::{Arm, Measured, seeds};
@@ -40,6 +41,9 @@ pub struct Lab {
     /// Where frozen layers' outputs are kept between trials.
     pub cache: Option<CacheSettings>,
     pub progress: Progress,
+    /// The `datapalate` command, for work that needs a second process. A program that uses the
+    /// library is no stand-in for it.
+    pub program: Option<PathBuf>,
 }
 
 /// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.

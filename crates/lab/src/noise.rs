@@ -10,7 +10,10 @@ use crate::{Bench, Measured};
 fn key(bench: &Bench) -> String {
     let Conditions { recipe_fingerprint, engine, .. } = &bench.conditions;
     let (target, size) = (bench.items_sha256(Split::Target), bench.task.dataset_size());
-    sha256(json!([recipe_fingerprint, engine, target, size]).to_string())
+    sha256(
+        json!([recipe_fingerprint, engine.clone() + &bench.rescoring.edition, target, size])
+            .to_string(),
+    )
 }
 
 /// The deviation over seeds of a calibration's two ends, pooled with that of each baseline between
@@ -38,7 +41,9 @@ pub(crate) fn remember_noise(
 
 /// This store's calibration or the one that came with the task, whichever has more seeds.
 fn known(bench: &Bench) -> Result<Option<Calibrated>, Error> {
-    let stored = bench.lab.store.calibration(&key(bench))?;
+    // Nothing tells whether a scoring command still is what it was.
+    let stored =
+        bench.lab.store.calibration(&key(bench))?.filter(|_| !bench.rescoring.is_command());
     let shipped = bench.task.spec.calibration.clone();
     let shipped = shipped.filter(|calibration| {
         calibration.recipe_fingerprint == bench.conditions.recipe_fingerprint

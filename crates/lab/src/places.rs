@@ -42,7 +42,8 @@ pub fn cache() -> Result<Option<CacheSettings>, Error> {
 /// The flags, filled in from the config file: the one that they name, or else the user's own.
 pub fn site(flags: Site) -> Result<Site, Error> {
     let usual = dirs::config_dir().map(|folder| folder.join("datapalate/config.toml"));
-    let Some(path) = flags.config.clone().or(usual.filter(|path| path.exists())) else {
+    let named = flags.config.clone().or(variable("DATAPALATE_CONFIG").map(PathBuf::from));
+    let Some(path) = named.or(usual.filter(|path| path.exists())) else {
         return Ok(flags);
     };
     let text = fs_err::read_to_string(&path).map_err(|cause| Error::Input(cause.to_string()))?;

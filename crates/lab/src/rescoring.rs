@@ -39,9 +39,13 @@ impl Rescoring {
         Self { edition: edition.unwrap_or_default(), scored: None }
     }
 
+    pub fn is_command(&self) -> bool {
+        self.scored.is_some()
+    }
+
     /// Whether results under one fingerprint may have been scored in another way.
     pub fn may_change(&self) -> bool {
-        self.scored.is_some() || !self.edition.is_empty()
+        self.is_command() || !self.edition.is_empty()
     }
 
     /// Notes scores that have only just been given.

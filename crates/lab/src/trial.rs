@@ -58,16 +58,20 @@ impl Bench {
         self.splits.keys().copied().filter(move |split| draw.arm.splits.contains(split))
     }
 
-    /// The evaluations that the store lacks, each as its split and repeat.
+    /// The draw's evaluations, each as its split and repeat.
+    pub(crate) fn wanted(&self, draw: Draw) -> Vec<(Split, usize)> {
+        let repeats = |split| (0..draw.arm.repeats).map(move |repeat| (split, repeat));
+        self.splits_of(draw).flat_map(repeats).collect()
+    }
+
+    /// Those of them that the store lacks.
     pub(crate) fn missing(&self, draw: Draw) -> Result<Vec<(Split, usize)>, Error> {
-        let (stored, mut missing) = (self.stored_training(draw)?, Vec::new());
-        for repeat in 0..draw.arm.repeats {
-            for split in self.splits_of(draw) {
-                let key =
-                    stored.as_ref().map(|stored| self.evaluation_key(stored.id, split, repeat));
-                let items = key.map(|key| self.lab.store.item_scores(&key)).transpose()?;
-                missing.extend(items.flatten().is_none().then_some((split, repeat)));
-            }
+        let Some(stored) = self.stored_training(draw)? else { return Ok(self.wanted(draw)) };
+        let mut missing = Vec::new();
+        for (split, repeat) in self.wanted(draw) {
+            let items =
+                self.lab.store.item_scores(&self.evaluation_key(stored.id, split, repeat))?;
+            missing.extend(items.is_none().then_some((split, repeat)));
         }
         Ok(missing)
     }
@@ -75,6 +79,9 @@ impl Bench {
     /// Does in this process whatever the store lacks.
     pub(crate) fn trial(&self, draw: Draw) -> Result<Trial, Error> {
         let mut stored = self.stored_training(draw)?.map_or_else(|| self.new_training(draw), Ok)?;
+        // Before any score is read, since weights that are trained again may be another trial's.
+        let is_complete = self.missing(draw)?.is_empty();
+        let checkpoint = if is_complete { None } else { self.checkpoint(draw, &mut stored)? };
         refuse_diverged(&stored.log, draw)?;
         let (store, mut scorer, mut splits) = (&self.lab.store, None, Vec::new());
         for split in self.splits_of(draw) {
@@ -89,7 +96,6 @@ impl Bench {
                 let scorer = match &mut scorer {
                     Some(scorer) => scorer,
                     None => {
-                        let checkpoint = self.checkpoint(draw, &mut stored)?;
                         let scratch = store.folder().join("tmp");
                         scorer.insert(Scorer::new(self, checkpoint.as_deref(), &scratch)?)
                     }

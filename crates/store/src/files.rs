@@ -114,3 +114,9 @@ fn folder_hash(folder: &Path) -> Result<String, Error> {
     }
     Ok(hex::encode(hash.finalize()))
 }
+
+/// Whether another process has the store open.
+pub(crate) fn is_in_use(store: &Path) -> bool {
+    let lock = std::fs::File::open(store.join("tmp.lock"));
+    lock.is_ok_and(|lock| matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)))
+}

@@ -30,6 +30,8 @@ pub enum Error {
         folder.display()
     )]
     Newer { folder: PathBuf, found: u32 },
+    #[error("an older datapalate is using the store {}, which this one must upgrade. Wait for it to end", .0.display())]
+    InUse(PathBuf),
     #[error("there is no {0} in this store. `datapalate runs list` shows what there is")]
     Unknown(String),
     #[error("{0} is still going on in another process. Wait for it, or stop it first")]

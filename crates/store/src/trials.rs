@@ -79,8 +79,8 @@ impl Store {
         find(&self.database(), key, recipe)
     }
 
-    /// Returns the stored training, which is another process's if that one finished first. Stored
-    /// ones whose checkpoint is lost take this one.
+    /// Returns the stored training, which is another process's if that one finished first. One
+    /// whose weights are lost, and did not come out the same again, gives way to this one.
     pub fn put_training(
         &self,
         key: TrainingKey,
@@ -93,24 +93,19 @@ impl Store {
         let lost = earlier.filter(|hash| self.checkpoint(hash).is_err());
         let database = self.database();
         let transaction = database.unchecked_transaction()?;
-        let stored = match find(&transaction, key, recipe)? {
+        match find(&transaction, key, recipe)? {
             Some(stored) if lost.is_none() || stored.checkpoint != lost => return Ok(stored),
-            Some(stored) => {
-                let update = "UPDATE trials SET checkpoint = ? WHERE id = ?";
-                transaction.execute(update, params![checkpoint, stored.id])?;
-                Training { checkpoint: checkpoint.map(String::from), ..stored }
-            }
-            None => {
-                let TrainingKey { training, dataset, seed, engine, keep_order } = key;
-                let seed = seed.to_string();
-                transaction.query_row(
-                    "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)
-                     RETURNING id, checkpoint, log",
-                    (training, dataset, seed, engine, keep_order, checkpoint, Json(log), seconds),
-                    read_training,
-                )?
-            }
+            // It keeps its scores for the runs that name it, and no key finds it again.
+            Some(_) => transaction
+                .execute("UPDATE trials SET training = '' WHERE checkpoint = ?", [lost])?,
+            None => 0,
         };
+        let TrainingKey { training, dataset, seed, engine, keep_order } = key;
+        let stored = transaction.query_row(
+            "INSERT INTO trials VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id, checkpoint, log",
+            (training, dataset, seed.to_string(), engine, keep_order, checkpoint, Json(log), seconds),
+            read_training,
+        )?;
         transaction.commit()?;
         Ok(stored)
     }

@@ -2,7 +2,7 @@
 
 use datapalate_lab::{Arm, Bench, Measured, seeds};
 use datapalate_records::rank::{self, Cost, Group, Neighbours};
-use datapalate_records::{Error, NoiseSource, Outcome, Quota, Settings, Slice, pairs};
+use datapalate_records::{Error, NoiseSource, Outcome, Quota, Settings, Slice, Slices, pairs};
 use datapalate_stats::{Ranking, spearman_ceiling};
 use datapalate_store::RunId;
 use datapalate_tasks::{GROUPS, Split};
@@ -35,7 +35,18 @@ pub(super) fn judge(
             Arm::fixed(&format!("group {number}"), dataset, seeds(settings.seed, train_seeds));
         arms.push(arm.on(if number == 1 { &SCORED } else { &[Split::Target] }));
     }
-    let field = Field::measure(bench, settings, arms, &SCORED, eval_repeats)?;
+    let field = Field::measure(
+        bench,
+        settings,
+        arms,
+        &SCORED,
+        eval_repeats,
+        |Measured { arm, trials }| {
+            let score = Slices::new(task).on(Split::Target)?.score(trials)?.estimate.score;
+            bench.lab.progress.note(&format!("{id}, {}: {score:.1}", arm.name));
+            Ok(())
+        },
+    )?;
     let slices = bench.slices_beside(&field.random)?;
     let (outcome, target) = (field.outcome(arena, &slices)?, slices.on(Split::Target)?);
 
@@ -66,9 +77,6 @@ pub(super) fn judge(
         Some(answer) => ranked(bench, &target, &field, answer, failed)?,
         None => failed,
     };
-    for Group { group, estimate, .. } in &rank.groups {
-        bench.lab.progress.note(&format!("{id}, group {group}: {:.1}", estimate.score));
-    }
     Ok(Outcome { rank: Some(rank), ..outcome })
 }
 

@@ -235,14 +235,16 @@ impl<'a> Tools<'a> {
     }
 
     /// Call it once an agent that holds secrets is about to start. They are then taken out of its
-    /// workspace, and `scratch` is removed, even if this process is killed. It starts this program
-    /// again as `runs scrub`, which must call [`crate::scrub::once_input_ends`].
+    /// workspace, and `scratch` is removed, even if this process is killed. It starts
+    /// `datapalate runs scrub`, which calls [`crate::scrub::once_input_ends`].
     pub fn scrub_at_any_end(&self, scratch: &Path) -> Result<(), Error> {
         let (workspace, secrets) = (self.workspace.clone(), self.state.recorder.secrets());
         let order = Order { workspace, scratch: scratch.into(), secrets };
         let mut scrubber = locked(&self.state.scrubber);
         if scrubber.is_none() {
-            *scrubber = Some(Scrubber::start(&self.run_folder(), &order)?);
+            let program = self.bench().lab.program.as_ref().ok_or_else(|| {
+ Error::Input("an agent with secrets needs the `datapalate` command, to take them out of its files; name it as the context's `program`".into()) })?;
+            *scrubber = Some(Scrubber::start(program, &self.run_folder(), &order)?);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use datapalate_store::Finding;
 
 use super::Kept;
 use crate::Context;
-use crate::flags::values::from_one_to;
+use crate::flags::values::{from_one_to, refuse};
 use crate::flags::{Mapping, Training};
 
 #[derive(Args, Clone, Default)]
@@ -38,9 +38,7 @@ pub struct Compare {
 
 impl Compare {
     pub fn execute(self, context: &Context) -> Result<Kept<Comparison>, Error> {
-        if self.files.is_empty() {
-            return Err(Error::Input("there is nothing to compare; name one file or more".into()));
-        }
+        refuse(&[(self.files.is_empty(), "there is nothing to compare; name one file or more")])?;
         let (map, bench) = (self.mapping.parse()?, self.training.bench(&self.task, context)?);
         bench.checker.refuse_long_pool(&bench.task.rows)?;
         let (mut datasets, mut warnings) = (Vec::new(), Vec::new());

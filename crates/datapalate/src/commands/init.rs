@@ -12,7 +12,7 @@ use datapalate_tasks::{
 };
 use serde::Serialize;
 
-use crate::flags::values::{anchored, from_one_to, word};
+use crate::flags::values::{anchored, from_one_to, refuse, word};
 use crate::flags::{Mapping, RecipeFlags};
 
 /// An agent may train as many rows as this many full datasets have.
@@ -99,6 +99,30 @@ fn share(text: &str) -> Result<f64, &'static str> {
 
 impl Init {
     pub fn execute(self) -> Result<Initialised, Error> {
+        refuse(&[
+            (self.eval.is_empty(), "a task needs `eval` rows"),
+            (
+                !self.pool.is_empty() && !self.fine_tuning.is_empty(),
+                "give `pool` or `fine_tuning`, not both",
+            ),
+            (
+                self.corrupt
+                    .is_some_and(|share| self.pool.is_empty() || !(0.0..=1.0).contains(&share)),
+                "`corrupt` is a share of the pool, from 0 to 1",
+            ),
+            (
+                [self.eval_rows, self.hidden_rows, self.documents].contains(&Some(0)),
+                "`eval_rows`, `hidden_rows` and `documents` must be 1 or more",
+            ),
+            (
+                self.recipe.full && (self.recipe.rank.is_some() || self.recipe.layers.is_some()),
+                "`full` takes neither `rank` nor `layers`",
+            ),
+            (
+                self.recipe.pretraining_rate.is_some() && self.fine_tuning.is_empty(),
+                "`pretraining_rate` needs `fine_tuning`",
+            ),
+        ])?;
         let (kind, has_pool) = (kind_named(&self.kind)?.info(), !self.pool.is_empty());
         let rows_per_dataset =
             self.rows_per_dataset.or(has_pool.then_some(kind.defaults.rows_per_dataset));

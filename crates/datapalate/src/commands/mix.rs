@@ -10,7 +10,7 @@ use datapalate_tasks::Helper;
 use serde::Serialize;
 
 use crate::flags::Mapping;
-use crate::flags::values::from_one_to;
+use crate::flags::values::{from_one_to, refuse};
 
 #[derive(Args, Clone, Default)]
 #[command(
@@ -63,6 +63,10 @@ pub struct Mixed {
 
 impl Mix {
     pub fn execute(self) -> Result<Mixed, Error> {
+        refuse(&[(
+            [self.tokens, self.repeat].contains(&Some(0)),
+            "`tokens` and `repeat` must be 1 or more",
+        )])?;
         let request = Request {
             map: self.mapping.parse()?,
             base: self.base,

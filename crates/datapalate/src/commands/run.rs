@@ -102,7 +102,7 @@ impl Run {
         let overrides = Overrides {
             engine: *engine,
             site: site.site(),
-            ..given.overrides(&Task::spec(first)?.0.helper)
+            ..given.overrides(&Task::spec(first)?.0.helper)?
         };
         let options = self.access.clone().options(&overrides.limits);
         Ok((overrides, options))

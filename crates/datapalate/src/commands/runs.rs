@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::Context;
+use crate::flags::values::refuse;
 use crate::writing::write_new;
 
 #[derive(Serialize)]
@@ -108,6 +109,18 @@ pub struct Copied {
 
 impl GetRun {
     pub fn execute(self, context: &Context) -> Result<Copied, Error> {
+        let wanted = [
+            self.dataset,
+            self.adapter,
+            self.trajectory,
+            self.workspace,
+            self.assignment,
+            self.scores,
+        ];
+        refuse(&[(
+            wanted.into_iter().filter(|is_wanted| *is_wanted).count() != 1,
+            "name one thing to get",
+        )])?;
         let (id, out, store) = (&self.id, &self.out, &context.store()?);
         let one = |content: Vec<u8>| vec![(out.clone(), content)];
         let outcome = || Ok::<_, Error>(store.run(id.parse()?)?.outcome.unwrap_or_default());

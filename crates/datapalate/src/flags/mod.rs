@@ -14,12 +14,13 @@ use datapalate_lab::{Bench, DEFAULT_SEED, places};
 use datapalate_records::Error;
 use datapalate_tasks::EngineName;
 
+use self::values::{refuse, word};
+use crate::Context;
+
 pub use self::agent::AgentFlags;
 pub use self::overrides::OverrideFlags;
 pub use self::recipe::RecipeFlags;
 pub use self::site::SiteFlags;
-use self::values::word;
-use crate::Context;
 
 #[derive(Args, Clone, Default)]
 pub struct Seeds {
@@ -73,6 +74,7 @@ pub struct Mapping {
 
 impl Mapping {
     pub(crate) fn parse(&self) -> Result<ColumnMap, Error> {
+        refuse(&[(self.answers_from > Some(1), "`answers_from` must be 0 or 1")])?;
         Ok(ColumnMap::parse(&self.map)?.ignoring(&self.ignore).counting_from(self.answers_from))
     }
 }

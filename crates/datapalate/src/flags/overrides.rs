@@ -1,10 +1,10 @@
 //! The flags of `run` that override a task's settings for one study.
 
 use clap::Args;
-use datapalate_records::{Limits, Overrides};
+use datapalate_records::{Error, Limits, Overrides};
 use datapalate_tasks::{Helper, Protocol};
 
-use super::values::{anchored, from_one_to, word};
+use super::values::{anchored, from_one_to, refuse, word};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Terms")]
@@ -72,7 +72,23 @@ fn server(text: &str) -> Result<String, &'static str> {
 
 impl OverrideFlags {
     /// `helper` is the first task's, which stands wherever no flag replaces it.
-    pub(crate) fn overrides(self, helper: &Helper) -> Overrides {
+    pub(crate) fn overrides(self, helper: &Helper) -> Result<Overrides, Error> {
+        let counts =
+            [self.train_seeds, self.eval_repeats, self.time_limit.map(|seconds| seconds as usize)];
+        refuse(&[(
+            counts.contains(&Some(0)),
+            "`train_seeds`, `eval_repeats` and `time_limit` must be 1 or more",
+        )])?;
+        for (url, model) in [
+            (&self.helper_url, &self.helper_model),
+            (&self.helper_embedder_url, &self.helper_embedder),
+        ] {
+            url.as_deref().map(server).transpose().map_err(|fault| Error::Input(fault.into()))?;
+            refuse(&[(
+                url.is_some() && model.is_none(),
+                "a helper's address needs the name of its model",
+            )])?;
+        }
         let mut chosen = helper.clone();
         if let Some(model) = self.helper_model {
             (chosen.model, chosen.url) = (anchored(&model), self.helper_url);
@@ -81,7 +97,7 @@ impl OverrideFlags {
             (chosen.embedder, chosen.embedder_url) =
                 (anchored(&embedder), self.helper_embedder_url);
         }
-        Overrides {
+        Ok(Overrides {
             forecast: self.forecast,
             protocol: self.protocol,
             limits: Limits {
@@ -96,6 +112,6 @@ impl OverrideFlags {
             train_seeds: self.train_seeds,
             eval_repeats: self.eval_repeats,
             ..Overrides::default()
-        }
+        })
     }
 }

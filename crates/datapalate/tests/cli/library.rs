@@ -1,7 +1,7 @@
 //! The library's public face.
 
 use datapalate::commands::{Compare, Init, Run};
-use datapalate::flags::RecipeFlags;
+use datapalate::flags::{OverrideFlags, RecipeFlags};
 use datapalate::{Context, Continuation, Error, Experiment, Generated, RowLoss, Sampling, View};
 use serde_json::json;
 
@@ -60,7 +60,10 @@ fn a_command_gives_the_library_what_it_gives_the_command_line() {
         files: vec![path("a.jsonl"), path("b.jsonl")],
         ..Default::default()
     };
-    let compared = json!(compare.clone().execute(&context).unwrap());
+    // Jobs would start this very test again, taking it for the command.
+    let mut in_jobs = compare.clone();
+    in_jobs.training.site.jobs = Some(2);
+    let compared = json!(in_jobs.execute(&context).unwrap());
     assert_eq!(
         compared,
         place.json(&format!("compare task {} --show-paths", compare.files.join(" ")))
@@ -72,6 +75,19 @@ fn a_command_gives_the_library_what_it_gives_the_command_line() {
     {
         assert!(unsound.execute(&context).is_err_and(|error| error.is_input()));
     }
+    let run = |overrides| Run { tasks: vec![path("task")], overrides, ..Default::default() };
+    let (helper_model, helper_url) = (Some("m".into()), Some("https://me:key@localhost/v1".into()));
+    for (overrides, words) in [
+        (OverrideFlags { helper_model, helper_url, ..Default::default() }, "no key in it"),
+        (OverrideFlags { train_seeds: Some(0), ..Default::default() }, "1 or more"),
+    ] {
+        assert!(
+            run(overrides).execute(&context).is_err_and(|error| error.to_string().contains(words))
+        );
+    }
+    let (kind, pool) = ("chat".into(), vec![path("a.jsonl")]);
+    let spoilt = Init { kind, eval: pool.clone(), pool, corrupt: Some(50.0), ..Default::default() };
+    assert!(spoilt.execute().is_err_and(|error| error.to_string().contains("from 0 to 1")));
     assert!(Run::default().execute(&context).is_err_and(|error| error.is_input()));
 }
 

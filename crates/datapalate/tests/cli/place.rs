@@ -161,7 +161,7 @@ impl Place {
 
     pub fn lab(&self) -> Lab {
         let store = Store::open(&self.path("store")).unwrap().into();
-        Lab { store, cache: None, progress: Progress::new(Silent) }
+        Lab { store, cache: None, progress: Progress::new(Silent), program: None }
     }
 
     pub fn database(&self) -> rusqlite::Connection {

@@ -91,7 +91,7 @@ impl<'a> Folder<'a> {
         let (store, key) = (bench.lab.store.folder(), bench.training_key(draw));
         let trial = json!([
             store.to_string_lossy(),
-            bench.conditions.recipe_fingerprint,
+            key.training,
             key.dataset,
             key.seed,
             key.engine,
@@ -119,9 +119,11 @@ impl<'a> Folder<'a> {
         let dataset = draw.dataset.map(|dataset| {
             store.put_file(dataset.content.as_bytes()).and_then(|hash| store.file(&hash))
         });
-        // The job trains again what is damaged or gone.
+        // The job trains again what is damaged or gone, and other weights need all their scores.
         let stored = bench.stored_training(*draw)?;
         let checkpoint = stored.and_then(|stored| store.checkpoint(&stored.checkpoint?).ok());
+        let missing =
+            if dataset.is_some() && checkpoint.is_none() { bench.wanted(*draw) } else { missing };
         let evaluation = |(split, repeat)| Evaluation {
             split,
             repeat,
@@ -186,7 +188,11 @@ impl<'a> Folder<'a> {
             Some(_) => bench.stored_training(*draw)?,
             None => Some(bench.new_training(*draw)?),
         };
-        let Some((stored, order)) = stored.zip(read::<Order>(path, ORDER)) else { return Ok(()) };
+        // Another recipe may have the same training, and so the same folder.
+        let recipe = &bench.conditions.recipe_fingerprint;
+        let order = read::<Order>(path, ORDER)
+            .filter(|order| order.conditions.recipe_fingerprint == *recipe);
+        let Some((stored, order)) = stored.zip(order) else { return Ok(()) };
         for evaluation in &order.evaluations {
             if let Some((items, seconds)) = read::<(Vec<ItemScore>, f64)>(path, &evaluation.file())
             {

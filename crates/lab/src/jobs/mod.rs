@@ -58,7 +58,7 @@ trait Queue {
 /// job fails, the others still finish.
 pub(crate) fn run_jobs(bench: &Bench, draws: &[Draw], seconds: f64) -> Result<(), Error> {
     let (site, mut jobs) = (&bench.site, Vec::new());
-    if !site.is_slurm() && (site.jobs() == 1 || draws.len() == 1) {
+    if site.program.is_none() || !site.is_slurm() && (site.jobs() == 1 || draws.len() == 1) {
         return Ok(());
     }
     for draw in draws {
@@ -165,7 +165,7 @@ impl Job<'_> {
             }
             progress.note(&format!("{label}: its job {how}, and is tried again"));
         }
-        let program = bench.site.program.clone().map_or_else(std::env::current_exe, Ok)?;
+        let program = bench.site.program.clone().unwrap_or_default();
         folder.place(&folder.order(missing)?)?;
         if let Some(id) =
             queue.submit(folder, &[program.into(), "job".into(), folder.path.clone().into()])?

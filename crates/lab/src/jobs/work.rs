@@ -36,6 +36,7 @@ fn execute(order: Order, folder: &Path) -> Result<(), Error> {
     let lab = Lab {
         store: Store::open(unused.path())?.into(),
         cache: order.cache.map(|(folder, max_bytes)| CacheSettings { folder, max_bytes }),
+        program: None,
         progress: Progress::new(Reporter {
             folder: folder.to_owned(),
             last: Cell::new(Instant::now()),

@@ -2,7 +2,7 @@
 
 CREATE TABLE new_trials (
     id         INTEGER PRIMARY KEY,
-    training   TEXT NOT NULL, -- a hash of the recipe without its decoding and scoring
+    training   TEXT NOT NULL, -- a hash of the recipe without its decoding and scoring; empty if replaced
     dataset    TEXT NOT NULL, -- a hash in files/; empty for the untrained model
     seed       TEXT NOT NULL, -- text, since a seed may exceed SQLite's integers
     engine     TEXT NOT NULL,

@@ -6,7 +6,7 @@ use std::path::Path;
 use rusqlite::{Connection, MAIN_DB};
 use rusqlite_migration::{M, Migrations};
 
-use crate::{Error, trials};
+use crate::{Error, files, trials};
 
 pub fn up_to_date(mut database: Connection, folder: &Path) -> Result<Connection, Error> {
     // One for each format. Released ones never change.
@@ -16,7 +16,9 @@ pub fn up_to_date(mut database: Connection, folder: &Path) -> Result<Connection,
         M::up(include_str!("3.sql")),
         M::up_with_hook(include_str!("4.sql"), trials::rekey),
     ];
-    let found: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let format =
+        |database: &Connection| database.pragma_query_value(None, "user_version", |row| row.get(0));
+    let found: u32 = format(&database)?;
     if found as usize > steps.len() {
         return Err(Error::Newer { folder: folder.into(), found });
     } else if found as usize == steps.len() {
@@ -24,10 +26,16 @@ pub fn up_to_date(mut database: Connection, folder: &Path) -> Result<Connection,
     }
     let one_at_a_time = match fs_err::File::create(folder.join("migration.lock")) {
         Err(cause) if [PermissionDenied, ReadOnlyFilesystem].contains(&cause.kind()) => None,
+        _ if database.is_readonly(MAIN_DB)? => None,
         lock => Some(lock?.into_file()),
     };
     match &one_at_a_time {
-        Some(lock) => lock.lock()?,
+        Some(lock) => {
+            lock.lock()?;
+            if format(&database)? == found && files::is_in_use(folder) {
+                return Err(Error::InUse(folder.into()));
+            }
+        }
         // A store that cannot be written to is read through an upgraded copy.
         None => {
             database = Connection::open("")?;

@@ -28,8 +28,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     let Arguments { command, json, store, show_items: items, show_paths: paths } =
         Arguments::parse();
-    let context =
-        Context { store, shown: Shown { items, paths }, progress: Progress::new(Terminal::new()) };
+    let context = Context {
+        store,
+        shown: Shown { items, paths },
+        progress: Progress::new(Terminal::new()),
+        program: std::env::current_exe().ok(),
+    };
     let output = execute(command, &context, json);
     // Clears the bar.
     drop(context);

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::thin::most_vectors;
 use super::{View, lanes, vectorised};
 
-/// Overrides are summed in runs of this length, so another value would round every result differently.
+/// Terms are summed in runs of this length, so another value would round every result differently.
 pub const DEPTH: usize = 256;
 const CACHE_LINE: usize = 64;
 
