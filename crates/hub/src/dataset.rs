@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use glob::{MatchOptions, Pattern};
-use hf_hub::RepoTypeAny;
 
-use crate::repo::{Repo, is_id};
+use crate::repo::{Kind, Repo, is_id};
 use crate::{Error, Hub};
 
 const DATA_EXTENSIONS: [&str; 6] = ["jsonl", "ndjson", "json", "parquet", "csv", "tsv"];
@@ -69,7 +68,7 @@ fn is_data(path: &str) -> bool {
 }
 
 struct Address {
-    kind: RepoTypeAny,
+    kind: Kind,
     id: String,
     revision: Option<String>,
     path: String,
@@ -77,8 +76,7 @@ struct Address {
 
 impl Address {
     fn parse(url: &str) -> Result<Self, &'static str> {
-        let kinds =
-            [("hf://datasets/", RepoTypeAny::Dataset), ("hf://models/", RepoTypeAny::Model)];
+        let kinds = [("hf://datasets/", Kind::Dataset), ("hf://models/", Kind::Model)];
         let found =
             kinds.into_iter().find_map(|(start, kind)| Some((kind, url.strip_prefix(start)?)));
         let (kind, rest) = found.ok_or("it does not name a data set")?;

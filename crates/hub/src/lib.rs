@@ -4,16 +4,19 @@
 //! cached model is used as it is, without asking whether its branch has moved, so that a result
 //! does not change with the day. The free functions use [`Hub::from_env`].
 
+mod cache;
 mod dataset;
 mod error;
 pub mod host;
 mod model;
+mod remote;
 mod repo;
+mod settings;
 
-use std::env;
 use std::path::PathBuf;
 
 pub use error::Error;
+use settings::Settings;
 
 /// The one endpoint that gets `HF_TOKEN`. Any other gets the key of [`host::key_variable`].
 const HUGGING_FACE: &str = "https://huggingface.co";
@@ -30,12 +33,11 @@ pub struct Hub {
 impl Hub {
     /// Follows `HF_ENDPOINT`, `HF_HOME`, `HF_HUB_CACHE` and `HF_HUB_OFFLINE`.
     pub fn from_env() -> Self {
-        let offline = env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
-        let endpoint = env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
+        let settings = Settings::from_env();
         Self {
-            endpoint: endpoint.unwrap_or_else(|| HUGGING_FACE.into()),
-            cache: hf_hub::resolve_cache_dir(),
-            offline: matches!(offline.as_str(), "1" | "true" | "yes" | "on"),
+            endpoint: settings.text("HF_ENDPOINT").unwrap_or_else(|| HUGGING_FACE.into()),
+            cache: settings.cache(),
+            offline: settings.is_on("HF_HUB_OFFLINE"),
         }
     }
 }

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use hf_hub::RepoTypeAny;
-
-use crate::repo::{Repo, is_id};
+use crate::repo::{Kind, Repo, is_id};
 use crate::{Error, Hub};
 
 const CONFIG: &str = "config.json";
@@ -97,7 +95,7 @@ impl Hub {
 
     /// Asks the Hub for a model, and downloads nothing.
     pub fn reach(&self, id: &str, revision: Option<&str>) -> Result<(), Error> {
-        Repo::new(self, RepoTypeAny::Model, id, revision, &|_| {}).ask_for(CONFIG)
+        Repo::new(self, Kind::Model, id, revision, &|_| {}).ask_for(CONFIG)
     }
 
     /// As [`Self::model_dir`], without the weights.
@@ -137,13 +135,7 @@ impl Hub {
         if Path::new(id_or_folder).is_dir() {
             Ok(Source::Folder(id_or_folder.into()))
         } else if is_id(id_or_folder) {
-            Ok(Source::Hub(Repo::new(
-                self,
-                RepoTypeAny::Model,
-                id_or_folder,
-                revision,
-                on_download,
-            )))
+            Ok(Source::Hub(Repo::new(self, Kind::Model, id_or_folder, revision, on_download)))
         } else {
             Err(Error::NoFolder(id_or_folder.into()))
         }

@@ -1,55 +1,62 @@
 //! One repository's files, from the cache or else from the network.
 
 use std::cell::OnceCell;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
-use std::{env, io};
+use std::path::PathBuf;
 
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use hf_hub::repository::RepoTreeEntry;
-use hf_hub::{HFClient, HFError, HFRepositorySync, RepoType, RepoTypeAny};
-use reqwest::Url;
-use reqwest::redirect::{Action, Attempt, Policy};
-
-use crate::host::{confined_client, key_in, key_variable};
+use crate::cache::{Cache, is_inside};
+use crate::remote::{Description, Failure, Remote};
 use crate::{Error, Hub};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-const DEFAULT_SILENCE_SECONDS: u64 = 20;
-/// The client looks for `HF_TOKEN` unless it is given a token, and sends none that cannot be a header.
-const NO_TOKEN: &str = "\n";
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Model,
+    Dataset,
+}
+
+impl Kind {
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Model => "models",
+            Self::Dataset => "datasets",
+        }
+    }
+}
 
 pub struct Repo<'a> {
     hub: &'a Hub,
-    kind: RepoTypeAny,
+    kind: Kind,
     id: &'a str,
     /// Becomes a commit with the first file, so that all files come from the same one.
     revision: String,
     on_download: &'a dyn Fn(&str),
-    remote: OnceCell<HFRepositorySync<RepoTypeAny>>,
+    cache: Cache,
+    remote: OnceCell<Remote>,
 }
 
 impl<'a> Repo<'a> {
     pub fn new(
         hub: &'a Hub,
-        kind: RepoTypeAny,
+        kind: Kind,
         id: &'a str,
         revision: Option<&str>,
         on_download: &'a dyn Fn(&str),
     ) -> Self {
         let revision = revision.unwrap_or("main").to_owned();
-        Self { hub, kind, id, revision, on_download, remote: OnceCell::new() }
+        let cache =
+            Cache::new(&hub.cache, &format!("{}--{}", kind.plural(), id.replace('/', "--")));
+        Self { hub, kind, id, revision, on_download, cache, remote: OnceCell::new() }
     }
 
     pub fn label(&self) -> String {
-        format!("{} {}", self.kind.singular(), self.id)
+        match self.kind {
+            Kind::Model => format!("model {}", self.id),
+            Kind::Dataset => format!("dataset {}", self.id),
+        }
     }
 
     /// The folder that holds the files fetched so far.
     pub fn snapshot(&self) -> PathBuf {
-        self.root().join("snapshots").join(&self.revision)
+        self.cache.snapshot(&self.revision)
     }
 
     pub fn file(&mut self, name: &str) -> Result<PathBuf, Error> {
@@ -63,9 +70,9 @@ impl<'a> Repo<'a> {
     /// As [`Self::file`], but a file that the repository lacks is `None`, and is not asked for again.
     pub fn optional_file(&mut self, name: &str) -> Result<Option<PathBuf>, Error> {
         match self.file(name) {
+            Err(Error::NoFile { .. }) if !is_inside(name) => Ok(None),
             Err(Error::NoFile { .. }) => {
-                // Some mirrors name no commit with a 404, and the client then leaves no marker.
-                // Failing to write one, as in a read-only cache, only costs a request next time.
+                // Failing to write the marker, as in a read-only cache, only costs a request next time.
                 let marker = self.absence_marker(name);
                 let _ = marker.parent().map(fs_err::create_dir_all);
                 let _ = fs_err::write(marker, "");
@@ -76,9 +83,10 @@ impl<'a> Repo<'a> {
     }
 
     pub fn cached(&mut self, name: &str) -> Option<PathBuf> {
-        let path = self.root().join("snapshots").join(self.cached_commit()).join(name);
+        let commit = self.cache.commit(&self.revision);
+        let path = self.cache.snapshot(&commit).join(name);
         (is_inside(name) && path.is_file()).then(|| {
-            self.revision = self.cached_commit();
+            self.revision = commit;
             path
         })
     }
@@ -87,148 +95,83 @@ impl<'a> Repo<'a> {
         if !is_inside(name) {
             return Err(self.no_file(name));
         }
-        self.ask_for(name)?;
-        let remote = self.remote(name)?;
-        (self.on_download)(name);
-        let size = Arc::new(AnnouncedSize::default());
-        let download = remote.download_file().filename(name).revision(&self.revision);
-        let path = download.progress(size.clone()).send().map_err(|error| self.explain(error))?;
-        self.check_size(&path, size.0.load(Ordering::Relaxed))?;
-        self.revision = self.cached_commit();
-        Ok(path)
+        let commit = self.store(self.remote(&format!("`{name}`"))?, name);
+        self.revision = commit.map_err(|failure| self.explain(failure, Some(name)))?;
+        Ok(self.snapshot().join(name))
     }
 
-    /// Unlike a download's own first request, this one has a time limit and tells a missing
-    /// repository from a missing file. It follows redirects to hosts that lack the Hub's headers.
+    /// Whether the Hub would serve a file.
     pub fn ask_for(&self, name: &str) -> Result<(), Error> {
-        let remote = self.remote(&format!("`{name}`"))?;
-        match remote.get_file_metadata().filepath(name).revision(&self.revision).send() {
-            Ok(_) | Err(HFError::MalformedResponse { .. }) => Ok(()),
-            Err(error) => Err(self.explain(error)),
-        }
+        let answer = self.remote(&format!("`{name}`"))?.ask(&self.revision, name);
+        answer.map(drop).map_err(|failure| self.explain(failure, Some(name)))
     }
 
     /// The paths of all files, sorted.
     pub fn list(&self) -> Result<Vec<String>, Error> {
-        let listing = self.remote("the full list of files")?.list_tree().revision(&self.revision);
-        let entries = listing.recursive(true).send().map_err(|error| self.explain(error))?;
-        let mut paths: Vec<_> = entries
-            .into_iter()
-            .filter_map(|entry| match entry {
-                RepoTreeEntry::File { path, .. } => Some(path),
-                RepoTreeEntry::Directory { .. } => None,
-            })
-            .collect();
-        paths.sort();
-        Ok(paths)
+        let paths = self.remote("the full list of files")?.list(&self.revision);
+        paths.map_err(|failure| self.explain(failure, None))
     }
 
     pub fn no_file(&self, name: &str) -> Error {
         Error::NoFile { repo: self.label(), name: name.into() }
     }
 
-    fn root(&self) -> PathBuf {
-        self.hub.cache.join(format!("{}--{}", self.kind.plural(), self.id.replace('/', "--")))
-    }
-
-    fn cached_commit(&self) -> String {
-        let reference = fs_err::read_to_string(self.root().join("refs").join(&self.revision));
-        reference.map_or_else(|_| self.revision.clone(), |commit| commit.trim().to_owned())
+    fn no_revision(&self) -> Error {
+        Error::NoRevision { repo: self.label(), revision: self.revision.clone() }
     }
 
     fn absence_marker(&self, name: &str) -> PathBuf {
-        self.root().join(".no_exist").join(self.cached_commit()).join(name)
+        self.cache.absence_marker(&self.cache.commit(&self.revision), name)
     }
 
-    /// The client stores whatever body it is sent, an error page included.
-    fn check_size(&self, path: &Path, announced: u64) -> Result<(), Error> {
-        let disk = |cause: io::Error| Error::Disk { repo: self.label(), cause };
-        let received = fs_err::metadata(path).map_err(disk)?.len();
-        if announced == 0 || received == announced {
-            return Ok(());
+    /// Puts a file in the cache, and returns its commit.
+    fn store(&self, remote: &Remote, name: &str) -> Result<String, Failure> {
+        let file = Description::of(&remote.ask(&self.revision, name)?)?;
+        (self.on_download)(name);
+        let blob = self.cache.lock(&file.etag)?.ok_or(Failure::Busy)?;
+        if !blob.exists() {
+            blob.fill(|out| remote.download(name, &file, out))?;
         }
-        fs_err::canonicalize(path).and_then(fs_err::remove_file).map_err(disk)?;
-        // Where there are no symbolic links, this was the file just removed.
-        let _ = fs_err::remove_file(path);
-        let cause = format!("received {received} bytes for a file of {announced}");
-        Err(Error::Network { repo: self.label(), cause })
+        blob.publish(&self.revision, &file.commit, name)?;
+        drop(blob);
+        Ok(file.commit)
     }
 
-    fn remote(&self, what: &str) -> Result<&HFRepositorySync<RepoTypeAny>, Error> {
+    fn remote(&self, what: &str) -> Result<&Remote, Error> {
         if self.hub.offline {
             return Err(Error::Offline { repo: self.label(), what: what.into() });
+        }
+        if !is_inside(&self.revision) {
+            return Err(self.no_revision());
         }
         if let Some(remote) = self.remote.get() {
             return Ok(remote);
         }
-        let remote = self.connect().map_err(|error| self.explain(error))?;
+        let remote = Remote::new(&self.hub.endpoint, self.kind, self.id)
+            .map_err(|failure| self.explain(failure, None))?;
         Ok(self.remote.get_or_init(|| remote))
     }
 
-    fn connect(&self) -> Result<HFRepositorySync<RepoTypeAny>, HFError> {
-        let silence = env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|text| text.parse().ok());
-        let endpoint: Url = self.hub.endpoint.parse()?;
-        let is_hub = endpoint.as_str().trim_end_matches('/') == crate::HUGGING_FACE;
-        let key = key_in(&key_variable(&endpoint));
-        let redirects =
-            if is_hub || key.is_some() { Policy::custom(keep_token) } else { Policy::default() };
-        let http = confined_client(&endpoint)
-            .redirect(redirects)
-            .user_agent(concat!("datapalate/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(Duration::from_secs(silence.unwrap_or(DEFAULT_SILENCE_SECONDS)))
-            .build()?;
-        let client = match key.or_else(|| (!is_hub).then(|| NO_TOKEN.into())) {
-            Some(token) => HFClient::builder().token(token),
-            None => HFClient::builder(),
-        };
-        let client = client
-            .endpoint(&self.hub.endpoint)
-            .cache_dir(&self.hub.cache)
-            .client(http)
-            .retry_max_attempts(1)
-            .build_sync()?;
-        let (owner, name) = hf_hub::split_id(self.id);
-        Ok(client.repository(self.kind, owner, name))
-    }
-
-    fn explain(&self, error: HFError) -> Error {
+    /// `name` is the file that was asked for, if any.
+    fn explain(&self, failure: Failure, name: Option<&str>) -> Error {
         let repo = self.label();
-        let code = match &error {
-            HFError::Http { context }
-            | HFError::AuthRequired { context }
-            | HFError::Forbidden { context }
-            | HFError::EntryNotFound { context: Some(context), .. }
-            | HFError::RepoNotFound { context: Some(context), .. } => context.error_code.clone(),
-            _ => None,
-        };
-        match (code.as_deref(), error) {
-            (Some("GatedRepo"), _) => Error::Gated { repo },
-            (Some("RevisionNotFound"), _) => {
-                Error::NoRevision { repo, revision: self.revision.clone() }
-            }
-            // The Hub answers 401 for a name that does not exist, so as not to reveal private ones.
-            (Some("RepoNotFound"), _)
-            | (_, HFError::AuthRequired { .. } | HFError::RepoNotFound { .. }) => {
-                Error::NotFound { repo }
-            }
-            (_, HFError::Forbidden { .. }) => Error::Refused { repo },
-            (_, HFError::EntryNotFound { path, .. }) => self.no_file(&path),
-            (_, HFError::CacheLockTimeout { .. }) => Error::Busy { repo },
-            (_, HFError::Io(cause)) => Error::Disk { repo, cause },
-            (_, error) => Error::Network { repo, cause: root_cause(&error) },
+        match failure {
+            Failure::Status { status, code } => match (code.as_deref(), status.as_u16(), name) {
+                (Some("GatedRepo"), ..) => Error::Gated { repo },
+                (Some("RevisionNotFound"), ..) => self.no_revision(),
+                // The Hub answers 401 for a name that does not exist, so as not to reveal private ones.
+                (Some("RepoNotFound"), ..) | (_, 401, _) | (_, 404, None) => {
+                    Error::NotFound { repo }
+                }
+                (_, 403, _) => Error::Refused { repo },
+                (_, 404, Some(name)) => self.no_file(name),
+                _ => Error::Network { repo, cause: format!("the server answered {status}") },
+            },
+            Failure::Network(cause) => Error::Network { repo, cause },
+            Failure::Busy => Error::Busy { repo },
+            Failure::Disk(cause) => Error::Disk { repo, cause },
         }
     }
-}
-
-/// The client drops the token on the way to another host, but not on a further step within that host.
-fn keep_token(attempt: Attempt) -> Action {
-    let is_within =
-        |url: Option<&Url>| url.is_some_and(|url| url.origin() == attempt.url().origin());
-    if is_within(attempt.previous().last()) && !is_within(attempt.previous().first()) {
-        return attempt.error("a redirect would take the token to another host");
-    }
-    Policy::default().redirect(attempt)
 }
 
 /// Whether `id` has the form `NAME` or `OWNER/NAME`.
@@ -238,25 +181,4 @@ pub fn is_id(id: &str) -> bool {
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     id.split('/').count() <= 2 && id.split('/').all(is_name)
-}
-
-/// File names come from downloaded lists, and must not lead out of the snapshot.
-fn is_inside(name: &str) -> bool {
-    name.split(['/', '\\']).all(|part| !matches!(part, "" | "." | ".."))
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-/// The size that the server gave before the download; 0 if it gave none.
-#[derive(Default)]
-struct AnnouncedSize(AtomicU64);
-
-impl ProgressHandler for AnnouncedSize {
-    fn on_progress(&self, event: &ProgressEvent) {
-        if let ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) = event {
-            self.0.store(*total_bytes, Ordering::Relaxed);
-        }
-    }
 }

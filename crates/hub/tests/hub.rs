@@ -6,8 +6,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use datapalate_hub::host::key_variable;
 use datapalate_hub::{Error, Hub};
 use serde_json::json;
 use tempfile::TempDir;
@@ -29,7 +32,15 @@ struct State {
     failing: Option<&'static str>,
     /// A file whose connection closes half way through.
     cut: Option<&'static str>,
+    /// Has the first say on each request line.
+    special: Option<Special>,
+    /// Every header that was received, in lower case.
+    headers: String,
 }
+
+/// A status, header lines and a body.
+type Answer = (u16, String, String);
+type Special = Box<dyn FnMut(&str) -> Option<Answer> + Send>;
 
 struct Mock {
     hub: Hub,
@@ -59,6 +70,19 @@ impl Mock {
         self.hub.model_dir(id, None, &|_| {})
     }
 
+    fn answer_first(&self, special: impl FnMut(&str) -> Option<Answer> + Send + 'static) {
+        self.state.lock().unwrap().special = Some(Box::new(special));
+    }
+
+    fn config(&self) -> Result<String, Error> {
+        let path = self.hub.model_file("us/it", None, "config.json")?;
+        Ok(fs_err::read_to_string(path).unwrap())
+    }
+
+    fn root(&self) -> PathBuf {
+        self.hub.cache.join("models--us--it")
+    }
+
     fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.state.lock().unwrap().requests)
     }
@@ -84,7 +108,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) {
     let Some(request) = head.first() else { return };
     let mut state = state.lock().unwrap();
     state.requests.push(request.clone());
-    let (status, headers, body) = answer(&state, request);
+    state.headers += &head[1..].join("\n").to_lowercase();
+    let special = state.special.as_mut().and_then(|special| special(request));
+    let (status, headers, body) = special.unwrap_or_else(|| answer(&state, request));
     let length = body.len();
     let is_cut = state.cut.is_some_and(|name| request.contains(name));
     let body = if request.starts_with("HEAD") {
@@ -98,7 +124,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) {
     );
 }
 
-fn answer(state: &State, request: &str) -> (u16, String, String) {
+fn answer(state: &State, request: &str) -> Answer {
     let error =
         |status, code: &str| (status, format!("X-Error-Code: {code}\r\n"), "error page".to_owned());
     let commit = hash(&state.files);
@@ -313,4 +339,215 @@ fn an_encoder_comes_with_the_files_that_decide_its_embeddings() {
         mock.take_requests();
         assert_eq!((mock.model("us/it").unwrap(), mock.take_requests()), (folder, Vec::new()));
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_cache_is_laid_out_as_python_does_it_and_holds_each_content_once() {
+    let mock = Mock::new(&[("config.json", "same"), ("deep/copy.json", "same")]);
+    let commit = hash(&mock.state.lock().unwrap().files);
+    for (name, up) in [("config.json", "../.."), ("deep/copy.json", "../../..")] {
+        let path = mock.hub.model_file("us/it", None, name).unwrap();
+        assert_eq!(path, mock.root().join("snapshots").join(&commit).join(name));
+        assert_eq!(
+            fs_err::read_link(path).unwrap(),
+            Path::new(up).join("blobs").join(hash("same"))
+        );
+    }
+    assert_eq!(names(&mock.root().join("blobs")), [hash("same")]);
+    assert_eq!(names(&mock.root().join("refs")), ["main"]);
+    assert_eq!(fs_err::read_to_string(mock.root().join("refs/main")).unwrap(), commit);
+    let mut downloads = mock.take_requests();
+    downloads.retain(|request| request.starts_with("GET"));
+    assert_eq!(downloads, [format!("GET /us/it/resolve/{commit}/config.json HTTP/1.1")]);
+}
+
+/// As the Hub answers for a large file: it describes it, and sends on to its storage.
+fn stored_at(location: &str, size: usize) -> Option<Answer> {
+    let headers = format!(
+        "Location: {location}\r\nX-Repo-Commit: abc\r\nETag: \"pointer\"\r\n\
+         X-Linked-ETag: W/\"large\"\r\nX-Linked-Size: {size}\r\n"
+    );
+    Some((302, headers, "see there".into()))
+}
+
+fn storage(content: &'static str) -> Mock {
+    let storage = Mock::new(&[]);
+    storage.answer_first(move |request| {
+        Some(if request.contains("/twice") {
+            (302, "Location: /file\r\n".into(), String::new())
+        } else {
+            (200, "ETag: \"storage\"\r\n".into(), content.into())
+        })
+    });
+    storage
+}
+
+#[test]
+fn a_large_file_of_a_renamed_model_comes_from_its_storage_and_must_have_its_size() {
+    let (mock, storage) = (Mock::new(&[]), storage("large"));
+    let announce = |size| {
+        let url = storage.hub.endpoint.clone();
+        mock.answer_first(move |request| match request.contains("/us/it/") {
+            true => Some((307, "Location: /us/new/resolve/main/file\r\n".into(), String::new())),
+            false => stored_at(&url, size),
+        })
+    };
+    announce(6);
+    assert_fails(mock.config(), false, "received 5 bytes for a file of 6");
+    assert_eq!(names(&mock.root().join("blobs")), [""; 0]);
+    announce(5);
+    // As a download that was killed leaves it.
+    fs_err::write(mock.root().join("blobs/large.incomplete"), "something longer").unwrap();
+    assert_eq!(mock.config().unwrap(), "large");
+    assert_eq!(names(&mock.root().join("blobs")), ["large"]);
+}
+
+#[test]
+fn a_description_that_cannot_name_a_file_is_refused() {
+    let mock = Mock::new(&MODEL);
+    for (status, headers, words) in [
+        (200, "ETag: \"a\"\r\n", "no usable X-Repo-Commit"),
+        (200, "ETag: \"a\"\r\nX-Repo-Commit: ..\r\n", "no usable X-Repo-Commit"),
+        (200, "ETag: \"../a\"\r\nX-Repo-Commit: abc\r\n", "no usable ETag"),
+        (307, "Location: /us/it/again\r\n", "too many redirects"),
+    ] {
+        mock.answer_first(move |_| Some((status, headers.into(), "text".into())));
+        assert_fails(mock.config(), false, words);
+    }
+    assert_fails(mock.hub.model_file("us/it", Some("../v1"), "a"), true, "no revision `../v1`");
+    assert_eq!(names(&mock.hub.cache), [""; 0]);
+}
+
+#[test]
+fn a_passing_failure_is_tried_once_more() {
+    let mock = Mock::new(&MODEL);
+    let fail = |times| {
+        let mut failures = std::iter::repeat_n((503, String::new(), String::new()), times);
+        mock.answer_first(move |_| failures.next());
+    };
+    fail(2);
+    assert_fails(mock.config(), false, "503 Service Unavailable");
+    fail(1);
+    assert_eq!(mock.config().unwrap(), "config");
+}
+
+#[test]
+fn names_are_escaped_below_an_endpoint_that_has_a_path() {
+    let mut mock = Mock::new(&[("a%20b/%23%3F%25.json", "odd")]);
+    mock.hub.endpoint += "/mirror/";
+    let path = mock.hub.model_file("us/it", Some("refs/convert/parquet"), "a b/#?%.json").unwrap();
+    assert!(path.ends_with("a b/#?%.json") && path.is_file());
+    assert!(mock.take_requests()[0].starts_with("HEAD /mirror/us/it/resolve/refs%2Fconvert%2F"));
+    assert!(mock.root().join("refs/refs/convert/parquet").is_file());
+}
+
+/// A page of a list with one file and one folder.
+fn page(file: &str, next: Option<&str>) -> Option<Answer> {
+    let link = next.map(|url| format!("Link: </first>; rel=\"prev\", <{url}>; rel=\"next\"\r\n"));
+    let entries = json!([{"type": "file", "path": file}, {"type": "directory", "path": "d.jsonl"}]);
+    Some((200, link.unwrap_or_default(), entries.to_string()))
+}
+
+#[test]
+fn a_list_is_read_to_its_last_page() {
+    let mock = Mock::new(&[("a.jsonl", "a"), ("b.jsonl", "b")]);
+    let end_with = |last: Option<Answer>| {
+        mock.answer_first(move |request| match request.split(' ').nth(1)? {
+            "/api/datasets/us/it/tree/main?recursive=true" => page("b.jsonl", Some("/more?at=1,2")),
+            "/more?at=1,2" => last.clone(),
+            _ => None,
+        })
+    };
+    end_with(page("a.jsonl", None));
+    assert_eq!(mock.dataset("us/it").unwrap(), ["a", "b"]);
+    end_with(page("a.jsonl", Some("/more?at=1,2")));
+    assert_fails(mock.dataset("us/it"), false, "runs in a circle");
+    end_with(Some((200, String::new(), "<html>".into())));
+    assert_fails(mock.dataset("us/it"), false, "list of files is damaged");
+}
+
+#[test]
+fn a_download_waits_for_the_holder_of_the_lock_but_not_for_ever() {
+    let mock = Mock::new(&MODEL);
+    let locks = mock.hub.cache.join(".locks/models--us--it");
+    fs_err::create_dir_all(&locks).unwrap();
+    let lock = std::fs::File::create(locks.join(hash("config") + ".lock")).unwrap();
+    lock.lock().unwrap();
+    assert_fails(mock.config(), false, "another process is downloading");
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| mock.config());
+        std::thread::sleep(Duration::from_millis(300));
+        fs_err::write(mock.root().join("blobs").join(hash("config")), "theirs").unwrap();
+        lock.unlock().unwrap();
+        assert_eq!(waiting.join().unwrap().unwrap(), "theirs");
+    });
+}
+
+/// Runs the calling test again, in a process with these variables, one of which is `HF_ENDPOINT`.
+fn again(variables: &[(&str, &str)]) {
+    let cache = TempDir::new().unwrap();
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .envs([("HUB_TEST_AGAIN", "1"), ("HF_HUB_OFFLINE", "0")])
+        .env("HF_HUB_CACHE", cache.path())
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(text.contains(" 1 passed"), "{text}");
+}
+
+fn hub_of_second_run() -> Option<Hub> {
+    std::env::var_os("HUB_TEST_AGAIN").map(|_| Hub::from_env())
+}
+
+#[test]
+fn a_key_goes_to_its_mirror_alone_and_the_token_to_no_mirror() {
+    if let Some(hub) = hub_of_second_run() {
+        assert_fails(hub.model_file("us/it", None, "twice"), false, "token to another host");
+        hub.model_file("us/it", None, "once").unwrap();
+        assert_fails(hub.dataset_files("hf://datasets/us/it"), false, "list of files is damaged");
+        return;
+    }
+    let (mock, storage) = (Mock::new(&[]), storage("large"));
+    let url = storage.hub.endpoint.clone();
+    mock.answer_first(move |request| match request {
+        _ if request.contains("/tree/") => page("a.jsonl", Some(&url)),
+        _ if request.contains("/twice") => stored_at(&format!("{url}/twice"), 5),
+        _ => stored_at(&url, 5),
+    });
+    let variable = key_variable(&mock.hub.endpoint.parse().unwrap());
+    again(&[("HF_ENDPOINT", &mock.hub.endpoint), ("HF_TOKEN", "secret"), (&variable, "mine")]);
+    let [mirror, storage] = [mock, storage].map(|mock| mock.state.lock().unwrap().headers.clone());
+    assert!(mirror.contains("bearer mine") && !mirror.contains("secret"), "{mirror}");
+    assert!(storage.contains("datapalate/") && !storage.contains("bearer"), "{storage}");
+}
+
+#[test]
+fn the_time_limit_is_on_silence_and_not_on_the_whole_download() {
+    if let Some(hub) = hub_of_second_run() {
+        assert_fails(hub.model_file("us/it", None, "stalls"), false, "timed out");
+        hub.model_file("us/it", None, "trickles").unwrap();
+        return;
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let serve_slowly = |mut stream: TcpStream| {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let request: String = lines.take_while(|line| !line.is_empty()).collect();
+        let headers = "ETag: a\r\nX-Repo-Commit: b\r\nContent-Length: 30\r\nConnection: close";
+        write!(stream, "HTTP/1.1 200 -\r\n{headers}\r\n\r\n").unwrap();
+        let pause = Duration::from_millis(if request.contains("stalls") { 20_000 } else { 100 });
+        for _ in 0..if request.starts_with("GET") { 30 } else { 0 } {
+            std::thread::sleep(pause);
+            let _ = stream.write(b".");
+        }
+    };
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            std::thread::spawn(move || serve_slowly(stream));
+        }
+    });
+    again(&[("HF_ENDPOINT", &endpoint), ("HF_HUB_DOWNLOAD_TIMEOUT", "2")]);
 }
