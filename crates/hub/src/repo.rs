@@ -30,7 +30,7 @@ pub struct Repo<'a> {
     revision: String,
     on_download: &'a dyn Fn(&str),
     cache: Cache,
-    remote: OnceCell<Remote>,
+    remote: OnceCell<Box<Remote>>,
 }
 
 impl<'a> Repo<'a> {
@@ -149,7 +149,7 @@ impl<'a> Repo<'a> {
         }
         let remote = Remote::new(&self.hub.endpoint, self.kind, self.id)
             .map_err(|failure| self.explain(failure, None))?;
-        Ok(self.remote.get_or_init(|| remote))
+        Ok(self.remote.get_or_init(|| Box::new(remote)))
     }
 
     /// `name` is the file that was asked for, if any.
