@@ -107,6 +107,11 @@ fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+#[track_caller]
+fn need_root() {
+    assert!(is_root(), "this test needs root; run it as root, or leave the ignored tests out");
+}
+
 /// Set when a test runs again in a process of its own, to what the first run wants to tell it.
 const AGAIN: &str = "SANDBOX_TEST_AGAIN";
 
@@ -118,7 +123,8 @@ fn told() -> Option<String> {
 fn again(wrapper: &[&str], message: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new("/usr/bin/env");
     command.args(wrapper).arg(std::env::current_exe().unwrap());
-    command.args(["--exact", std::thread::current().name().unwrap()]).env(AGAIN, message);
+    command.args(["--include-ignored", "--exact", std::thread::current().name().unwrap()]);
+    command.env(AGAIN, message);
     command
 }
 
@@ -130,10 +136,9 @@ fn passes(command: &mut Command) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn all_of_it_holds_for_a_user_who_is_not_root() {
-    if !is_root() {
-        return;
-    }
+    need_root();
     let folder = tempfile::tempdir().unwrap();
     chmod(folder.path(), 0o755);
     // By another process: a fork of this one could still hold the copy open when it is run.

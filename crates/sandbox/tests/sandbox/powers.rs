@@ -97,12 +97,16 @@ fn calls_that_reach_past_the_namespaces_are_refused() {
 }
 
 #[test]
-fn roots_powers_stay_outside() {
+fn the_kernels_settings_cannot_be_written() {
     let scene = Scene::new();
     assert_eq!(scene.says("find /proc/sys/kernel /proc/sys/vm /proc/sys/fs -writable ! -name ns_last_pid ! -name cad_pid"), "");
-    if !is_root() {
-        return;
-    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn roots_powers_stay_outside() {
+    need_root();
+    let scene = Scene::new();
     // A folder of certificates is shown as the system's folders are.
     let Some(folder) = told() else {
         scene.write("certificates/public", "public");
@@ -123,10 +127,9 @@ fn roots_powers_stay_outside() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn root_that_cannot_remap_a_mount_hands_the_workspace_over() {
-    if !is_root() {
-        return;
-    }
+    need_root();
     if told().is_none() {
         return passes(&mut again(&["setpriv", "--bounding-set", "-sys_admin"], ""));
     }
