@@ -83,7 +83,7 @@ pub fn init(request: Request, site: &Site) -> Result<(Vec<String>, usize), Error
         &TaskFiles { pool, ..TaskFiles::default() },
         &intake.left_out,
     )?;
-    Ok((notes, intake.left_out.len()))
+    Ok((notes, intake.rows_left_out()))
 }
 
 /// The harness may copy files that it needs into the task's `folder`.

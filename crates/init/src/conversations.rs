@@ -115,7 +115,7 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
         sources: intake.sources,
         grouped_by: split.grouped_by,
         notes,
-        left_out: intake.left_out.len(),
+        left_out: intake.rows_left_out(),
         trial_rows,
         trial_seconds: Some(
             cost.training(typical) + cost.evaluation(Size::of_questions(&questions), true, true),

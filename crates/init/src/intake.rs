@@ -3,6 +3,8 @@
 //! A row that cannot be read stops everything. One that is read well but does not suit, such as a
 //! call to a tool that is not listed, is in most real data sets, and is kept apart with its cause.
 
+use std::collections::BTreeSet;
+
 use datapalate_data::{ColumnMap, Problem};
 use datapalate_records::Error;
 use datapalate_tasks::checker::Length;
@@ -105,6 +107,15 @@ impl Intake {
         }
         self.refuse_too_many(role, kept.len())?;
         Ok(kept)
+    }
+
+    /// A row of a file that is both the pool and the items counts once.
+    pub fn rows_left_out(&self) -> usize {
+        let place = |row: &LeftOut| (row.problem.file.clone(), row.problem.line);
+        let (pool, items): (Vec<_>, Vec<_>) =
+            self.left_out.iter().partition(|row| row.role == "pool");
+        let of_pool = BTreeSet::from_iter(pool.iter().copied().map(place));
+        pool.len() + items.into_iter().filter(|row| !of_pool.contains(&place(row))).count()
     }
 
     pub fn leave_out(&mut self, role: &'static str, problem: Problem) {

@@ -32,7 +32,8 @@ impl Comparison {
             if hidden > 0 { format!(", as are {hidden} hidden ones") } else { String::new() };
         (scored + hidden > 0).then(|| {
             let all = scored + self.references.base.combined.items;
-            format!("{scored} of the {all} items are left out for every dataset{also}, because a dataset copies them.")
+            let (are, them) = if scored == 1 && hidden == 0 { ("is", "it") } else { ("are", "them") };
+ format!("{scored} of the {all} items {are} left out for every dataset{also}, because a dataset copies {them}.")
         })
     }
 }

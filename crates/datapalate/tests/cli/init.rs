@@ -87,6 +87,9 @@ fn a_few_unsuitable_rows_are_kept_apart_and_many_are_refused() {
         "31 of the 31 rows",
     );
     assert_eq!(place.json(&format!("{CHAT} --max-tokens 64 --long-rows cut"))["left_out"], 1);
+    let both =
+        "init both --kind chat --model model --pool eval.jsonl --eval eval.jsonl --eval-rows 10";
+    assert_eq!(place.json(&format!("{both} --max-tokens 64 --long-rows cut"))["left_out"], 1);
     let kept = &place.read_rows("task/left-out.jsonl")[0];
     assert_eq!((&kept["line"], &kept["row"]["completion"]), (&json!(31), &json!("a")));
 }

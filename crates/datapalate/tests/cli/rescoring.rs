@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::place::{Place, animals, each, list, number};
 
-
-
 /// A task whose scorer gives every item the share that a file, which it opens, holds.
 fn with_scorer() -> Place {
     let place = Place::new();
@@ -94,7 +92,8 @@ fn weights_that_come_out_differently_the_second_time_share_no_score_with_the_fir
     for jobs in [1, 2] {
         let place = Place::with_animal_pool("--lr 0.02 --rows-per-dataset 40");
         place.json("calibrate task --rungs original --seeds 2");
-        let as_if_by_a_gpu = "UPDATE trials SET checkpoint = 'lost' || id; UPDATE item_scores SET score = 33";
+        let as_if_by_a_gpu =
+            "UPDATE trials SET checkpoint = 'lost' || id; UPDATE item_scores SET score = 33";
         place.database().execute_batch(as_if_by_a_gpu).unwrap();
         let line = format!("compare task pool.jsonl --seeds 2 --jobs {jobs}");
         let (mended, fresh) = (place.json(&line), place.json(&format!("{line} --store fresh")));
@@ -105,10 +104,21 @@ fn weights_that_come_out_differently_the_second_time_share_no_score_with_the_fir
 #[test]
 fn noise_that_was_measured_under_another_scorer_is_not_used() {
     let place = with_scorer();
-    place.write("score.sh", "while read -r item; do echo 0.$(echo \"$item\" | cksum | cut -c 3); done");
-    assert!(number(&place.json("calibrate task --rungs original,degraded --seeds 3")["noise"]["seed_deviation"]) > 0.0);
+    place.write(
+        "score.sh",
+        "while read -r item; do echo 0.$(echo \"$item\" | cksum | cut -c 3); done",
+    );
+    assert!(
+        number(
+            &place.json("calibrate task --rungs original,degraded --seeds 3")["noise"]["seed_deviation"]
+        ) > 0.0
+    );
     let run = place.json("run task --agent random")["runs"][0].take();
-    assert!(run["target_noise"].to_string().to_lowercase().contains("borrowed"), "{}", run["target_noise"]);
+    assert!(
+        run["target_noise"].to_string().to_lowercase().contains("borrowed"),
+        "{}",
+        run["target_noise"]
+    );
 }
 
 #[test]

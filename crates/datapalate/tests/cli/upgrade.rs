@@ -36,8 +36,10 @@ fn keeps(now: &Value, then: &Value, path: &str) {
 }
 
 fn unpacked(fixture: &str) -> Place {
-    let (place, archive) = (Place::new(), format!("crates/datapalate/tests/fixtures/{fixture}.tar.gz"));
-    Ran::of(Command::new("tar").args(["-xzf", &in_repository(&archive), "-C"]).arg(place.path(""))).ending_with(0);
+    let (place, archive) =
+        (Place::new(), format!("crates/datapalate/tests/fixtures/{fixture}.tar.gz"));
+    Ran::of(Command::new("tar").args(["-xzf", &in_repository(&archive), "-C"]).arg(place.path("")))
+        .ending_with(0);
     place
 }
 
@@ -47,9 +49,14 @@ fn opened(fixture: &str, show: &str) -> Place {
     let (trainings, scores) = (place.trainings(), place.count("item_scores"));
     let then: Value = serde_json::from_str(&place.read("shown.json")).unwrap();
     // Summaries and pairs are worked out afresh, with today's intervals.
-    keeps(&place.json(&format!("runs show run-1 run-2 {show} --show-paths"))["runs"], &then["runs"], "");
+    keeps(
+        &place.json(&format!("runs show run-1 run-2 {show} --show-paths"))["runs"],
+        &then["runs"],
+        "",
+    );
     let leaderboard = place.json("report run-1");
-    let (stored, shown) = (&then["runs"][0]["target"], &leaderboard["tasks"][0]["agents"][0]["target"]);
+    let (stored, shown) =
+        (&then["runs"][0]["target"], &leaderboard["tasks"][0]["agents"][0]["target"]);
     assert_eq!(*shown, json!({"score": stored["score"], "low": null, "high": null}));
     let adapter = place.json("runs get run-1 --adapter --out adapter");
     assert_eq!(adapter["sha256"], then["runs"][0]["checkpoint_sha256"]);
@@ -58,7 +65,9 @@ fn opened(fixture: &str, show: &str) -> Place {
 
     let again = |task: &str, old: &Value| {
         let new = place.json(&format!("run {task} --agent rules"))["runs"][0].take();
-        for field in ["task_fingerprint", "dataset_sha256", "target_sha256", "checkpoint_sha256", "trial"] {
+        for field in
+            ["task_fingerprint", "dataset_sha256", "target_sha256", "checkpoint_sha256", "trial"]
+        {
             assert!(!old[field].is_null() && new[field] == old[field], "{field}");
         }
         assert_eq!(place.trainings(), trainings);
@@ -77,7 +86,10 @@ fn with_agents(fixture: &str) -> Place {
     let place = opened(fixture, "run-3 run-4 --trajectory");
     let (trainings, scores) = (place.trainings(), place.count("item_scores"));
     let ranked = place.json("run calls --agent length --protocol rank --eval-repeats 2");
-    assert_eq!((list(&ranked["runs"][0]["groups"]).len(), &ranked["runs"][0]["eval_repeats"]), (5, &json!(2)));
+    assert_eq!(
+        (list(&ranked["runs"][0]["groups"]).len(), &ranked["runs"][0]["eval_repeats"]),
+        (5, &json!(2))
+    );
     assert_eq!((place.trainings(), place.count("item_scores")), (trainings, scores));
     assert_eq!(place.json("export run-4 --format chat --out exported")["runs"], json!(["run-4"]));
     assert!(place.read("exported/chat.jsonl").contains("The first four rows."));
@@ -121,7 +133,8 @@ fn a_store_is_not_upgraded_under_an_older_process() {
 #[ignore = "needs root, to mount a folder read-only"]
 fn a_store_that_cannot_be_upgraded_is_still_read() {
     let place = unpacked(FORMAT_3[1]);
-    let read_only = ["unshare", "--mount", "sh", "-c", r#"mount --bind -o ro store store && exec "$@""#, "sh"];
+    let read_only =
+        ["unshare", "--mount", "sh", "-c", r#"mount --bind -o ro store store && exec "$@""#, "sh"];
     let listed = Ran::of(&mut place.command_under(&read_only, "report")).ending_with(0);
     assert!(listed.stdout.contains("length"), "{}", listed.stdout);
     assert_eq!(place.count("pragma_user_version WHERE user_version = 3"), 1);

@@ -86,7 +86,7 @@ pub fn init(mut request: Request) -> Result<NewTask, Error> {
         sources: intake.sources,
         grouped_by: split.grouped_by,
         notes,
-        left_out: intake.left_out.len(),
+        left_out: intake.rows_left_out(),
         trial_rows,
         trial_seconds: Some(trial_seconds),
         ..NewTask::of(request.folder, spec, &rows)

@@ -120,7 +120,7 @@ pub fn init(mut request: Request) -> Result<NewTask, Error> {
     Ok(NewTask {
         sources: intake.sources,
         notes,
-        left_out: intake.left_out.len(),
+        left_out: intake.rows_left_out(),
         trial_rows,
         trial_seconds: Some(trial_seconds),
         ..NewTask::of(request.folder, spec, &rows)

@@ -89,7 +89,7 @@ pub fn describe(comparison: &Comparison) -> Text {
 fn describe_flips(text: &mut Text, Pair { a, b, flipped, .. }: &Pair) {
     let for_a = flipped.iter().filter(|flip| flip.a > flip.b).count();
     text.line(format!(
-        "Flipped items: {for_a} pass only with {a}, and {} only with {b}.",
+        "Flipped items: {for_a} score above 50 only with {a}, and {} only with {b}.",
         flipped.len() - for_a
     ));
     for flip in flipped.iter().take(LISTED) {
