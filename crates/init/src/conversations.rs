@@ -112,7 +112,7 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
     Ok(NewTask {
-        sources: intake.sources,
+        sources: intake.sources.clone(),
         grouped_by: split.grouped_by,
         notes,
         left_out: intake.rows_left_out(),

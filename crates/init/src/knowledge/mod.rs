@@ -83,7 +83,7 @@ pub fn init(mut request: Request) -> Result<NewTask, Error> {
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
     Ok(NewTask {
-        sources: intake.sources,
+        sources: intake.sources.clone(),
         grouped_by: split.grouped_by,
         notes,
         left_out: intake.rows_left_out(),

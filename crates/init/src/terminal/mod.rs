@@ -118,7 +118,7 @@ pub fn init(mut request: Request) -> Result<NewTask, Error> {
         + cost.evaluation(attempts, true, true);
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
     Ok(NewTask {
-        sources: intake.sources,
+        sources: intake.sources.clone(),
         notes,
         left_out: intake.rows_left_out(),
         trial_rows,
