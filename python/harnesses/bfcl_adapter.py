@@ -80,7 +80,9 @@ def main(verb: str, *words: str) -> None:
         print("\n".join(json.dumps(case) for category in words for case in cases(category)))
     else:
         request = json.loads(Path(words[0]).read_text(encoding="utf-8"))
-        Path(request["out"]).write_text("".join(json.dumps(result) + "\n" for result in run(request)))
+        Path(request["out"]).write_text(
+            "".join(json.dumps(result) + "\n" for result in run(request))
+        )
 
 
 if __name__ == "__main__":

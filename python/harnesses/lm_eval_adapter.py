@@ -48,7 +48,9 @@ def run(request: Json) -> Iterator[Json]:
         (file,) = (work / "out").rglob(f"samples_{name}_????-??-??T*.jsonl")
         with file.open(encoding="utf-8") as lines:
             logged = [json.loads(line) for line in lines]
-        yield from (result(name, sample) for sample in logged if sample["filter"] == logged[0]["filter"])
+        yield from (
+            result(name, sample) for sample in logged if sample["filter"] == logged[0]["filter"]
+        )
 
 
 def result(task: str, sample: Json) -> Json:
@@ -66,7 +68,9 @@ def main(verb: str, *words: str) -> None:
         print("\n".join(listed))
     else:
         request = json.loads(Path(words[0]).read_text(encoding="utf-8"))
-        Path(request["out"]).write_text("".join(json.dumps(scored) + "\n" for scored in run(request)))
+        Path(request["out"]).write_text(
+            "".join(json.dumps(scored) + "\n" for scored in run(request))
+        )
 
 
 if __name__ == "__main__":
