@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use glob::{MatchOptions, Pattern};
 
-use crate::repo::{Kind, Repo, is_id};
+use crate::remote::Kind;
+use crate::repo::{Repo, is_id};
 use crate::{Error, Hub};
 
 const DATA_EXTENSIONS: [&str; 6] = ["jsonl", "ndjson", "json", "parquet", "csv", "tsv"];

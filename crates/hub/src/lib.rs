@@ -2,7 +2,7 @@
 //!
 //! Downloads go to the standard Hugging Face cache, which is shared with the Python libraries. A
 //! cached model is used as it is, without asking whether its branch has moved, so that a result
-//! does not change with the day. The free functions use [`Hub::from_env`].
+//! does not change with the day.
 
 mod cache;
 mod dataset;
@@ -40,32 +40,4 @@ impl Hub {
             offline: settings.is_on("HF_HUB_OFFLINE"),
         }
     }
-}
-
-/// See [`Hub::model_dir`].
-pub fn model_dir(
-    id_or_folder: &str,
-    revision: Option<&str>,
-    on_download: &dyn Fn(&str),
-) -> Result<PathBuf, Error> {
-    Hub::from_env().model_dir(id_or_folder, revision, on_download)
-}
-
-/// See [`Hub::model_file`].
-pub fn model_file(
-    id_or_folder: &str,
-    revision: Option<&str>,
-    name: &str,
-) -> Result<PathBuf, Error> {
-    Hub::from_env().model_file(id_or_folder, revision, name)
-}
-
-/// See [`Hub::tokenizer_dir`].
-pub fn tokenizer_dir(id_or_folder: &str, revision: Option<&str>) -> Result<PathBuf, Error> {
-    Hub::from_env().tokenizer_dir(id_or_folder, revision)
-}
-
-/// See [`Hub::dataset_files`].
-pub fn dataset_files(url: &str) -> Result<Vec<PathBuf>, Error> {
-    Hub::from_env().dataset_files(url)
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::repo::{Kind, Repo, is_id};
+use crate::remote::Kind;
+use crate::repo::{Repo, is_id};
 use crate::{Error, Hub};
 
 const CONFIG: &str = "config.json";

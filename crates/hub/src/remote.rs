@@ -11,8 +11,22 @@ use reqwest::{Method, Url};
 
 use crate::cache::is_inside;
 use crate::host::{confined_client, key_in, key_variable};
-use crate::repo::Kind;
 use crate::settings::Settings;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Model,
+    Dataset,
+}
+
+impl Kind {
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Model => "models",
+            Self::Dataset => "datasets",
+        }
+    }
+}
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const DEFAULT_SILENCE_SECONDS: u64 = 20;

@@ -4,23 +4,8 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use crate::cache::{Cache, is_inside};
-use crate::remote::{Description, Failure, Remote};
+use crate::remote::{Description, Failure, Kind, Remote};
 use crate::{Error, Hub};
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Model,
-    Dataset,
-}
-
-impl Kind {
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Model => "models",
-            Self::Dataset => "datasets",
-        }
-    }
-}
 
 pub struct Repo<'a> {
     hub: &'a Hub,
