@@ -13,8 +13,8 @@ use crate::{Error, Store};
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Finding {
-    Comparison(Comparison),
-    Calibration(Calibration),
+    Comparison(Box<Comparison>),
+    Calibration(Box<Calibration>),
 }
 
 const COMPARISON: &str = "comparison";

@@ -137,7 +137,7 @@ impl Checker {
     pub fn lengths_as_chosen(&self, rows: &[Row]) -> Result<Vec<Length>, Error> {
         let length = |row| {
             let row = self.kind.shortened(&self.renderer, self.kind.as_chosen(row))?;
-            Ok(self.length(&row, &self.kind.examples(&self.renderer, &row)?)?)
+            self.length(&row, &self.kind.examples(&self.renderer, &row)?)
         };
         rows.par_iter().map(length).collect()
     }

@@ -28,13 +28,13 @@ pub struct Kept<T> {
 
 impl<T: Clone> Kept<T> {
     /// Stores a result that belongs to no run, and leaves its page.
-    pub(super) fn new(lab: &Lab, result: T, finding: fn(T) -> Finding, shown: Shown) -> Self {
+    pub(super) fn new(lab: &Lab, result: T, finding: fn(Box<T>) -> Finding, shown: Shown) -> Self {
         let warn = |cause: &_| {
             lab.progress.note(&format!(
                 "warning: this result could not be stored, so it has no report: {cause}"
             ))
         };
-        let id = lab.store.put_finding(&finding(result.clone())).inspect_err(warn).ok();
+        let id = lab.store.put_finding(&finding(result.clone().into())).inspect_err(warn).ok();
         Self { result, report: id.as_ref().and_then(|id| leave_page(lab, id, shown)), id }
     }
 }

@@ -92,9 +92,9 @@ fn there_is_no_network_but_a_loopback_of_its_own() {
         said(scene.python(&format!("{CLIENT}direct('{}')", server.address()))).contains("refused")
     );
     assert_eq!(server.heard(), "");
-    let own = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())\n\
+    let loopback = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())\n\
                print([name for _, name in socket.if_nameindex() if name == 'lo'], len(open('/proc/net/route').readlines()) <= 1)";
-    assert_eq!(said(scene.python(own)), "['lo'] True");
+    assert_eq!(said(scene.python(loopback)), "['lo'] True");
 }
 
 #[test]
