@@ -1,5 +1,7 @@
 //! Results that are not pages, as they may be passed on: with no secret, and no path unless asked.
 
+use std::path::Path;
+
 use datapalate_records::Error;
 use datapalate_store::Store;
 use serde_json::Value;
@@ -9,13 +11,14 @@ use crate::{Leaderboard, RunReport, scores_table};
 
 /// These name what the command has just written, for its caller to open.
 const WRITTEN: [&str; 3] = ["report", "scores_csv", "out"];
+const PATHS: [&str; 3] = ["task_source", "model", "mounts"];
 /// The record of what an agent saw, which is printed only when it is asked for.
 const VERBATIM: &str = "trajectory";
 
 /// A command's JSON.
 pub fn shareable(mut result: Value, shown: Shown) -> Result<Value, Error> {
     let mut paths = Vec::new();
-    whole_paths(&result, &mut paths);
+    whole_paths(&result, "", &mut paths);
     let mut guard = Guard::here(&[], paths, shown)?;
     let runs = result.get_mut("runs").and_then(Value::as_array_mut).into_iter().flatten();
     let trajectories = Vec::from_iter(runs.map(|run| run.get_mut(VERBATIM).map(Value::take)));
@@ -30,15 +33,21 @@ pub fn shareable(mut result: Value, shown: Shown) -> Result<Value, Error> {
     Ok(result)
 }
 
-/// The folders of values that are nothing but a path, and so may hold spaces.
-fn whole_paths(value: &Value, found: &mut Vec<String>) {
+/// The folders of values that are nothing but a path, and so may hold spaces. A sentence may start
+/// with a path too, so a folder that is not on the disk counts only in a field for paths.
+fn whole_paths(value: &Value, key: &str, found: &mut Vec<String>) {
     match value {
         Value::String(text) if text.starts_with('/') && is_local(text) => {
             // A mount has a second path after a colon.
-            found.push(without_name(text.split(':').next().unwrap_or(text)).0.into())
+            let (folder, _) = without_name(text.split(':').next().unwrap_or(text));
+            if PATHS.contains(&key) || Path::new(folder).exists() {
+                found.push(folder.into());
+            }
         }
-        Value::Array(values) => values.iter().for_each(|value| whole_paths(value, found)),
-        Value::Object(fields) => fields.values().for_each(|value| whole_paths(value, found)),
+        Value::Array(values) => values.iter().for_each(|value| whole_paths(value, key, found)),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, value)| whole_paths(value, key, found))
+        }
         _ => {}
     }
 }

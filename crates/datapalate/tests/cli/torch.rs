@@ -16,7 +16,7 @@ const COMPARE: &str = "compare task good.jsonl bad.jsonl --seeds 1";
 #[track_caller]
 fn assert_alike(found: &Value, expected: &Value) {
     assert_eq!(each(&found["datasets"], "scores"), each(&expected["datasets"], "scores"));
-    assert_eq!(found["pairs"][0]["verdict"], "better");
+    assert!(number(&found["pairs"][0]["difference"]) > 25.0, "{}", found["pairs"]);
     for (a, b) in list(&found["datasets"]).iter().zip(list(&expected["datasets"])) {
         let [a, b] = [a, b].map(|dataset| number(&dataset["target"]["soft"]["score"]));
         assert!((a - b).abs() <= 0.01 * b.abs(), "{a} and {b}");
