@@ -91,11 +91,14 @@ fn retries_are_bounded_and_a_run_goes_on_where_it_was_recorded() {
     place.write_rows("pool.jsonl", crate::place::animals(100..200));
     place.json("init pooled --kind chat --pool pool.jsonl --eval eval.jsonl --model model --rows-per-dataset 8");
     place.edit("config/datapalate/config.toml", "executor = \"slurm\"", "");
-    let coordinator = begin(&place, "run pooled --agent random --executor slurm");
+    // One at a time, so that the agent's trial comes before the random reference's.
+    let coordinator = begin(&place, "run pooled --agent random --executor slurm --jobs 1");
     for attempt in 1..=2 {
         until("the agent's trial runs", || started(&place).len() == attempt);
         shell(&format!("scancel {}", queued()[0]));
     }
+    until("the other trials go on", || started(&place).len() == 3);
+    place.write("go", "");
     let run = &result(coordinator).0["runs"][0];
     assert!(
         run["status"] == "unscored" && run["cause"].as_str().unwrap().contains("attempt 2 of 2"),
@@ -103,12 +106,12 @@ fn retries_are_bounded_and_a_run_goes_on_where_it_was_recorded() {
     );
     assert_eq!(place.count("submissions"), 0);
 
-    place.write("go", "");
+    let earlier = started(&place).len();
     assert_eq!(
         place.json("resume run-1")["runs"][0]["target"],
         undisturbed(&place, "run pooled --agent random")["runs"][0]["target"]
     );
-    assert!(started(&place).len() > 4);
+    assert!(started(&place).len() > earlier + 2);
 }
 
 #[test]
