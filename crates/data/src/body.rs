@@ -16,6 +16,7 @@ pub enum Body {
         alternatives: Vec<String>,
     },
     Choice(Choice),
+    Labelled(Labelled),
     Retrieval(Retrieval),
     /// An entry of a retrieval corpus. Its id is the row's.
     Document(Passage),
@@ -26,6 +27,8 @@ pub enum Body {
     Text(Passage),
     /// An evaluation item that only its task's kind understands, such as a scenario.
     Item(serde_json::Map<String, serde_json::Value>),
+    /// A row that its own file marks as no example. The text completes "3 rows were left out: they …".
+    LeftOut(String),
 }
 
 impl Body {
@@ -34,6 +37,7 @@ impl Body {
         match self {
             Self::Chat { .. } => "a conversation",
             Self::Choice(_) => "a multiple-choice question",
+            Self::Labelled(_) => "a text with its label",
             Self::Retrieval(_) => "a query with its positive document",
             Self::Document(_) => "a corpus document",
             Self::Query(_) => "a search query",
@@ -41,6 +45,7 @@ impl Body {
             Self::Knowledge(_) => "a question with its context and continuation",
             Self::Text(_) => "plain text",
             Self::Item(_) => "an evaluation item",
+            Self::LeftOut(_) => "a row that is marked as no example",
         }
     }
 }
@@ -58,6 +63,14 @@ pub struct Choice {
     pub options: Vec<String>,
     /// An index into `options`.
     pub answer: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Labelled {
+    pub text: String,
+    pub text_pair: Option<String>,
+    /// The class's name. `1`, `"1"` and `1.0` are all `1`.
+    pub label: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

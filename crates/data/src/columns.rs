@@ -53,6 +53,14 @@ impl<'a> Columns<'a> {
         self.map.first_option()
     }
 
+    pub fn expects_labels(self) -> bool {
+        self.map.expects_labels()
+    }
+
+    pub fn class_names(self) -> &'a [String] {
+        self.map.class_names()
+    }
+
     pub fn note_bare_index(self, answer: &Field, index: usize) {
         self.trace.borrow_mut().bare_index = Some((answer.path.clone(), index));
     }

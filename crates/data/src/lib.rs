@@ -20,7 +20,7 @@ mod problem;
 mod row;
 mod source;
 
-pub use body::{Body, Choice, Knowledge, Passage, Qrel, Retrieval};
+pub use body::{Body, Choice, Knowledge, Labelled, Passage, Qrel, Retrieval};
 pub use container::{Record, Records, plain_text, records, records_with};
 pub use conversation::{AcceptedCall, Call, Conversation, Message, Parameter, Role, Tool, Type};
 pub use layout::{Layout, paper_tool_json};

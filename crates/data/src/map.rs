@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::Problem;
 
 /// Each name that can be mapped, and the columns that stand for it without a map.
-pub(crate) const NAMES: [(&str, &[&str]); 28] = [
+pub(crate) const NAMES: [(&str, &[&str]); 30] = [
     ("messages", &["conversations", "conversation", "traj"]),
     ("prompt", &["instruction", "question", "query", "problem"]),
     ("input", &[]),
@@ -40,6 +40,8 @@ pub(crate) const NAMES: [(&str, &[&str]); 28] = [
         ],
     ),
     ("text", &["summary_extract"]),
+    ("text_pair", &[]),
+    ("label", &[]),
     ("title", &["wikipedia_title"]),
     ("query_id", &["qid"]),
     ("document_id", &["corpus_id", "doc_id", "docid"]),
@@ -60,6 +62,10 @@ pub struct ColumnMap {
     ignored: Vec<String>,
     /// The index of a question's first option, if that is known.
     first_option: Option<usize>,
+    /// Whether every row is a text with a label, as its columns' names alone may not show.
+    expects_labels: bool,
+    /// The names of the labels 0, 1, 2 and so on, for a file that has only the numbers.
+    class_names: Vec<String>,
 }
 
 /// Among the ignored columns, it stands for all that a row's layout does not use.
@@ -69,11 +75,16 @@ const ALL_UNUSED: &str = "*";
 /// further columns mean nothing. A user's files take [`ColumnMap::parse`].
 impl Default for ColumnMap {
     fn default() -> Self {
-        Self { columns: BTreeMap::new(), ignored: vec![ALL_UNUSED.into()], first_option: Some(0) }
+        Self::of(BTreeMap::new()).ignoring(&[ALL_UNUSED.into()]).counting_from(Some(0))
     }
 }
 
 impl ColumnMap {
+    fn of(columns: BTreeMap<String, String>) -> Self {
+        let (ignored, class_names) = (Vec::new(), Vec::new());
+        Self { columns, ignored, first_option: None, expects_labels: false, class_names }
+    }
+
     /// Reads `name=column` pairs.
     pub fn parse(pairs: &[String]) -> Result<Self, Problem> {
         let mut map = BTreeMap::new();
@@ -99,6 +110,26 @@ impl ColumnMap {
     #[must_use]
     pub fn counting_from(self, first_option: Option<usize>) -> Self {
         Self { first_option, ..self }
+    }
+
+    /// Reads every row as a text with a label.
+    #[must_use]
+    pub fn expecting_labels(self) -> Self {
+        Self { expects_labels: true, ..self }
+    }
+
+    /// Names the labels 0, 1, 2 and so on.
+    #[must_use]
+    pub fn naming_classes(self, names: &[String]) -> Self {
+        Self { class_names: names.iter().map(|name| name.trim().to_owned()).collect(), ..self }
+    }
+
+    pub(crate) fn expects_labels(&self) -> bool {
+        self.expects_labels
+    }
+
+    pub(crate) fn class_names(&self) -> &[String] {
+        &self.class_names
     }
 
     pub(crate) fn first_option(&self) -> Option<usize> {
@@ -139,7 +170,7 @@ impl TryFrom<BTreeMap<String, String>> for ColumnMap {
         let names = NAMES.map(|(name, _)| name);
         let Some((unknown, column)) = map.iter().find(|(name, _)| !names.contains(&name.as_str()))
         else {
-            return Ok(Self { columns: map, ignored: Vec::new(), first_option: None });
+            return Ok(Self::of(map));
         };
         let alias_of = NAMES.iter().find(|(_, aliases)| aliases.contains(&unknown.as_str()));
         let fix = if names.contains(&column.as_str()) {

@@ -6,6 +6,7 @@ mod calls;
 mod chat;
 mod choice;
 mod documents;
+mod labelled;
 mod messages;
 mod tags;
 mod tools;
@@ -39,6 +40,7 @@ pub enum Layout {
     PromptCalls,
     Bfcl,
     MultipleChoice,
+    Labelled,
     PaperRetrieval,
     SentenceTransformers,
     BeirCorpus,
@@ -65,6 +67,7 @@ impl fmt::Display for Layout {
             Self::PromptCalls => "prompt/calls",
             Self::Bfcl => "BFCL",
             Self::MultipleChoice => "multiple choice",
+            Self::Labelled => "labelled text",
             Self::PaperRetrieval => "AutoDataBench retrieval",
             Self::SentenceTransformers => "sentence-transformers",
             Self::BeirCorpus => "BEIR corpus",
@@ -108,7 +111,9 @@ fn label(columns: Columns, name: &str) -> Result<Option<String>, Problem> {
 /// Recognises a row's layout and reads it. What the map names outranks what the row happens to have.
 pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Problem> {
     let mapped = |names: &[&str]| names.iter().any(|name| columns.is_mapped(name));
-    if mapped(&["messages"]) {
+    if columns.expects_labels() || mapped(&["label", "text_pair"]) {
+        labelled::read(columns)
+    } else if mapped(&["messages"]) {
         chat::read_messages(columns)
     } else if mapped(&["positive", "negatives"]) {
         documents::read_retrieval(columns)
