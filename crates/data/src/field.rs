@@ -117,6 +117,10 @@ impl<'a> Field<'a> {
             Value::String(text) => Ok(text.clone()),
             Value::Number(_) | Value::Bool(_) => Ok(self.value.to_string()),
             Value::Null => Err(self.expected("text")),
+            other if crate::labels::is_unlabelled(other) => Err(self.problem(
+                "this is -1, which marks a row without a label; remove the row, or use a split \
+                 that has labels",
+            )),
             other => Err(self.problem(format!(
                 "expected text, found {}; if the JSON itself is the text, save it as a string",
                 describe(other)

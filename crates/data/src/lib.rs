@@ -13,11 +13,13 @@ mod conversation;
 mod field;
 mod file_name;
 mod json;
+mod labels;
 mod layout;
 mod limits;
 mod map;
 mod problem;
 mod row;
+mod saved_folder;
 mod source;
 
 pub use body::{Body, Choice, Knowledge, Labelled, Passage, Qrel, Retrieval};

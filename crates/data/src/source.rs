@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 
 use datapalate_hub::Hub;
 
-use crate::Problem;
-use crate::file_name::FileName;
+use crate::file_name::{FileName, Format, split_sheet};
+use crate::{Problem, saved_folder};
 
 /// What the `datasets` library saves beside the rows.
 const METADATA_FILES: [&str; 4] =
     ["dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"];
 
 /// Endings of files that may hold rows, which a folder must therefore not pass over in silence.
-const UNREADABLE_DATA: [&str; 9] =
-    ["arrow", "bz2", "feather", "lz4", "tar", "xls", "xlsx", "xz", "zip"];
+const UNREADABLE_DATA: [&str; 5] = ["bz2", "lz4", "tar", "xz", "zip"];
 
 pub(crate) fn files(source: &str) -> Result<Vec<PathBuf>, Problem> {
     let path = Path::new(source);
@@ -22,7 +21,7 @@ pub(crate) fn files(source: &str) -> Result<Vec<PathBuf>, Problem> {
         hub_files(source)
     } else if path.is_dir() {
         folder_files(source)
-    } else if path.exists() {
+    } else if split_sheet(path).0.exists() {
         Ok(vec![path.to_owned()])
     } else if is_glob(source) {
         matching(source)
@@ -56,7 +55,7 @@ fn matching(pattern: &str) -> Result<Vec<PathBuf>, String> {
         glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let paths = glob::glob_with(pattern, options).map_err(|error| error.to_string())?;
     let mut files = paths.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-    files.retain(|path| !path.is_dir());
+    files.retain(|path| !path.is_dir() && !saved_folder::is_cache(path));
     files.sort();
     if files.is_empty() {
         return Err("no file matches; check the path and the pattern".into());
@@ -65,11 +64,16 @@ fn matching(pattern: &str) -> Result<Vec<PathBuf>, String> {
 }
 
 fn folder_files(folder: &str) -> Result<Vec<PathBuf>, String> {
+    if let Some(files) = saved_folder::files(Path::new(folder))? {
+        return Ok(files);
+    }
     let mut files =
         matching(&format!("{}/**/*", glob::Pattern::escape(folder))).unwrap_or_default();
     files.retain(|path| may_hold_rows(path));
     if files.is_empty() {
-        return Err("the folder holds no .jsonl, .json, .parquet, .csv or .tsv file".into());
+        return Err(
+            "the folder holds no .jsonl, .json, .parquet, .arrow, .xlsx, .csv or .tsv file".into(),
+        );
     }
     check_one_dataset(&files)?;
     Ok(files)
@@ -78,9 +82,11 @@ fn folder_files(folder: &str) -> Result<Vec<PathBuf>, String> {
 fn may_hold_rows(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let ending = name.rsplit_once('.').map(|(_, ending)| ending);
+    let is_read = FileName::of(path).is_ok_and(|name| name.format != Format::Plain);
+    // Excel keeps `~$NAME` beside a workbook that is open.
     !METADATA_FILES.contains(&&*name)
-        && ending
-            .is_some_and(|ending| FileName::of(path).is_ok() || UNREADABLE_DATA.contains(&ending))
+        && !name.starts_with("~$")
+        && ending.is_some_and(|ending| is_read || UNREADABLE_DATA.contains(&ending))
 }
 
 /// Refuses files that are plainly not shards of one dataset, since reading them as one would

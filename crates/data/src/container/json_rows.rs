@@ -1,17 +1,19 @@
-//! JSON Lines, JSON arrays and single documents.
+//! JSON Lines, JSON arrays and single documents, which may hold a whole table.
 //!
 //! Rows are cut out by their brackets and then parsed one by one. That streams an array of any
 //! length, knows each row's line, and finds the next row after a bad one.
 
 use std::io::BufRead;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::expected::Expected;
+use super::json_table::Shape;
 use super::text::{Lines, Text, utf8};
 use super::{Container, Fault, NextRow};
 use crate::field::describe;
 use crate::json;
-use crate::limits::{MAX_ROW_BYTES, row_too_large};
+use crate::limits::{MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, document_too_large, row_too_large};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
@@ -28,11 +30,31 @@ pub(super) struct JsonRows {
     place: Place,
     lines: Lines,
     row: Vec<u8>,
+    expected: Expected,
+    /// Whether the next row is the file's first, and may turn out to be all of a table.
+    may_be_table: bool,
+    /// The rows of such a table. They are known by their numbers, since they may share a line.
+    table: std::vec::IntoIter<Result<Map<String, Value>, String>>,
+    number: usize,
 }
 
 impl JsonRows {
-    pub(super) fn new(text: Text) -> Self {
-        Self { text, place: Place::Start, lines: Lines::default(), row: Vec::new() }
+    pub(super) fn new(text: Text, expected: &Expected) -> Self {
+        Self {
+            text,
+            place: Place::Start,
+            lines: Lines::default(),
+            row: Vec::new(),
+            expected: expected.clone(),
+            may_be_table: expected.is_for_rows,
+            table: Vec::new().into_iter(),
+            number: 0,
+        }
+    }
+
+    /// A file that is named as JSON Lines has a row on its line, even if it has only one.
+    pub(super) fn without_table(self) -> Self {
+        Self { may_be_table: false, ..self }
     }
 
     /// Skips white space, and returns the byte after it without consuming it.
@@ -84,7 +106,7 @@ impl JsonRows {
     }
 
     /// Moves one row's bytes into `self.row`, and says whether its quotes and brackets were closed.
-    fn cut_row(&mut self) -> Result<bool, Fault> {
+    fn cut_row(&mut self, may_be_table: bool) -> Result<bool, Fault> {
         let mut scan = Scan { in_array: self.place != Place::Sequence, ..Scan::default() };
         self.row.clear();
         loop {
@@ -96,7 +118,10 @@ impl JsonRows {
             let taken = end.unwrap_or(buffer.len());
             self.row.extend_from_slice(&buffer[..taken]);
             self.text.consume(taken);
-            if self.row.len() > MAX_ROW_BYTES {
+            if self.row.len() > MAX_DOCUMENT_BYTES {
+                return Err(Fault::ending_at(self.lines.current(), document_too_large()));
+            }
+            if self.row.len() > MAX_ROW_BYTES && !may_be_table {
                 return Err(Fault::ending_at(self.lines.current(), row_too_large()));
             }
             if end.is_some() || taken == 0 {
@@ -105,15 +130,40 @@ impl JsonRows {
             }
         }
     }
+
+    /// The file's first object, or if it is the only one and holds a table, that table's first row.
+    fn first_row(&mut self, line: usize, object: Map<String, Value>) -> NextRow {
+        let is_large = std::mem::take(&mut self.row).len() > MAX_ROW_BYTES;
+        let shape = match Shape::of(&object, &self.expected) {
+            Some(shape) if self.peek()?.is_none() => shape,
+            _ if is_large => return Err(Fault::ending_at(line, row_too_large())),
+            _ => return Ok(Some((line, object))),
+        };
+        let mut rows = shape.rows(object);
+        let size = |row: &Map<_, _>| serde_json::to_vec(row).map_or(0, |bytes| bytes.len());
+        for row in &mut rows {
+            if is_large && row.as_ref().is_ok_and(|row| size(row) > MAX_ROW_BYTES) {
+                *row = Err(row_too_large());
+            }
+        }
+        self.table = rows.into_iter();
+        self.next_row()
+    }
 }
 
 impl Container for JsonRows {
     fn next_row(&mut self) -> NextRow {
+        if let Some(row) = self.table.next() {
+            self.number += 1;
+            let fields = row.map_err(|message| Fault::in_row(self.number, message))?;
+            return Ok(Some((self.number, fields)));
+        }
         if !self.seek_row()? {
             return Ok(None);
         }
         let line = self.lines.current();
-        let closed = self.cut_row()?;
+        let may_be_table = std::mem::take(&mut self.may_be_table) && self.place == Place::Sequence;
+        let closed = self.cut_row(may_be_table)?;
         // Only a line break marks the next row for certain once the brackets are out of step.
         let lost = !closed && (self.place != Place::Sequence || self.lines.current() > line + 1);
         let fault = |line, message| Fault { ends_file: lost, ..Fault::in_row(line, message) };
@@ -124,7 +174,21 @@ impl Container for JsonRows {
         })?;
         // Joining files with `cat` leaves their byte-order marks in the middle.
         match json::parse(text.trim_start_matches('\u{feff}').trim_end(), line) {
+            Ok(Value::Object(fields)) if may_be_table => self.first_row(line, fields),
             Ok(Value::Object(fields)) => Ok(Some((line, fields))),
+            Ok(Value::Array(cells)) if self.expected.is_numbered() => {
+                Ok(Some((line, self.expected.number(cells))))
+            }
+            Ok(Value::Array(cells))
+                if self.expected.is_for_rows && !cells.iter().all(Value::is_object) =>
+            {
+                let advice = self.expected.numbering_advice();
+                let message = format!(
+                    "expected a row, found a list of values with no header; write each row as an \
+                     object, or {advice}"
+                );
+                Err(fault(line, message))
+            }
             Ok(other) => Err(fault(
                 line,
                 format!(

@@ -1,11 +1,21 @@
 //! Containers: from files to untyped records, one at a time.
 
+mod arrow_rows;
 mod cells;
+mod columnar;
+mod delimited;
+mod expected;
+mod fasttext;
+mod features;
+mod guard;
+mod header;
 mod json_rows;
+mod json_table;
 mod parquet_rows;
 mod table;
 mod text;
 mod trec;
+mod workbook;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -13,27 +23,32 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::file_name::FileName;
-use crate::file_name::Format;
+use self::expected::Expected;
+use crate::file_name::{FileName, Format, SAVE_AS, split_sheet};
 use crate::{ColumnMap, MAX_ROW_BYTES, Problem, source};
 
 /// One row of a file, before its layout is known.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub file: Arc<str>,
-    /// The line on which the row starts, from 1. In Parquet, the row's number.
+    /// The line on which the row starts, from 1. In Parquet, Arrow and a table that is one JSON
+    /// object, the row's number.
     pub line: usize,
     pub fields: Map<String, Value>,
 }
 
 /// Streams the records of a file, a folder, a glob or an `hf://datasets/…` address.
+///
+/// A JSON object is one record here, whatever it holds.
 pub fn records(source: &str) -> Result<Records, Problem> {
-    Records::new(source::files(source)?, &ColumnMap::default())
+    let expected = Expected::columns(ColumnMap::default().expected_columns());
+    Records::expecting(source::files(source)?, expected)
 }
 
 /// The same, for a table whose header has these columns in place of a row's usual ones.
 pub fn records_with(source: &str, columns: &[&str]) -> Result<Records, Problem> {
-    Records::expecting(source::files(source)?, columns.iter().map(|name| (*name).into()).collect())
+    let expected = Expected::columns(columns.iter().map(|name| (*name).into()).collect());
+    Records::expecting(source::files(source)?, expected)
 }
 
 /// The whole of a text file, such as a document in Markdown. It may be as large as a row.
@@ -53,18 +68,21 @@ pub fn plain_text(path: &Path) -> Result<String, Problem> {
 /// The records of a source, in order. It goes on after a bad row, or failing that, with the next file.
 pub struct Records {
     waiting: std::vec::IntoIter<PathBuf>,
-    expected_columns: Vec<String>,
+    expected: Expected,
+    /// Whether a row of the current file has had a `label`, where labels are expected.
+    has_label: bool,
     current: Option<(Arc<str>, Box<dyn Container>)>,
 }
 
 impl Records {
-    /// `map` only helps to tell a table's header from the titles above it.
+    /// `map` helps to tell a table's header from titles and rows, and a table from one row.
     pub(crate) fn new(files: Vec<PathBuf>, map: &ColumnMap) -> Result<Self, Problem> {
-        Self::expecting(files, map.expected_columns())
+        Self::expecting(files, Expected::rows(map))
     }
 
-    fn expecting(files: Vec<PathBuf>, expected_columns: Vec<String>) -> Result<Self, Problem> {
-        let mut records = Self { waiting: files.into_iter(), expected_columns, current: None };
+    fn expecting(files: Vec<PathBuf>, expected: Expected) -> Result<Self, Problem> {
+        let mut records =
+            Self { waiting: files.into_iter(), expected, has_label: false, current: None };
         records.open_next()?;
         Ok(records)
     }
@@ -72,9 +90,8 @@ impl Records {
     fn open_next(&mut self) -> Result<(), Problem> {
         if let Some(path) = self.waiting.next() {
             let file: Arc<str> = path.to_string_lossy().into();
-            let container =
-                open(&path, &self.expected_columns).map_err(|fault| fault.in_file(&file))?;
-            self.current = Some((file, container));
+            let container = open(&path, &self.expected).map_err(|fault| fault.in_file(&file))?;
+            (self.current, self.has_label) = (Some((file, container)), false);
         }
         Ok(())
     }
@@ -93,7 +110,12 @@ impl Iterator for Records {
                 continue;
             };
             match container.next_row() {
-                Ok(Some((line, fields))) => {
+                Ok(Some((line, mut fields))) => {
+                    // A row that leaves its label out is not to be labelled by another column.
+                    if self.has_label {
+                        fields.entry("label").or_insert(Value::Null);
+                    }
+                    self.has_label |= self.expected.has_labels && fields.contains_key("label");
                     return Some(Ok(Record { file: file.clone(), line, fields }));
                 }
                 Ok(None) => self.current = None,
@@ -142,14 +164,51 @@ impl Fault {
     }
 }
 
-fn open(path: &Path, expected_columns: &[String]) -> Result<Box<dyn Container>, Fault> {
+fn open(path: &Path, expected: &Expected) -> Result<Box<dyn Container>, Fault> {
     let name = FileName::of(path).map_err(Fault::whole_file)?;
     let text = || text::open(path, name.compression).map_err(Fault::whole_file);
     Ok(match name.format {
-        Format::Json => Box::new(json_rows::JsonRows::new(text()?)),
-        Format::Table => Box::new(table::Table::open(text()?, expected_columns)?),
+        Format::Json => Box::new(json_rows::JsonRows::new(text()?, expected)),
+        Format::JsonLines => Box::new(json_rows::JsonRows::new(text()?, expected).without_table()),
         Format::Trec => Box::new(trec::Trec::new(text()?)),
+        Format::Table | Format::Plain | Format::Unstated => open_text(text()?, &name, expected)?,
         // In a name such as `rows.parquet.gzip`, the ending is that of the compression inside.
-        Format::Parquet => Box::new(parquet_rows::ParquetRows::open(path)?),
+        Format::Parquet => Box::new(parquet_rows::ParquetRows::open(path, expected)?),
+        Format::Arrow => Box::new(arrow_rows::ArrowRows::open(path, expected)?),
+        Format::Workbook => {
+            let (path, sheet) = split_sheet(path);
+            Box::new(workbook::open(&path, sheet.as_deref(), expected)?)
+        }
+    })
+}
+
+/// Where the name leaves the format open, the first line and the map settle it.
+fn open_text(
+    text: text::Text,
+    name: &FileName,
+    expected: &Expected,
+) -> Result<Box<dyn Container>, Fault> {
+    let (sample, text) = text::sample(text)?;
+    let start = String::from_utf8_lossy(&sample);
+    let line = start.trim_start().lines().next().unwrap_or_default();
+    let is_fasttext = line.split_whitespace().any(|word| word.starts_with(fasttext::PREFIX));
+    let is_json = line.starts_with(['{', '[']) || !(is_fasttext || line.contains('\t'));
+    Ok(match name.format {
+        Format::Unstated if is_json => Box::new(json_rows::JsonRows::new(text, expected)),
+        _ if expected.is_numbered() => Box::new(delimited::open(text, &sample, expected, "")?),
+        Format::Table if line.starts_with(fasttext::PREFIX) => {
+            return Err(Fault::whole_file(
+                "these are fastText's `__label__` lines, and no table; end the file's name in .txt",
+            ));
+        }
+        Format::Table => Box::new(delimited::open(text, &sample, expected, &name.stem)?),
+        _ if is_fasttext => Box::new(fasttext::FastText::new(text)),
+        _ => {
+            return Err(Fault::whole_file(format!(
+                "the file's ending does not say how to read it; {SAVE_AS}, or if it is a table with \
+                 no header, {}",
+                expected.numbering_advice()
+            )));
+        }
     })
 }

@@ -1,18 +1,21 @@
 //! Parquet, through the `parquet` crate's row reader.
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::Once;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::record::reader::RowIter;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
+use super::columnar::{RowSize, bytes_value, float_value, insert_once};
+use super::expected::Expected;
+use super::features::{self, Features};
+use super::guard::guarded;
 use super::text::{decompressed_limit, expands_too_far};
 use super::{Container, Fault, NextRow};
-use crate::limits::{MAX_NESTING, MAX_ROW_BYTES, row_too_large, too_deep};
+use crate::limits::{MAX_NESTING, too_deep};
+
+const FORMAT: &str = "Parquet";
 
 /// Values decoded at a time from each column. The default, 1,024, is a lot of long trajectories.
 const BATCH_SIZE: usize = 128;
@@ -20,14 +23,15 @@ const BATCH_SIZE: usize = 128;
 pub(super) struct ParquetRows {
     rows: RowIter<'static>,
     number: usize,
+    features: Features,
 }
 
 impl ParquetRows {
-    pub(super) fn open(path: &Path) -> Result<Self, Fault> {
+    pub(super) fn open(path: &Path, expected: &Expected) -> Result<Self, Fault> {
         let file = fs_err::File::open(path).map_err(Fault::whole_file)?;
         let limit = decompressed_limit(file.metadata().map_err(Fault::whole_file)?.len());
-        let reader =
-            guarded(|| SerializedFileReader::new(file.into_file())).map_err(Fault::whole_file)?;
+        let reader = guarded(FORMAT, || SerializedFileReader::new(file.into_file()))
+            .map_err(Fault::whole_file)?;
         let sizes = reader
             .metadata()
             .row_groups()
@@ -36,7 +40,12 @@ impl ParquetRows {
         if sizes.fold(0, u64::saturating_add) > limit {
             return Err(Fault::whole_file(expands_too_far()));
         }
+        let mut pairs =
+            reader.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let metadata =
+            pairs.find(|pair| pair.key == features::KEY).and_then(|p| p.value.as_deref());
         Ok(Self {
+            features: Features::of(path, metadata, expected),
             rows: RowIter::from_file_into(Box::new(reader)).with_batch_size(BATCH_SIZE),
             number: 0,
         })
@@ -47,9 +56,11 @@ impl Container for ParquetRows {
     fn next_row(&mut self) -> NextRow {
         self.number += 1;
         let number = self.number;
-        let converted = guarded(|| {
-            let row = self.rows.next().transpose()?;
-            Ok(row.map(|row| Conversion::default().group(row.get_column_iter(), 1)))
+        let converted = guarded(FORMAT, || -> parquet::errors::Result<_> {
+            Ok(self.rows.next().transpose()?.map(|row| {
+                let columns = row.get_column_iter().map(|(name, field)| (name.clone(), field));
+                self.features.finish(Conversion::default().object(columns, 1)?)
+            }))
         });
         let fields = converted.map_err(|message| Fault::ending_at(number, message))?;
         let fields = fields.transpose().map_err(|message| Fault::in_row(number, message))?;
@@ -57,36 +68,10 @@ impl Container for ParquetRows {
     }
 }
 
-/// The `parquet` crate panics on some damaged files. That is bad input, and is reported as such.
-fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, String> {
-    thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !GUARDED.get() {
-                report(info);
-            }
-        }));
-    });
-    GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    GUARDED.set(false);
-    let cause = match outcome {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "its contents do not fit its schema".into(),
-    };
-    Err(format!(
-        "cannot read this as Parquet ({cause:.120}); check that the file is whole and not a Git LFS \
-         pointer, or write it again"
-    ))
-}
-
 /// Turns one row into JSON, counting its size.
 #[derive(Default)]
 struct Conversion {
-    bytes: usize,
+    size: RowSize,
 }
 
 impl Conversion {
@@ -108,23 +93,17 @@ impl Conversion {
     ) -> Result<Map<String, Value>, String> {
         let mut object = Map::new();
         for (key, field) in members {
-            if object.contains_key(&key) {
-                return Err(format!("the name `{key:.60}` appears twice; keep one of them"));
-            }
-            object.insert(key, self.value(field, depth)?);
+            insert_once(&mut object, key, self.value(field, depth)?)?;
         }
         Ok(object)
     }
 
     fn value(&mut self, field: &Field, depth: usize) -> Result<Value, String> {
-        self.bytes += match field {
+        self.size.add(match field {
             Field::Str(text) => text.len(),
             Field::Bytes(bytes) => bytes.len(),
             _ => 1,
-        };
-        if self.bytes > MAX_ROW_BYTES {
-            return Err(row_too_large());
-        }
+        })?;
         Ok(match field {
             _ if depth >= MAX_NESTING && !field.is_primitive() => return Err(too_deep()),
             Field::Group(row) => self.group(row.get_column_iter(), depth + 1)?.into(),
@@ -144,14 +123,8 @@ impl Conversion {
                 )?
                 .into()
             }
-            // Old writers leave text unmarked. Other bytes become something that cannot pass for text.
-            Field::Bytes(bytes) => {
-                bytes.as_utf8().map_or_else(|_| json!({"bytes": bytes.len()}), Value::from)
-            }
-            // Widening would turn 0.1 into 0.10000000149011612.
-            Field::Float(number) => {
-                number.to_string().parse::<f64>().map_or(Value::Null, Value::from)
-            }
+            Field::Bytes(bytes) => bytes_value(bytes.data()),
+            Field::Float(number) => float_value(*number),
             other => other.to_json_value(),
         })
     }

@@ -1,14 +1,18 @@
 //! Opens a file as a stream of UTF-8: decompressed, within limits, without a byte-order mark.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::Fault;
 use crate::file_name::Compression;
-use crate::limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_ROW_BYTES};
+use crate::limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_ROW_BYTES, row_too_large};
 
 pub(super) type Text = BufReader<Box<dyn Read + Send>>;
+
+/// How much of a file is looked at to tell how it is written.
+pub(super) const SAMPLE_BYTES: usize = 64 << 10;
 
 pub(super) fn open(path: &Path, compression: Option<Compression>) -> io::Result<Text> {
     let file = fs_err::File::open(path)?;
@@ -25,6 +29,13 @@ pub(super) fn open(path: &Path, compression: Option<Compression>) -> io::Result<
     Ok(BufReader::with_capacity(64 << 10, Box::new(text)))
 }
 
+/// The start of the text, and the text as it was.
+pub(super) fn sample(mut text: Text) -> Result<(Vec<u8>, Text), Fault> {
+    let mut start = Vec::new();
+    text.by_ref().take(SAMPLE_BYTES as u64).read_to_end(&mut start).map_err(Fault::whole_file)?;
+    Ok((start.clone(), BufReader::new(Box::new(Cursor::new(start).chain(text)))))
+}
+
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str, String> {
     let fix = "save the file as UTF-8, or if it is compressed, end its name in .gz or .zst";
     match std::str::from_utf8(bytes) {
@@ -34,6 +45,21 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str, String> {
             Err(format!("the byte {:#04X} is not valid UTF-8; {fix}", bytes[error.valid_up_to()]))
         }
     }
+}
+
+/// The next line, whose number is `line`, or `None` at the end of the text.
+pub(super) fn read_line(text: &mut Text, line: usize) -> Result<Option<String>, Fault> {
+    let mut bytes = Vec::new();
+    let read = text.take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', &mut bytes);
+    match read.map_err(|error| Fault::ending_at(line, error))? {
+        0 => Ok(None),
+        count if count > MAX_ROW_BYTES => Err(Fault::ending_at(line, row_too_large())),
+        _ => Ok(Some(utf8(&bytes).map_err(|message| Fault::in_row(line, message))?.to_owned())),
+    }
+}
+
+pub(super) fn with_line_feeds(cell: &str) -> String {
+    cell.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Counts lines that end in LF, CRLF or CR, in text that arrives in pieces.

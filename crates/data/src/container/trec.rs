@@ -1,10 +1,7 @@
 //! TREC's relevance judgements: `query iteration document relevance`, separated by white space.
 
-use std::io::{BufRead, Read};
-
-use super::text::{Text, utf8};
+use super::text::{Text, read_line};
 use super::{Container, Fault, NextRow};
-use crate::limits::{MAX_ROW_BYTES, row_too_large};
 
 /// The columns of a line of judgements, in TREC's form or BEIR's, or `None` if it is not one.
 pub(super) fn columns(cells: &[impl AsRef<str>]) -> Option<&'static [&'static str]> {
@@ -37,17 +34,7 @@ impl Container for Trec {
     fn next_row(&mut self) -> NextRow {
         loop {
             self.line += 1;
-            let mut bytes = Vec::new();
-            let read =
-                self.text.by_ref().take(MAX_ROW_BYTES as u64 + 1).read_until(b'\n', &mut bytes);
-            match read.map_err(|error| Fault::ending_at(self.line, error))? {
-                0 => return Ok(None),
-                count if count > MAX_ROW_BYTES => {
-                    return Err(Fault::ending_at(self.line, row_too_large()));
-                }
-                _ => {}
-            }
-            let text = utf8(&bytes).map_err(|message| Fault::in_row(self.line, message))?;
+            let Some(text) = read_line(&mut self.text, self.line)? else { return Ok(None) };
             let cells: Vec<_> = text.split_whitespace().collect();
             if cells.is_empty() || cells == ["query-id", "corpus-id", "score"] {
                 continue;

@@ -96,7 +96,7 @@ fn what_a_lenient_parser_would_change_is_refused() {
     assert_fault("a.csv", "prompt,completion\na,\"open\nb,c\n", Some(2), "cell 2 opens a quote");
     assert_fault(
         "a.tsv",
-        "prompt\tcompletion\n\"Hi\" she said\tb\n",
+        "prompt\tcompletion\n\"Hi\" she said\tb\n\"A \"\"c\"\"\"\td\n",
         Some(2),
         "cell 1 opens a quote",
     );
@@ -125,7 +125,9 @@ fn broken_files_name_their_cause() {
     assert_fault("a.jsonl.gz", &gzip(ONE)[..30], Some(1), "cannot decompress");
     assert_fault("a.parquet", "version 1\noid sha256:0\n", None, "Git LFS");
     assert_fault("a.csv", "prompt,completion\n", None, "no rows");
-    assert_fault("a.xlsx", "PK", None, ".csv");
+    assert_fault("a.xlsx", "PK", None, "cannot read this as a workbook");
+    assert_fault("a.feather", "FEA1", None, "cannot read this as Arrow");
+    assert_fault("a.docx", "PK", None, ".csv");
 }
 
 #[test]
