@@ -61,6 +61,11 @@ impl<'a> Columns<'a> {
         self.map.class_names()
     }
 
+    /// Whether `--ignore` names this very column or path.
+    pub fn ignores(self, column: &str) -> bool {
+        self.map.ignores(column)
+    }
+
     pub fn note_bare_index(self, answer: &Field, index: usize) {
         self.trace.borrow_mut().bare_index = Some((answer.path.clone(), index));
     }
