@@ -9,7 +9,8 @@ use crate::repo::{Repo, is_id};
 use crate::{Error, Hub};
 
 const DATA_EXTENSIONS: [&str; 6] = ["jsonl", "ndjson", "json", "parquet", "csv", "tsv"];
-const DESCRIPTIONS: [&str; 2] = ["dataset_info.json", "dataset_infos.json"];
+const DESCRIPTIONS: [&str; 4] =
+    ["dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"];
 const AS_IN_A_SHELL: MatchOptions = MatchOptions {
     case_sensitive: true,
     require_literal_separator: true,
@@ -39,9 +40,19 @@ impl Hub {
         let pattern = Pattern::new(&path).map_err(|error| bad_url(error.msg))?;
         let folder = if path.is_empty() { String::new() } else { format!("{path}/") };
         let mut names = repo.list()?;
+        let saved: Vec<_> = names
+            .iter()
+            .filter_map(|name| name.strip_suffix("state.json"))
+            .map(String::from)
+            .collect();
+        // `save_to_disk` writes these beside its `state.json`. Other Arrow files may be copies.
+        let is_saved = |name: &str| {
+            name.ends_with(".arrow")
+                && saved.iter().any(|at| name.starts_with(&format!("{at}data-")))
+        };
         names.retain(|name| {
             pattern.matches_with(name, AS_IN_A_SHELL)
-                || name.strip_prefix(&folder).is_some_and(is_data)
+                || name.strip_prefix(&folder).is_some_and(|rest| is_data(rest) || is_saved(name))
         });
         let (first, rest) = names
             .split_first()
