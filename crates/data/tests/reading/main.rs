@@ -1,11 +1,16 @@
 //! Reads files as users save them, through the public interface.
 
 mod chats;
+mod columnar;
 mod containers;
+mod json_tables;
+mod labelled;
 mod other_rows;
 mod properties;
 mod real_data;
+mod tables;
 mod tool_calls;
+mod workbooks;
 
 use std::path::Path;
 
