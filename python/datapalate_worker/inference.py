@@ -49,8 +49,8 @@ def log_probs(network: Network, examples: list[Json]) -> list[list[float]]:
     return [values.tolist() for values in finite(torch.cat(found)).split(counts)]
 
 
-def vectors(network: Network, texts: list[list[int]]) -> list[list[float]]:
-    found: list[list[float]] = finite(network.vectors(texts)).tolist()
+def rows(read: Callable[[list[list[int]]], Any], texts: list[list[int]]) -> list[list[float]]:
+    found: list[list[float]] = finite(read(texts)).tolist()
     return found
 
 

@@ -50,6 +50,17 @@ def cross_entropy(network: Network, batch: int) -> Loss:
     return terms
 
 
+def classification(network: Network, batch: int) -> Loss:
+    def terms(step: list[Json]) -> Terms:
+        for rows, weight in shares(step, batch):
+            logits = network.class_logits([row["tokens"] for row in rows])
+            classes = torch.tensor([row["class"] for row in rows], device=logits.device)
+            term = functional.cross_entropy(logits, classes, reduction="sum") * (weight / len(step))
+            yield term, term.detach()
+
+    return terms
+
+
 def distillation(network: Network, teacher: Network, batch: int) -> Loss:
     """Under LoRA the teacher is the same network, with its adapter scaled to nothing."""
 

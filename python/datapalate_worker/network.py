@@ -1,5 +1,6 @@
 """A loaded model, and its forward passes over lists of token ids."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,11 +13,14 @@ import torch
 from accelerate import PartialState
 from peft import PeftModel, get_peft_model_state_dict
 from safetensors import safe_open
-from transformers import AutoModel, AutoModelForCausalLM
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
 from .protocol import Json, Refusal
 
 ADAPTER_FILE = "adapter_model.safetensors"
+# Keeps most of a state where tanh is nearly straight.
+HEAD_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Setup:
     pooling: str | None
     bf16: bool
     trust_remote_code: bool
+    # How many a classifier has, and a file with the first values of its head.
+    classes: int | None = None
+    head: str | None = None
 
 
 @cache
@@ -50,21 +57,41 @@ class Network:
         # Most of an update would be rounded away in bf16.
         dtype = torch.bfloat16 if setup.bf16 and not trains_all else torch.float32
         loader = AutoModel if setup.pooling else AutoModelForCausalLM
+        options = {}
+        if setup.classes:
+            loader = AutoModelForSequenceClassification
+            options = {"num_labels": setup.classes, "ignore_mismatched_sizes": True}
         self.model, found = loader.from_pretrained(
             setup.weights,
             dtype=dtype,
             trust_remote_code=setup.trust_remote_code,
             output_loading_info=True,
+            **options,
         )
-        # transformers fills these in at random. An encoder's pooler is never used.
-        if missing := sorted(key for key in found["missing_keys"] if "pooler" not in key):
+        # transformers fills these in at random, which only a pooler or a new head can bear.
+        fresh = {*found["missing_keys"], *(key for key, *_ in found["mismatched_keys"])}
+        body = f"{self.model.base_model_prefix}." if setup.classes else ""
+        if missing := sorted(key for key in fresh if key.startswith(body) and "pooler" not in key):
             raise Refusal("invalid", f"{setup.weights} lacks the tensor {missing[0]}")
+        if setup.classes:
+            self.start_head(fresh)
         self.vocabulary = self.model.get_input_embeddings().num_embeddings
         self.positions = getattr(self.model.config, "max_position_embeddings", None)
         if setup.adapter:
             self.adapt(setup.adapter)
         # Turns dropout off, in training too.
         self.model.eval()
+
+    def start_head(self, fresh: set[str]) -> None:
+        """New layers under the head pass their input on, so that the head sees the model's own."""
+        layers = {n: m for n, m in self.model.named_modules() if isinstance(m, torch.nn.Linear)}
+        *below, (_, self.head) = layers.items()
+        for name, layer in below:
+            if f"{name}.weight" in fresh:
+                torch.nn.init.eye_(layer.weight).data.mul_(HEAD_GAIN)
+        self.head.float()
+        if self.setup.head:
+            self.head.load_state_dict(load_file(self.setup.head))
 
     def adapt(self, folder: str) -> None:
         self.model = PeftModel.from_pretrained(
@@ -128,3 +155,25 @@ class Network:
         states = states.float()
         pooled = states[:, 0] if self.setup.pooling == "cls" else (states * mask[..., None]).sum(1)
         return torch.nn.functional.normalize(pooled, dim=-1)
+
+    def class_logits(self, texts: Sequence[Sequence[int]]) -> Any:
+        ids, mask = self.padded(texts)
+        config, inputs = self.model.config.get_text_config(), {}
+        if not self.setup.pooling:
+            # A decoder reads the last token that is not padding, so no text may end in that.
+            ends = {text[-1] for text in texts}
+            config.pad_token_id = next(token for token in itertools.count() if token not in ends)
+            ids, inputs = ids.where(mask.bool(), config.pad_token_id), {"use_cache": False}
+        elif getattr(config, "type_vocab_size", 0) > 1:
+            # A text ends in the separator, and a pair's second follows the first of those.
+            is_separator = ids == torch.tensor([text[-1:] for text in texts], device=self.device)
+            inputs = {"token_type_ids": (is_separator.cumsum(1) > is_separator.long()).long()}
+        return self.forward(input_ids=ids, attention_mask=mask, **inputs).logits.float()
+
+    def head_inputs(self, texts: Sequence[Sequence[int]]) -> Any:
+        seen: list[Any] = []
+        with self.head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float())):
+            self.class_logits(texts)
+        # A decoder's head is given every position.
+        ends = (range(len(texts)), [len(text) - 1 for text in texts])
+        return seen[0][ends] if seen[0].ndim == 3 else seen[0]

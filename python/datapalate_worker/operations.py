@@ -1,7 +1,9 @@
 """What may be asked of a worker. It outlives a trial, since starting one takes many seconds."""
 
 import gc
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from transformers.utils import logging
@@ -42,8 +44,19 @@ class Operations:
         )
 
     def embed(self, texts: list[list[int]]) -> list[list[float]]:
-        work = partial(inference.vectors, self.network)
-        return inference.in_batches(texts, len, work, self.report)
+        return self.rows(self.network.vectors, texts)
+
+    def classify(self, texts: list[list[int]]) -> list[list[float]]:
+        return self.rows(lambda part: self.network.class_logits(part).log_softmax(-1), texts)
+
+    def head_inputs(self, texts: list[list[int]]) -> Json:
+        states = self.rows(self.network.head_inputs, texts)
+        return {"states": states, "has_bias": self.network.head.bias is not None}
+
+    def rows(
+        self, read: Callable[[list[list[int]]], Any], texts: list[list[int]]
+    ) -> list[list[float]]:
+        return inference.in_batches(texts, len, partial(inference.rows, read), self.report)
 
     def generate(self, requests: list[Json], decoding: Json, stops: list[int]) -> list[Json]:
         work = partial(inference.generate, self.network, decoding=decoding, stops=stops)

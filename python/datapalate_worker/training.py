@@ -83,6 +83,8 @@ def loss_of(network: Network, job: Job) -> losses.Loss:
         return losses.contrastive(network, job.scale)
     if job.loss == "cross-entropy":
         return losses.cross_entropy(network, job.batch)
+    if job.loss == "classification":
+        return losses.classification(network, job.batch)
     teacher = network
     if network.setup.adapter is None:
         teacher = Network(replace(network.setup, weights=job.base))

@@ -55,6 +55,21 @@ pub trait Model {
         let _ = (texts, progress);
         Err(Error::Invalid("this engine cannot embed texts; choose the native engine".into()))
     }
+
+    /// The names of a classifier's classes. No other model has any, and neither has a base model.
+    fn classes(&self) -> &[String] {
+        &[]
+    }
+
+    /// For each text, the log-probability of each of [`Model::classes`].
+    fn classify(
+        &mut self,
+        texts: &[Vec<u32>],
+        progress: OnProgress,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        let _ = (texts, progress);
+        Err(Error::Invalid("this model was not trained as a classifier".into()))
+    }
 }
 
 /// A prompt, and the continuations among which the model is to choose.
@@ -119,6 +134,17 @@ pub enum Objective {
     /// The forward KL divergence from the base model, over the whole vocabulary: the mean over each
     /// lesson's supervised tokens, and then over a step's lessons.
     Distillation(Vec<Vec<Lesson>>),
+    /// The mean over a step's texts of the cross-entropy of each one's class. Unless the job has a
+    /// start, the head begins as a logistic regression on the untrained model.
+    Classification { classes: Vec<String>, steps: Vec<Vec<Labelled>> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Labelled {
+    /// An encoder's texts end in its separator, so what follows the first of those is a pair's second.
+    pub tokens: Vec<u32>,
+    /// An index into the classes.
+    pub class: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

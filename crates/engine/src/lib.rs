@@ -14,8 +14,8 @@ mod torch;
 
 pub use error::Error;
 pub use interface::{
-    Completion, Engine, Example, Job, Lesson, Model, Objective, OnProgress, Options, Request,
-    Stops, TrainingLog, Triplet, score_drafts,
+    Completion, Engine, Example, Job, Labelled, Lesson, Model, Objective, OnProgress, Options,
+    Request, Stops, TrainingLog, Triplet, score_drafts,
 };
 pub use native::{
     Architecture, CacheSettings, EncoderShape, Native, kernel_name, load, nearest, peak_flops,

@@ -76,7 +76,7 @@ fn train(engine: &dyn Engine, job: &Job) -> (Vec<f32>, TempDir) {
     (log.losses, out)
 }
 
-/// What a checkpoint computes: a decoder's log-probabilities, or an encoder's vectors.
+/// What a checkpoint computes: a decoder's or a classifier's log-probabilities, or an encoder's vectors.
 fn outputs(engine: &dyn Engine, checkpoint: &Path, job: &Job) -> Vec<f32> {
     let mut model = engine.open(Some(checkpoint)).unwrap();
     let texts = Vec::from_iter(
@@ -84,6 +84,9 @@ fn outputs(engine: &dyn Engine, checkpoint: &Path, job: &Job) -> Vec<f32> {
             .into_iter()
             .map(|example| example.tokens[..example.tokens.len().min(90)].to_vec()),
     );
+    if !model.classes().is_empty() {
+        return model.classify(&texts, &|_| ()).unwrap().concat();
+    }
     let mut found = model.embed(&texts, &|_| ()).unwrap();
     if !matches!(job.objective, Objective::Contrastive(_)) {
         found.extend(model.log_probs(&examples(), &|_| ()).unwrap());
@@ -224,5 +227,16 @@ fn bf16_stays_within_a_hundredth_of_f32_alone_and_sharded() {
         );
         assert_same_curve(&losses, &expected, 1e-2);
         assert!((losses[0] - expected[0]).abs() > 1e-5);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn classifiers_conform_from_their_first_head_on() {
+    let job: Job = read("classes.json", "");
+    for (model, tuning) in
+        [("bert", Tuning::Full {}), ("llama", lora()), ("qwen2", Tuning::Full {})]
+    {
+        assert_conform(native(model, tuning.clone()).as_ref(), &torch(model, tuning, |_| ()), &job);
     }
 }

@@ -1,7 +1,7 @@
 //! What a request must satisfy before any arithmetic is done, and a result after it.
 
 use super::config::Architecture;
-use crate::{Error, Example, Lesson, Objective};
+use crate::{Error, Example, Labelled, Lesson, Objective};
 
 /// What a model can read.
 pub struct Limits {
@@ -40,7 +40,7 @@ pub fn students<'a>(
             rows(steps)?.try_for_each(|lesson| check_lesson(shape, lesson))?;
             rows(steps)?.map(|lesson| &lesson.student).collect()
         }
-        Objective::Contrastive(_) => Vec::new(),
+        Objective::Contrastive(_) | Objective::Classification { .. } => Vec::new(),
     };
     examples.iter().try_for_each(|example| check_example(shape, example))?;
     Ok(examples)
@@ -52,6 +52,22 @@ pub fn rows<Row>(steps: &[Vec<Row>]) -> Result<impl Iterator<Item = &Row>, Error
         return Err(Error::Invalid("a training step has no example".into()));
     }
     Ok(steps.iter().flatten())
+}
+
+/// Without `limits`, the model is left to check its own.
+pub fn check_labelled(
+    steps: &[Vec<Labelled>],
+    classes: usize,
+    limits: Option<&Limits>,
+) -> Result<(), Error> {
+    rows(steps)?.try_for_each(|Labelled { tokens, class }| {
+        if *class >= classes || tokens.is_empty() {
+            return Err(Error::Invalid(
+                "a labelled text needs a token, and one of the classes".into(),
+            ));
+        }
+        limits.map_or(Ok(()), |limits| limits.check(tokens))
+    })
 }
 
 pub fn check_example(shape: &Architecture, example: &Example) -> Result<(), Error> {

@@ -1,11 +1,11 @@
 //! Writes trained weights in the layouts that PEFT and transformers load.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::config::read_json;
 
@@ -15,6 +15,11 @@ use crate::{Error, Lora};
 
 pub const ADAPTER_FILE: &str = "adapter_model.safetensors";
 pub const ADAPTER_CONFIG: &str = "adapter_config.json";
+/// Marks a classifier's checkpoint, and names its outputs. An adapter has no other place for them.
+const CLASSES_FILE: &str = "classes.json";
+/// A decoder's classification head, as transformers names it, and as PEFT saves it.
+pub const SCORE: &str = "score";
+pub const ADAPTER_SCORE: &str = "base_model.model.score";
 /// Copied from the base, so that a fully tuned model's folder is complete.
 const COMPANIONS: [&str; 6] = [
     "generation_config.json",
@@ -40,9 +45,10 @@ pub fn save_adapter(
     base: &str,
     out: &Path,
 ) -> Result<(), Error> {
-    let config = json!({
+    let classifies = tensors.iter().any(|tensor| tensor.name.starts_with(ADAPTER_SCORE));
+    let mut config = json!({
         "peft_type": "LORA",
-        "task_type": "CAUSAL_LM",
+        "task_type": if classifies { "SEQ_CLS" } else { "CAUSAL_LM" },
         "base_model_name_or_path": base,
         "r": lora.rank,
         "lora_alpha": lora.alpha,
@@ -52,6 +58,9 @@ pub fn save_adapter(
         "layers_to_transform": targets.layers,
         "layers_pattern": targets.list,
     });
+    if classifies {
+        config["modules_to_save"] = json!([SCORE]);
+    }
     fs_err::write(out.join(ADAPTER_CONFIG), format!("{config:#}\n"))?;
     save_tensors(tensors, &out.join(ADAPTER_FILE))
 }
@@ -84,7 +93,48 @@ pub fn complete_model(base_folder: &Path, dtype: Option<&str>, out: &Path) -> Re
     Ok(())
 }
 
-fn save_tensors(tensors: &[NamedTensor], path: &Path) -> Result<(), Error> {
+/// Makes the checkpoint in `out` a classifier's, for the engines and for transformers.
+pub fn save_classes(classes: &[String], out: &Path) -> Result<(), Error> {
+    fs_err::write(out.join(CLASSES_FILE), format!("{:#}\n", json!(classes)))?;
+    if out.join(ADAPTER_CONFIG).exists() {
+        return Ok(());
+    }
+    change_config(out, |config| {
+        let class = config["architectures"][0].as_str().unwrap_or_default().to_owned();
+        let family = class.rsplit_once("For").map_or(class.as_str(), |(family, _)| family);
+        let family = family.trim_end_matches("Model").trim_end_matches("LMHead");
+        config["architectures"] = json!([format!("{family}ForSequenceClassification")]);
+        config["problem_type"] = json!("single_label_classification");
+        let numbered = || classes.iter().enumerate();
+        config["id2label"] = numbered().map(|(at, name)| (at.to_string(), name.clone())).collect();
+        config["label2id"] = numbered().map(|(at, name)| (name.clone(), at)).collect();
+        // It has no head over the vocabulary, which is what a reader of a tied model expects.
+        if class.ends_with("ForCausalLM") {
+            config["tie_word_embeddings"] = json!(true);
+        }
+    })
+}
+
+/// Nothing unless the checkpoint is a classifier's.
+pub fn saved_classes(checkpoint: Option<&Path>) -> Result<Option<Vec<String>>, Error> {
+    let file = checkpoint.map(|folder| folder.join(CLASSES_FILE)).filter(|file| file.exists());
+    let read = |file: PathBuf| {
+        serde_json::from_value(read_json(&file)?).map_err(|cause| Error::damaged(&file, cause))
+    };
+    file.map(read).transpose()
+}
+
+pub fn change_config(folder: &Path, change: impl FnOnce(&mut Value)) -> Result<(), Error> {
+    let path = folder.join("config.json");
+    let mut config = read_json(&path)?;
+    if !config.is_object() {
+        return Err(Error::damaged(&path, "it is no JSON object"));
+    }
+    change(&mut config);
+    Ok(fs_err::write(path, format!("{config:#}\n"))?)
+}
+
+pub fn save_tensors(tensors: &[NamedTensor], path: &Path) -> Result<(), Error> {
     let write = || {
         let views = tensors.iter().map(|tensor| {
             let bytes = bytemuck::cast_slice(&tensor.values);

@@ -81,6 +81,11 @@ impl Decoder {
         tables.flat_map(Linear::parameters).chain(layers).chain([&mut self.norm.gain])
     }
 
+    /// For a classifier, which has a head of its own.
+    pub fn drop_head(&mut self) {
+        self.untied_head = None;
+    }
+
     pub fn head(&self) -> &Linear {
         self.untied_head.as_ref().unwrap_or(&self.embedding)
     }

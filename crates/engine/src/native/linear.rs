@@ -67,6 +67,17 @@ impl Linear {
         })
     }
 
+    /// A projection that is trained from these values.
+    pub fn trained(name: &str, weight: Matrix, bias: Option<Vec<f32>>) -> Self {
+        let (modules, inputs) = (vec![(name.to_owned(), weight.rows)], weight.cols);
+        let bias = bias.map(|bias| {
+            let bias = Matrix::new(bias, weight.rows);
+            Parameter::trained(bias, Form::Vectors, tensor_names(&modules, "bias"))
+        });
+        let weight = Parameter::trained(weight, Form::Stacked, tensor_names(&modules, "weight"));
+        Self { weight: Weight::Trained(weight), bias, adapters: Vec::new(), modules, inputs }
+    }
+
     /// Puts an adapter on each stacked projection that `lora` names.
     pub fn adapt(&mut self, lora: &Lora, start: &mut Start) -> Result<(), Error> {
         let mut column = 0;

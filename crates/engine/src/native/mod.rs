@@ -6,12 +6,14 @@ mod batch;
 mod cache;
 pub(crate) mod check;
 pub(crate) mod checkpoint;
+mod classifier;
 pub(crate) mod config;
 mod decoder;
 mod distil;
 mod encoder;
 mod generate;
 mod kernels;
+mod last_token;
 mod layer;
 mod linear;
 mod logits;
@@ -19,6 +21,7 @@ pub(crate) mod lora;
 mod nearest;
 mod norm;
 pub(crate) mod parameter;
+pub(crate) mod probe;
 mod read;
 mod stages;
 mod swiglu;
@@ -33,18 +36,21 @@ use std::path::{Path, PathBuf};
 use cache::Cache;
 pub use cache::CacheSettings;
 use check::{check_example, check_finite, students};
-use checkpoint::Targets;
+use checkpoint::{ADAPTER_FILE, ADAPTER_SCORE, SCORE, Targets};
+use classifier::Classifier;
 pub use config::Architecture;
 use decoder::Decoder;
 use distil::Teacher;
+use encoder::Encoder;
 pub use encoder::EncoderShape;
-pub(crate) use encoder::Pooling;
-use encoder::{Encoder, is_encoder};
+pub(crate) use encoder::{Pooling, is_encoder, write_untrained};
 use generate::{Dialogues, Generator};
 pub use kernels::{kernel_name, peak_flops};
+use last_token::LastToken;
+use linear::Linear;
 use lora::Start;
 pub use nearest::nearest;
-use parameter::Trainable;
+use parameter::{NamedTensor, Trainable};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use read::Reader;
@@ -122,7 +128,7 @@ impl Native {
         let mut model = self.base.clone();
         match (&self.tuning, checkpoint) {
             (Tuning::Lora(lora), Some(folder)) => {
-                let saved = Weights::of_file(&folder.join(checkpoint::ADAPTER_FILE))?;
+                let saved = Weights::of_file(&folder.join(ADAPTER_FILE))?;
                 model.adapt(lora, Start::Saved(&saved))?;
             }
             (Tuning::Lora(lora), None) => {
@@ -134,6 +140,44 @@ impl Native {
             }
         }
         Ok(model)
+    }
+
+    fn head_name(&self) -> &'static str {
+        if matches!(self.tuning, Tuning::Lora(_)) { ADAPTER_SCORE } else { SCORE }
+    }
+
+    /// `model` with the checkpoint's head, or else an empty one.
+    fn classifier(
+        &self,
+        mut model: Decoder,
+        checkpoint: Option<&Path>,
+        classes: Vec<String>,
+    ) -> Result<Classifier<LastToken<'_>>, Error> {
+        let (name, width) = (self.head_name(), model.shape.width);
+        let saved = match (checkpoint, &self.tuning) {
+            (None, _) => None,
+            (Some(folder), Tuning::Lora(_)) => Some(Weights::of_file(&folder.join(ADAPTER_FILE))?),
+            (Some(folder), Tuning::Full {}) => Some(Weights::of_model(folder)?),
+        };
+        let read =
+            |saved: Weights| saved.values(&format!("{name}.weight"), &[classes.len(), width]);
+        let values = saved.map(read).transpose()?.unwrap_or_default();
+        let head = Linear::trained(name, kernels::Matrix::new(values, width), None);
+        model.drop_head();
+        Ok(Classifier { backbone: LastToken { model, trunk: &self.trunk }, head, classes })
+    }
+
+    fn save(&self, tensors: Vec<NamedTensor>, out: &Path) -> Result<(), Error> {
+        fs_err::create_dir_all(out)?;
+        let Tuning::Lora(lora) = &self.tuning else {
+            return checkpoint::save_model(tensors, &self.folder, out);
+        };
+        let targets = Targets {
+            list: "layers".into(),
+            layers: lora.layers.among(self.base.shape.layers)?,
+            modules: lora.modules.iter().map(|module| module.path().1).collect(),
+        };
+        checkpoint::save_adapter(&tensors, lora, &targets, &self.name, out)
     }
 }
 
@@ -156,6 +200,12 @@ impl Engine for Native {
                 let add = |model: &mut _, step: &_| teacher.add_gradients(model, trunk, step);
                 train::train(&mut model, steps, optimizer, &stages.next(1.0), add)?
             }
+            Objective::Classification { classes, steps } => {
+                let mut model = self.classifier(model, job.start.as_deref(), classes.clone())?;
+                let log = model.train(job, steps, (self.head_name(), false), progress)?;
+                self.save(model.trained_tensors(), out)?;
+                return checkpoint::save_classes(classes, out).map(|()| log);
+            }
             Objective::Contrastive(_) => {
                 return Err(Error::Invalid(
                     "the native engine trains only BERT encoders with the contrastive loss. Choose \
@@ -164,25 +214,7 @@ impl Engine for Native {
                 ));
             }
         };
-        fs_err::create_dir_all(out)?;
-        match &self.tuning {
-            Tuning::Lora(lora) => {
-                let targets = Targets {
-                    list: "layers".into(),
-                    layers: lora.layers.among(model.shape.layers)?,
-                    modules: lora.modules.iter().map(|module| module.path().1).collect(),
-                };
-                checkpoint::save_adapter(
-                    &model.trained_tensors(),
-                    lora,
-                    &targets,
-                    &self.name,
-                    out,
-                )?;
-            }
-            Tuning::Full {} => checkpoint::save_model(model.trained_tensors(), &self.folder, out)?,
-        }
-        Ok(log)
+        self.save(model.trained_tensors(), out).map(|()| log)
     }
 
     fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error> {
@@ -192,7 +224,10 @@ impl Engine for Native {
             (Tuning::Lora(_), Some(_)) => self.trainable(checkpoint, 0)?,
         };
         model.merge();
-        Ok(Box::new(Opened { model, trunk: &self.trunk, dialogues: Dialogues::new() }))
+        Ok(match checkpoint::saved_classes(checkpoint)? {
+            Some(classes) => Box::new(self.classifier(model, checkpoint, classes)?),
+            None => Box::new(Opened { model, trunk: &self.trunk, dialogues: Dialogues::new() }),
+        })
     }
 }
 

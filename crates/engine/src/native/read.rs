@@ -70,7 +70,7 @@ impl Reader<'_> {
         })
     }
 
-    fn output(&self, sequences: &[&[u32]], pass: Pass) -> Matrix {
+    pub fn output(&self, sequences: &[&[u32]], pass: Pass) -> Matrix {
         let x = self.trunk.forward(self.model, sequences, pass.batch, None);
         self.model.forward(self.trunk.depth..self.model.layers.len(), x, pass)
     }

@@ -65,42 +65,47 @@ pub fn add_batch(
     let rows: Vec<usize> = placed
         .flat_map(|(example, span)| example.targets().map(|(at, _)| span.row_at(at)))
         .collect();
+    let mut losses = Vec::new();
+    through_layers(model, trunk, &inputs, &batch, &rows, |model, normed| {
+        let mut d_normed = Vec::new();
+        for rows in head_passes(normed.rows) {
+            let part = Matrix::new(normed.slice(rows.clone()).to_vec(), normed.cols);
+            let (mut logits, _) = model.head().forward(&part);
+            losses.extend(loss(rows, &mut logits));
+            d_normed.extend(model.head_mut().backward(&part, &[], &logits).data);
+        }
+        Matrix::new(d_normed, normed.cols)
+    });
+    losses.iter().sum()
+}
+
+/// Goes forward and back. `head` is given the final, normed states of `rows`, and returns their gradient.
+pub fn through_layers(
+    model: &mut Decoder,
+    trunk: &Trunk,
+    inputs: &[&[u32]],
+    batch: &Batch,
+    rows: &[usize],
+    head: impl FnOnce(&mut Decoder, &Matrix) -> Matrix,
+) {
     let (layers, mut tapes) = (trunk.depth..model.layers.len(), std::mem::take(&mut model.tapes));
-    let pass = Pass { wanted: Some(&rows), tapes: Some(&mut tapes), ..Pass::over(&batch) };
-    let output = model.forward(layers.clone(), trunk.forward(model, &inputs, &batch, None), pass);
+    let pass = Pass { wanted: Some(rows), tapes: Some(&mut tapes), ..Pass::over(batch) };
+    let output = model.forward(layers.clone(), trunk.forward(model, inputs, batch, None), pass);
     model.tapes = tapes;
 
-    let (loss, mut d) = head_loss(model, &output, loss);
+    let normed = model.norm.forward(&output);
+    let mut d = head(model, &normed);
+    model.norm.backward(&output, &mut d);
     // The final norm is trained in full fine-tuning alone, and the embedding with it.
     let trains_embedding = model.norm.gain.gradient.is_some();
     for index in layers.clone().rev() {
         let tape = &mut model.tapes[index];
-        let wanted = (index + 1 == layers.end).then_some(rows.as_slice());
+        let wanted = (index + 1 == layers.end).then_some(rows);
         let trained_below = index > layers.start || trains_embedding;
-        match model.layers[index].backward(&model.shape, tape, &batch, wanted, &d, trained_below) {
+        match model.layers[index].backward(&model.shape, tape, batch, wanted, &d, trained_below) {
             Some(d_input) => d = d_input,
-            None => return loss,
+            None => return,
         }
     }
     model.embedding.look_up_backward(&inputs.concat(), &d);
-    loss
-}
-
-/// The summed loss of the last layer's output, and its gradient.
-fn head_loss(
-    model: &mut Decoder,
-    output: &Matrix,
-    loss: impl Fn(Range<usize>, &mut Matrix) -> Vec<f32>,
-) -> (f32, Matrix) {
-    let normed = model.norm.forward(output);
-    let (mut losses, mut d_normed) = (Vec::new(), Vec::new());
-    for rows in head_passes(normed.rows) {
-        let part = Matrix::new(normed.slice(rows.clone()).to_vec(), normed.cols);
-        let (mut logits, _) = model.head().forward(&part);
-        losses.extend(loss(rows, &mut logits));
-        d_normed.extend(model.head_mut().backward(&part, &[], &logits).data);
-    }
-    let mut d = Matrix::new(d_normed, normed.cols);
-    model.norm.backward(output, &mut d);
-    (losses.iter().sum(), d)
 }

@@ -44,6 +44,7 @@ pub fn write_fresh(
     base: &str,
     lora: &Lora,
     seed: u64,
+    head: Option<NamedTensor>,
     out: &Path,
 ) -> Result<(), Error> {
     let weights = Weights::of_model(model)?;
@@ -70,5 +71,6 @@ pub fn write_fresh(
     if tensors.is_empty() || rank == 0 {
         return Err(Error::Invalid("LoRA needs a rank above 0, a layer and a module".into()));
     }
+    tensors.extend(head);
     save_adapter(&tensors, lora, &targets, base, out)
 }

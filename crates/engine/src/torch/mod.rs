@@ -1,6 +1,7 @@
 //! The engine that drives PyTorch, in a process of the user's own Python.
 
 mod adapter;
+mod classifier;
 mod steps;
 mod worker;
 
@@ -10,20 +11,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use worker::Worker;
+use worker::{TEXTS_AT_ONCE, Worker};
 pub use worker::{last_lines, python_packages};
 
 use crate::native::Pooling;
-use crate::native::checkpoint::{ADAPTER_CONFIG, complete_model};
+use crate::native::checkpoint::{
+    ADAPTER_CONFIG, ADAPTER_SCORE, complete_model, save_classes, save_tensors, saved_classes,
+};
 use crate::native::config::read_json;
+use crate::native::parameter::NamedTensor;
 use crate::native::weights::weight_files;
 use crate::{
     Completion, Decoding, Engine, Error, Example, Job, Model, Objective, OnProgress, Precision,
     Request, Stops, TrainingLog, Triplet, Tuning, score_drafts,
 };
-
-/// Their vectors come back as one line of text.
-const TEXTS_AT_ONCE: usize = 8192;
 
 #[derive(Clone, Debug)]
 pub struct TorchSettings {
@@ -128,28 +129,73 @@ impl Torch {
         *self.idle() = Some(worker);
         Ok(reply)
     }
+
+    fn opened(&self, setup: &Value, classes: Vec<String>) -> Result<Opened<'_>, Error> {
+        let mut opened = Opened { engine: self, worker: Some(self.worker()?), classes };
+        opened.ask::<()>(&json!({"op": "open", "setup": setup}), &|_| ())?;
+        Ok(opened)
+    }
+
+    /// The worker's setup for a job, and the folder of the whole model that it loads. What has to
+    /// be made for it goes into `scratch`.
+    fn start(&self, job: &Job, scratch: &Path, out: &Path) -> Result<(Value, PathBuf), Error> {
+        let (mut setup, mut whole, mut head) =
+            (self.setup(job.start.as_deref()), self.folder.clone(), Vec::new());
+        if let Objective::Classification { classes, steps } = &job.objective {
+            setup["classes"] = json!(classes.len());
+            match (&job.start, &self.tuning) {
+                (Some(start), Tuning::Full {}) => whole = start.clone(),
+                (Some(_), Tuning::Lora(_)) => {}
+                (None, _) => {
+                    whole = classifier::untrained(&self.folder, classes, scratch)?;
+                    setup["weights"] = json!(whole.to_string_lossy());
+                    let mut model = self.opened(&setup, Vec::new())?;
+                    let ask = |request: &Value| model.ask(request, &|_| ());
+                    head = classifier::first_head(steps, classes.len(), ask)?;
+                }
+            }
+        }
+        match (&self.tuning, &job.start) {
+            (Tuning::Lora(_), Some(start)) if setup["classes"].is_number() => {
+                fs_err::copy(start.join(ADAPTER_CONFIG), out.join(ADAPTER_CONFIG))?;
+            }
+            (Tuning::Lora(lora), start) => {
+                let name = format!("{ADAPTER_SCORE}.weight");
+                let head = head.into_iter().next().map(|weight| NamedTensor { name, ..weight });
+                adapter::write_fresh(&self.folder, &self.name, lora, job.seed, head, scratch)?;
+                fs_err::copy(scratch.join(ADAPTER_CONFIG), out.join(ADAPTER_CONFIG))?;
+                setup["adapter"] = json!(start.as_deref().unwrap_or(scratch).to_string_lossy());
+            }
+            (Tuning::Full {}, _) if head.is_empty() => {}
+            (Tuning::Full {}, _) => {
+                let file = scratch.join("head");
+                save_tensors(&head, &file)?;
+                setup["head"] = json!(file.to_string_lossy());
+            }
+        }
+        Ok((setup, whole))
+    }
 }
 
 impl Engine for Torch {
     fn train(&self, job: &Job, out: &Path, progress: OnProgress) -> Result<TrainingLog, Error> {
-        if matches!(job.objective, Objective::Contrastive(_)) != self.settings.is_encoder {
+        let suits = match job.objective {
+            Objective::Contrastive(_) => self.settings.is_encoder,
+            Objective::CrossEntropy(_) | Objective::Distillation(_) => !self.settings.is_encoder,
+            Objective::Classification { .. } => true,
+        };
+        if !suits {
             return Err(Error::Invalid(
-                "the contrastive loss is for encoders, and the others for decoders".into(),
+                "the contrastive loss is for encoders, and losses over tokens are for decoders"
+                    .into(),
             ));
         }
         // Beside the checkpoint, since a node's /tmp may be too small for a large dataset.
         fs_err::create_dir_all(out)?;
         let scratch = tempfile::tempdir_in(out)?;
-        let (file, fresh) = (scratch.path().join("steps.jsonl"), scratch.path());
+        let file = scratch.path().join("steps.jsonl");
         let (loss, count) = steps::write(&job.objective, &file)?;
-        let start = match (&self.tuning, &job.start) {
-            (Tuning::Lora(lora), start) => {
-                adapter::write_fresh(&self.folder, &self.name, lora, job.seed, fresh)?;
-                fs_err::copy(fresh.join(ADAPTER_CONFIG), out.join(ADAPTER_CONFIG))?;
-                Some(start.as_deref().unwrap_or(fresh))
-            }
-            (Tuning::Full {}, start) => start.as_deref(),
-        };
+        let (setup, whole) = self.start(job, scratch.path(), out)?;
         let TorchSettings { python, processes, batch, gradient_checkpointing, .. } = &self.settings;
         let rates = scratch.path().join("rates.json");
         fs_err::write(
@@ -157,7 +203,7 @@ impl Engine for Torch {
             json!(Vec::from_iter((0..count).map(|step| job.optimizer.rate(step, count))))
                 .to_string(),
         )?;
-        let job = json!({
+        let sent = json!({
             "loss": loss,
             "steps": file.to_string_lossy(),
             "rates": rates.to_string_lossy(),
@@ -168,15 +214,17 @@ impl Engine for Torch {
             "base": self.folder.to_string_lossy(),
             "out": out.to_string_lossy(),
         });
-        let request = json!({"op": "train", "setup": self.setup(start), "job": job});
+        let request = json!({"op": "train", "setup": setup, "job": sent});
         let losses = match processes {
             1 => self.once(&request, progress)?,
             _ => Worker::start_ranks(python, *processes, &request)?.reply(progress)?,
         };
         if let Tuning::Full {} = self.tuning {
-            complete_model(&self.folder, Some(self.dtype()), out)?;
+            complete_model(&whole, Some(self.dtype()), out)?;
         }
-        if let Some(pooling) = self.pooling {
+        if let Objective::Classification { classes, .. } = &job.objective {
+            save_classes(classes, out)?;
+        } else if let Some(pooling) = self.pooling {
             let width = read_json(&self.folder.join("config.json"))?["hidden_size"].as_u64();
             pooling.save(width.unwrap_or_default() as usize, out)?;
         }
@@ -184,9 +232,9 @@ impl Engine for Torch {
     }
 
     fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error> {
-        let mut opened = Opened { engine: self, worker: Some(self.worker()?) };
-        opened.ask::<()>(&json!({"op": "open", "setup": self.setup(checkpoint)}), &|_| ())?;
-        Ok(Box::new(opened))
+        let (mut setup, classes) = (self.setup(checkpoint), saved_classes(checkpoint)?);
+        setup["classes"] = json!(classes.as_ref().map(Vec::len));
+        Ok(Box::new(self.opened(&setup, classes.unwrap_or_default())?))
     }
 }
 
@@ -194,6 +242,7 @@ struct Opened<'a> {
     engine: &'a Torch,
     /// Gone once it has failed.
     worker: Option<Worker>,
+    classes: Vec<String>,
 }
 
 impl Opened<'_> {
@@ -207,6 +256,22 @@ impl Opened<'_> {
         let reply = worker.ask(request, progress)?;
         self.worker = Some(worker);
         Ok(reply)
+    }
+
+    /// One row of numbers for each text.
+    fn rows(
+        &mut self,
+        operation: &str,
+        texts: &[Vec<u32>],
+        progress: OnProgress,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        refuse_empty(texts)?;
+        let mut rows = Vec::with_capacity(texts.len());
+        for part in texts.chunks(TEXTS_AT_ONCE) {
+            rows.extend(self.ask::<Vec<_>>(&json!({"op": operation, "texts": part}), &|_| ())?);
+            progress(rows.len() as f64 / texts.len() as f64);
+        }
+        Ok(rows)
     }
 }
 
@@ -254,13 +319,19 @@ impl Model for Opened<'_> {
     }
 
     fn embed(&mut self, texts: &[Vec<u32>], progress: OnProgress) -> Result<Vec<Vec<f32>>, Error> {
-        refuse_empty(texts)?;
-        let mut vectors = Vec::with_capacity(texts.len());
-        for part in texts.chunks(TEXTS_AT_ONCE) {
-            vectors.extend(self.ask::<Vec<_>>(&json!({"op": "embed", "texts": part}), &|_| ())?);
-            progress(vectors.len() as f64 / texts.len() as f64);
-        }
-        Ok(vectors)
+        self.rows("embed", texts, progress)
+    }
+
+    fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    fn classify(
+        &mut self,
+        texts: &[Vec<u32>],
+        progress: OnProgress,
+    ) -> Result<Vec<Vec<f32>>, Error> {
+        self.rows("classify", texts, progress)
     }
 }
 

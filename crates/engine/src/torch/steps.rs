@@ -21,6 +21,9 @@ pub fn write(objective: &Objective, path: &Path) -> Result<(&'static str, usize)
     Ok(match objective {
         Objective::CrossEntropy(steps) => ("cross-entropy", lines(steps, example, path)?),
         Objective::Contrastive(steps) => ("contrastive", lines(steps, triplet, path)?),
+        Objective::Classification { steps, .. } => {
+            ("classification", lines(steps, |row| Ok(json!(row)), path)?)
+        }
         Objective::Distillation(steps) => ("distillation", lines(steps, lesson, path)?),
     })
 }

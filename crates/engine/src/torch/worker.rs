@@ -27,6 +27,8 @@ const SOURCES: [(&str, &str); 8] = embedded![
     "datapalate_worker/protocol.py",
     "datapalate_worker/training.py"
 ];
+/// Their vectors come back as one line of text.
+pub const TEXTS_AT_ONCE: usize = 8192;
 const LOG: &str = "log";
 const LAST_LINES: usize = 12;
 

@@ -21,14 +21,28 @@ pub struct Bert {
     tables: [Linear; 3],
     norm: LayerNorm,
     layers: Vec<Layer>,
-    /// Never used, but transformers warns of a checkpoint without it.
+    /// Only a classifier uses it, but transformers warns of a checkpoint without it.
     pooler: Vec<NamedTensor>,
 }
 
-/// What the backward pass needs from the forward pass.
-pub struct Tape {
+/// Texts packed end to end.
+pub struct Input {
+    spans: Vec<Range<usize>>,
+    /// Each row's place in each of the tables.
+    ids: [Vec<u32>; 3],
+    /// The rows whose final states are wanted, if not all are.
+    wanted: Option<Vec<usize>>,
+}
+
+/// What the layers' backward pass needs from their forward pass.
+pub struct LayersTape {
     embedded: Matrix,
     layers: Vec<layer::Tape>,
+}
+
+/// The same, with the pooling.
+pub struct Tape {
+    states: LayersTape,
     /// Each text's vector, and its length before it was scaled to 1.
     pooled: Vec<(Vec<f32>, f32)>,
 }
@@ -85,48 +99,61 @@ impl Bert {
         size_of::<f32>() * (width + layers * (6 * width + mlp_width))
     }
 
-    /// Each text's vector, and if `taped`, what the backward pass needs.
-    pub fn forward(&self, texts: &[&[u32]], taped: bool) -> (Vec<Vec<f32>>, Option<Tape>) {
-        let (spans, [tokens, others @ ..]) = (spans(texts), ids(texts));
-        let mut embedded = self.tables[0].look_up(&tokens);
-        for (table, ids) in self.tables[1..].iter().zip(others) {
-            embedded.add(&table.look_up(&ids));
+    /// The last layer's output, and if `taped`, what the backward pass needs.
+    pub fn states(&self, input: &Input, taped: bool) -> (Matrix, Option<LayersTape>) {
+        let mut embedded = self.tables[0].look_up(&input.ids[0]);
+        for (table, ids) in self.tables.iter().zip(&input.ids).skip(1) {
+            embedded.add(&table.look_up(ids));
         }
         let (mut x, mut layers) = (self.norm.forward(&embedded), Vec::new());
-        for layer in &self.layers {
+        for (index, layer) in self.layers.iter().enumerate() {
             let tape;
-            (x, tape) = layer.forward(self.config.heads, &x, &spans, taped);
+            let wanted = input.wanted.as_deref().filter(|_| index + 1 == self.layers.len());
+            (x, tape) = layer.forward(self.config.heads, &x, &input.spans, wanted, taped);
             layers.extend(tape);
         }
-        let pooled: Vec<_> =
-            spans.into_iter().map(|span| mean_direction(&x, self.pooling.rows(span))).collect();
+        (x, taped.then_some(LayersTape { embedded, layers }))
+    }
+
+    /// Adds to the gradients, given that of the states.
+    pub fn states_backward(&mut self, input: &Input, mut tape: LayersTape, mut d: Matrix) {
+        let (heads, mut wanted) = (self.config.heads, input.wanted.as_deref());
+        while let Some(layer_tape) = tape.layers.pop() {
+            let index = tape.layers.len();
+            let x = match tape.layers.last() {
+                Some(below) => self.layers[index - 1].output_of(below),
+                None => self.norm.forward(&tape.embedded),
+            };
+            d = self.layers[index].backward(heads, &x, layer_tape, &input.spans, wanted.take(), d);
+        }
+        self.norm.backward(&tape.embedded, &mut d);
+        for (table, ids) in self.tables.iter_mut().zip(&input.ids) {
+            table.look_up_backward(ids, &d);
+        }
+    }
+
+    /// Each text's vector, and if `taped`, what the backward pass needs.
+    pub fn forward(&self, texts: &[&[u32]], taped: bool) -> (Vec<Vec<f32>>, Option<Tape>) {
+        let input = Input::of(texts);
+        let (x, states) = self.states(&input, taped);
+        let pool = |span| mean_direction(&x, self.pooling.rows(span));
+        let pooled = Vec::from_iter(input.spans.into_iter().map(pool));
         let vectors = pooled.iter().map(|(vector, _)| vector.clone()).collect();
-        (vectors, taped.then_some(Tape { embedded, layers, pooled }))
+        (vectors, states.map(|states| Tape { states, pooled }))
     }
 
     /// Adds to the gradients, given those of the texts' vectors, end to end.
-    pub fn backward(&mut self, texts: &[&[u32]], mut tape: Tape, d_vectors: &[f32]) {
-        let (spans, width) = (spans(texts), self.config.width);
-        let mut d = Matrix::zeros(tape.embedded.rows, width);
+    pub fn backward(&mut self, texts: &[&[u32]], tape: Tape, d_vectors: &[f32]) {
+        let (input, width) = (Input::of(texts), self.config.width);
+        let mut d = Matrix::zeros(tape.states.embedded.rows, width);
         let pooled = tape.pooled.iter().zip(d_vectors.chunks(width));
-        for (span, ((vector, length), d_vector)) in spans.iter().zip(pooled) {
+        for (span, ((vector, length), d_vector)) in input.spans.iter().zip(pooled) {
             let along = dot(vector, d_vector);
             let across = d_vector.iter().zip(vector).map(|(d, v)| (d - along * v) / length);
             let d_sum: Vec<f32> = across.collect();
             self.pooling.rows(span.clone()).for_each(|row| d.row_mut(row).copy_from_slice(&d_sum));
         }
-        while let Some(layer_tape) = tape.layers.pop() {
-            let index = tape.layers.len();
-            let input = match tape.layers.last() {
-                Some(below) => self.layers[index - 1].output_of(below),
-                None => self.norm.forward(&tape.embedded),
-            };
-            d = self.layers[index].backward(self.config.heads, &input, layer_tape, &spans, d);
-        }
-        self.norm.backward(&tape.embedded, &mut d);
-        for (table, ids) in self.tables.iter_mut().zip(ids(texts)) {
-            table.look_up_backward(&ids, &d);
-        }
+        self.states_backward(&input, tape.states, d);
     }
 }
 
@@ -136,24 +163,32 @@ impl Trainable for Bert {
     }
 }
 
-/// Each text's rows.
-fn spans(texts: &[&[u32]]) -> Vec<Range<usize>> {
-    let next = |end: &mut usize, text: &&[u32]| {
-        *end += text.len();
-        Some(*end - text.len()..*end)
-    };
-    texts.iter().scan(0, next).collect()
-}
+impl Input {
+    /// Single texts, which are all in segment 0.
+    fn of(texts: &[&[u32]]) -> Self {
+        let next = |end: &mut usize, text: &&[u32]| {
+            *end += text.len();
+            Some(*end - text.len()..*end)
+        };
+        let positions: Vec<u32> = texts.iter().flat_map(|text| 0..text.len() as u32).collect();
+        let segments = vec![0; positions.len()];
+        let spans = texts.iter().scan(0, next).collect();
+        Self { spans, ids: [texts.concat(), positions, segments], wanted: None }
+    }
 
-/// Each row's place in each of the tables. A single text is all in segment 0.
-fn ids(texts: &[&[u32]]) -> [Vec<u32>; 3] {
-    let positions: Vec<u32> = texts.iter().flat_map(|text| 0..text.len() as u32).collect();
-    let segments = vec![0; positions.len()];
-    [texts.concat(), positions, segments]
+    /// Texts or pairs, as in [`crate::Labelled`], of which only the first token's state is wanted.
+    pub fn to_classify(texts: &[&[u32]], config: &Config) -> Self {
+        let mut input = Self::of(texts);
+        for (text, span) in texts.iter().zip(&input.spans).filter(|_| config.segments > 1) {
+            let first = text.iter().take_while(|token| Some(*token) != text.last()).count();
+            input.ids[2][span.start + first + 1..span.end].fill(1);
+        }
+        Self { wanted: Some(input.spans.iter().map(|span| span.start).collect()), ..input }
+    }
 }
 
 /// Models saved with a head have a prefix, and the oldest have other words for a norm's weights.
-fn current_name(name: &str) -> String {
+pub fn current_name(name: &str) -> String {
     let name = name.strip_prefix("bert.").unwrap_or(name);
     name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
 }

@@ -60,17 +60,20 @@ impl Layer {
         projections.into_iter().flat_map(Linear::parameters).chain(norms)
     }
 
+    /// With `wanted`, it returns only those rows, and saves most of its work.
     pub fn forward(
         &self,
         heads: usize,
         input: &Matrix,
         spans: &[Range<usize>],
+        wanted: Option<&[usize]>,
         taped: bool,
     ) -> (Matrix, Option<Tape>) {
         let (qkv, _) = self.qkv.forward(input);
         let mixed = attention::forward(heads, &qkv, spans);
+        let mixed = wanted.map(|rows| mixed.gather(rows)).unwrap_or(mixed);
         let (mut attended, _) = self.output.forward(&mixed);
-        attended.add(input);
+        attended.add(wanted.map(|rows| input.gather(rows)).as_ref().unwrap_or(input));
         let middle = self.attention_norm.forward(&attended);
 
         let (mut hidden, _) = self.up.forward(&middle);
@@ -94,6 +97,7 @@ impl Layer {
         input: &Matrix,
         tape: Tape,
         spans: &[Range<usize>],
+        wanted: Option<&[usize]>,
         mut d_sum: Matrix,
     ) -> Matrix {
         self.mlp_norm.backward(&tape.sum, &mut d_sum);
@@ -107,6 +111,8 @@ impl Layer {
 
         self.attention_norm.backward(&tape.attended, &mut d_attended);
         let d_mixed = self.output.backward(&tape.mixed, &[], &d_attended);
+        let [d_mixed, d_attended] = [d_mixed, d_attended]
+            .map(|d| wanted.map(|rows| d.scatter(rows, input.rows)).unwrap_or(d));
         let d_qkv = attention::backward(heads, &tape.qkv, spans, &d_mixed);
         let mut d_input = self.qkv.backward(input, &[], &d_qkv);
         d_input.add(&d_attended);

@@ -4,6 +4,7 @@ mod attention;
 pub(super) mod bert;
 mod config;
 pub(super) mod contrastive;
+mod first_token;
 mod gelu;
 mod layer;
 mod norm;
@@ -13,15 +14,17 @@ use std::path::{Path, PathBuf};
 
 use bert::Bert;
 pub use config::{EncoderShape, is_encoder};
+pub use first_token::{FirstToken, write_untrained};
 pub use pooling::Pooling;
 use rayon::prelude::*;
 
 use super::batch::{by_tokens, distinct};
 use super::check::{check_finite, rows};
+use super::classifier::Classifier;
 use super::{checkpoint, train};
 use crate::{
-    Completion, Decoding, Engine, Error, Example, Job, Model, Objective, OnProgress, Request,
-    Stops, TrainingLog, Tuning,
+    Completion, Decoding, Engine, Error, Example, Job, Labelled, Model, Objective, OnProgress,
+    Request, Stops, TrainingLog, Tuning,
 };
 
 pub struct Encoder {
@@ -46,11 +49,36 @@ impl Encoder {
             None => Ok(self.base.clone()),
         }
     }
+
+    fn train_classifier(
+        &self,
+        job: &Job,
+        (classes, steps): (&[String], &[Vec<Labelled>]),
+        out: &Path,
+        progress: OnProgress,
+    ) -> Result<TrainingLog, Error> {
+        fs_err::create_dir_all(out)?;
+        let untrained = tempfile::tempdir_in(out)?;
+        if job.start.is_none() {
+            write_untrained(&self.folder, classes, untrained.path())?;
+        }
+        let start = job.start.as_deref().unwrap_or(untrained.path());
+        let mut model = Classifier::<FirstToken>::load(start, classes.to_vec())?;
+        model.unfreeze();
+        let log = model.train(job, steps, (first_token::HEAD, true), progress)?;
+        model.save(start, out).map(|()| log)
+    }
 }
 
 impl Engine for Encoder {
     fn train(&self, job: &Job, out: &Path, progress: OnProgress) -> Result<TrainingLog, Error> {
-        let Objective::Contrastive(steps) = &job.objective else { return Err(no_decoder()) };
+        let steps = match &job.objective {
+            Objective::Contrastive(steps) => steps,
+            Objective::Classification { classes, steps } => {
+                return self.train_classifier(job, (classes, steps), out, progress);
+            }
+            _ => return Err(no_decoder()),
+        };
         let limits = self.base.config.limits();
         rows(steps)?.flat_map(contrastive::texts).try_for_each(|text| limits.check(text))?;
         let mut model = self.model(job.start.as_deref())?;
@@ -65,7 +93,10 @@ impl Engine for Encoder {
     }
 
     fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error> {
-        Ok(Box::new(self.model(checkpoint)?))
+        Ok(match checkpoint.zip(checkpoint::saved_classes(checkpoint)?) {
+            Some((folder, classes)) => Box::new(Classifier::<FirstToken>::load(folder, classes)?),
+            None => Box::new(self.model(checkpoint)?),
+        })
     }
 }
 
@@ -110,7 +141,8 @@ fn no_decoder() -> Error {
 
 fn unsupported(feature: impl std::fmt::Display) -> Error {
     Error::Invalid(format!(
-        "the native engine does not support {feature} for retrieval. It runs BERT encoders with \
-         mean or CLS pooling: choose one of those, such as sentence-transformers/all-MiniLM-L6-v2"
+        "the native engine does not support {feature} in an encoder. It runs BERT encoders with \
+         mean or CLS pooling: choose one of those, such as sentence-transformers/all-MiniLM-L6-v2, \
+         or try --engine torch"
     ))
 }

@@ -1,5 +1,6 @@
 //! The engine against transformers and PEFT, on the tiny models in `tests/fixtures`.
 
+mod classifier;
 mod distillation;
 mod encoder;
 mod expected;

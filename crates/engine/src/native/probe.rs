@@ -1,0 +1,133 @@
+//! A head's first values: a logistic regression on the untrained model's states.
+//!
+//! From a random head, a few hundred steps cannot learn a hundred classes, and they spoil the model
+//! below while they try. From here, they only have to improve on a good classifier.
+
+use std::collections::HashSet;
+
+use super::kernels::{Matrix, add, dot};
+use super::linear::Linear;
+use super::logits::cross_entropy;
+use super::parameter::{Parameter, Trainable};
+use super::train::train;
+use crate::{Error, Labelled, Optimizer};
+
+/// More cost a pass each, and add little that the training does not.
+const ROWS_PER_CLASS: usize = 100;
+/// The inverse of the penalty on the weights, as scikit-learn's `C`, for states that lie at a
+/// distance of 1 from their mean.
+const LOOSENESS: f32 = 10.0;
+const STEPS: usize = 100;
+const RATE: f64 = 0.4;
+
+pub struct Probe<'a> {
+    /// Each with the share of the training rows that it stands for.
+    rows: Vec<(&'a Labelled, f32)>,
+    classes: usize,
+    /// Of reading these rows, in the whole training.
+    pub share_of_work: f64,
+}
+
+/// A head over standardised states. The last input takes the place of a bias, and has no penalty.
+struct Regression(Linear);
+
+impl Trainable for Regression {
+    fn trained_parameters(&mut self) -> Vec<&mut Parameter> {
+        self.0.parameters().collect()
+    }
+}
+
+impl<'a> Probe<'a> {
+    /// Takes the first different rows of each class.
+    pub fn of(steps: &'a [Vec<Labelled>], classes: usize) -> Self {
+        let (mut all, mut taken) = (vec![0_usize; classes], vec![0_usize; classes]);
+        let (mut seen, mut rows) = (HashSet::new(), Vec::new());
+        for row in steps.iter().flatten() {
+            all[row.class] += 1;
+            if taken[row.class] < ROWS_PER_CLASS && seen.insert(row) {
+                taken[row.class] += 1;
+                rows.push(row);
+            }
+        }
+        let trained: usize = all.iter().sum();
+        let weight = |class: usize| all[class] as f32 / (taken[class] * trained) as f32;
+        Self {
+            share_of_work: rows.len() as f64 / (rows.len() + 3 * trained).max(1) as f64,
+            rows: rows.into_iter().map(|row| (row, weight(row.class))).collect(),
+            classes,
+        }
+    }
+
+    pub fn texts(&self) -> Vec<&'a [u32]> {
+        self.rows.iter().map(|(row, _)| row.tokens.as_slice()).collect()
+    }
+
+    /// The head's weights and its bias, from the state of each of [`Probe::texts`].
+    ///
+    /// A head without a bias finds one in how far a state reaches along the states' mean.
+    pub fn fit(
+        &self,
+        states: &[Vec<f32>],
+        has_bias: bool,
+    ) -> Result<(Matrix, Option<Vec<f32>>), Error> {
+        let width = states.first().ok_or_else(|| Error::Invalid("there is no step".into()))?.len();
+        let mut mean = vec![0.0; width];
+        states.iter().for_each(|state| add(&mut mean, state));
+        mean.iter_mut().for_each(|sum| *sum /= states.len() as f32);
+        let square = dot(&mean, &mean).max(f32::MIN_POSITIVE);
+        let mut inputs = Matrix::zeros(states.len(), width + 1);
+        for (input, state) in inputs.data.chunks_mut(width + 1).zip(states) {
+            let reach = if has_bias { 1.0 } else { dot(state, &mean) / square };
+            input
+                .iter_mut()
+                .zip(state.iter().zip(&mean))
+                .for_each(|(z, (x, m))| *z = x - reach * m);
+            input[width] = reach;
+        }
+        let spread: f32 =
+            inputs.data.chunks(width + 1).map(|z| dot(&z[..width], &z[..width])).sum();
+        // Equal states differ by their rounding alone, which is not to be magnified.
+        let radius = (spread / states.len() as f32).max(1e-6 * square).sqrt();
+        for input in inputs.data.chunks_mut(width + 1) {
+            input[..width].iter_mut().for_each(|z| *z /= radius);
+        }
+
+        let (mut weight, mut bias) = (Vec::new(), Vec::new());
+        for fitted in self.regression(&inputs)?.data.chunks(width + 1) {
+            let slopes = Vec::from_iter(fitted[..width].iter().map(|slope| slope / radius));
+            let offset = fitted[width] - dot(&slopes, &mean);
+            let along = if has_bias { 0.0 } else { offset / square };
+            weight.extend(slopes.iter().zip(&mean).map(|(slope, mean)| slope + along * mean));
+            bias.push(offset);
+        }
+        Ok((Matrix::new(weight, width), has_bias.then_some(bias)))
+    }
+
+    fn regression(&self, inputs: &Matrix) -> Result<Matrix, Error> {
+        let (cols, penalty) = (inputs.cols, 1.0 / (LOOSENESS * inputs.rows as f32));
+        let mut head = Regression(Linear::trained("", Matrix::zeros(self.classes, cols), None));
+        let add_gradients = |head: &mut Regression, _: &[()]| {
+            let (mut logits, mut loss) = (head.0.forward(inputs).0, 0.0);
+            for (at, (row, weight)) in self.rows.iter().enumerate() {
+                loss += weight * cross_entropy(logits.row_mut(at), row.class as u32, *weight);
+            }
+            head.0.add_gradients(inputs, &[], &logits, None);
+            for Parameter { value, gradient, .. } in head.0.parameters() {
+                let gradients = gradient.iter_mut().flat_map(|all| all.data.chunks_mut(cols));
+                for (gradient, value) in gradients.zip(value.data.chunks(cols)) {
+                    gradient[..cols - 1].iter_mut().zip(value).for_each(|(d, w)| *d += penalty * w);
+                }
+            }
+            loss
+        };
+        let optimizer = Optimizer {
+            learning_rate: RATE,
+            beta2: 0.9,
+            epsilon: 1e-6,
+            clip: 0.0,
+            ..Optimizer::default()
+        };
+        train(&mut head, &vec![Vec::new(); STEPS], &optimizer, &|_| (), add_gradients)?;
+        Ok(std::mem::take(&mut head.trained_parameters()[0].value))
+    }
+}
