@@ -24,7 +24,7 @@ pub const RANDOM: Selector =
     ranker("random", "Rows drawn at random.", |view| Ok(Selection::Order(shuffled(view))));
 pub const LENGTH: Selector = ranker("length", "The rows with the most tokens first.", by_length);
 pub const HIGH_LOSS: Selector = Selector {
-    suits: |kind| !kind.is_encoder(),
+    suits: |kind| !kind.only_reads(),
     ..ranker(
         "high-loss",
         "The rows on which the untrained model's loss is highest first.",
@@ -32,7 +32,7 @@ pub const HIGH_LOSS: Selector = Selector {
     )
 };
 pub const LOW_LOSS: Selector = Selector {
-    suits: |kind| !kind.is_encoder(),
+    suits: |kind| !kind.only_reads(),
     ..ranker("low-loss", "The rows on which the untrained model's loss is lowest first.", |view| {
         by_loss(view, -1.0)
     })

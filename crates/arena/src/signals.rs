@@ -6,7 +6,7 @@ use datapalate_records::Error;
 use datapalate_records::signals::{Measure, Signal, Signals};
 use datapalate_stats::{Summary, summary};
 use datapalate_tasks::changes::Changes;
-use datapalate_tasks::{Dataset, Loss, Row, normalised, rng, subset};
+use datapalate_tasks::{Dataset, Row, normalised, rng, subset};
 use rayon::prelude::*;
 
 use crate::Arena;
@@ -39,7 +39,7 @@ pub fn signals(arena: &Arena, selections: &[&Dataset], random: &Dataset) -> Sign
         Ok(view.losses(&rows)?.iter().filter_map(|row| row.loss).collect())
     });
     // Under Slurm this machine may not hold the model, and a document may not fit its context.
-    let has_loss = task.loss() != Loss::Contrastive
+    let has_loss = !task.kind.info().only_reads()
         && !bench.site.is_slurm()
         && task.spec.recipe.pretraining.is_none();
     let losses = if has_loss { losses.collect() } else { Ok(Vec::new()) };

@@ -1,4 +1,4 @@
-//! Makes a task whose pool rows and evaluation items are both conversations.
+//! Makes a task whose pool rows and evaluation items are alike: conversations, or labelled texts.
 
 use datapalate_data::Body;
 use datapalate_lab::cost::{Cost, Size};
@@ -14,7 +14,7 @@ use crate::intake::{Candidate, Intake};
 use crate::shaping::{
     TYPICAL_ROWS, cautions, fit_groups, hidden_split, is_corrupted, number, typical_dataset,
 };
-use crate::{NewTask, Request, folder, splitting};
+use crate::{NewTask, Request, folder, labels, splitting};
 
 /// The most tokens that a model has to write at once, given the rows and the items' questions.
 pub type Longest = fn(&Checker, &TaskFiles, &[Question]) -> Result<usize, Error>;
@@ -26,13 +26,16 @@ pub fn longest_answer(questions: &[Question]) -> usize {
 pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask, Error> {
     let (kind, seed) = (kind_named(&request.spec.kind)?, request.spec.data.seed);
     let (mut intake, mut notes) = (Intake::default(), Vec::new());
-    let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
-    let eval = intake.read(kind, "eval", &request.eval, &request.map)?;
-    let hidden = intake.read(kind, "hidden", &request.hidden, &request.map)?;
+    let mut pool = intake.read(kind, "pool", &request.pool, &request.map)?;
+    let mut eval = intake.read(kind, "eval", &request.eval, &request.map)?;
+    let mut hidden = intake.read(kind, "hidden", &request.hidden, &request.map)?;
     if kind.info().test == Test::Metric && request.spec.scoring.metric.is_none() {
         let (metric, reason) = fitting_metric(kind, &eval);
         request.spec.scoring.metric = Some(metric);
         notes.push(format!("{reason}; --metric chooses another score"));
+    }
+    if kind.info().test == Test::Classes {
+        notes.extend(labels::settle([&mut pool, &mut eval, &mut hidden], &mut request)?);
     }
     folder::name_files(
         &mut request.spec.data,

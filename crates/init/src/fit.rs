@@ -4,7 +4,7 @@ use datapalate_data::Problem;
 use datapalate_records::Error;
 use datapalate_render::Question;
 use datapalate_tasks::checker::{Length, Overrun, Remedies, among};
-use datapalate_tasks::{Checker, LongRows, Recipe, Row, Scoring, Spec, model};
+use datapalate_tasks::{Checker, LongRows, Recipe, Row, Scoring, Spec, Test, model};
 
 use crate::Request;
 
@@ -22,8 +22,8 @@ pub struct Fit<'a> {
 /// A checker whose limit is the user's or, without one, the highest that may be chosen.
 pub fn widest_checker(request: &Request) -> Result<Checker, Error> {
     let Spec { recipe, .. } = &request.spec;
-    let (context, is_encoder) = (model::context(recipe), request.spec.kind()?.info().is_encoder());
-    let max_tokens = match (request.fits_max_tokens, is_encoder) {
+    let (context, only_reads) = (model::context(recipe), request.spec.kind()?.info().only_reads());
+    let max_tokens = match (request.fits_max_tokens, only_reads) {
         (true, true) => context,
         (true, false) => context.max(recipe.max_tokens),
         (false, true) if recipe.max_tokens > context => {
@@ -52,7 +52,11 @@ pub fn of_row(checker: &Checker, row: &Row) -> Result<Length, String> {
     checker.length(row, &rendered).map_err(|cause| cause.to_string())
 }
 
+/// A classifier reads an item as it reads a row.
 pub fn of_item(checker: &Checker, row: &Row, scoring: &Scoring) -> Result<Length, String> {
+    if checker.kind.info().test == Test::Classes {
+        return of_row(checker, row);
+    }
     let question = checker.kind.question(&checker.renderer, row, scoring);
     let Question { prompt, answer } = question.map_err(|cause| cause.to_string())?;
     of_uncut(checker, prompt.len() + answer.len())

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use datapalate_tasks::Kind;
+use datapalate_tasks::{Kind, Test};
 use serde_json::{Map, Value};
 
 use crate::intake::Candidate;
@@ -73,6 +73,7 @@ impl<'a> Grouping<'a> {
     pub fn describe(&self) -> String {
         match self {
             Self::Named(column) | Self::Found(column) => format!("the column `{column}`"),
+            Self::Kind(kind) if kind.info().test == Test::Classes => "the pair's first text".into(),
             Self::Kind(_) => "the function called".into(),
         }
     }

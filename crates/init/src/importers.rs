@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use datapalate_records::Error;
-use datapalate_tasks::Kind;
-use datapalate_tasks::check::unused_columns;
+use datapalate_tasks::check::{left_out, unused_columns};
 use datapalate_tasks::kinds::knowledge::Knowledge;
 use datapalate_tasks::kinds::multi_turn::MultiTurn;
 use datapalate_tasks::kinds::retrieval::Retrieval;
 use datapalate_tasks::kinds::terminal::Terminal;
+use datapalate_tasks::{Kind, Test};
 
 use crate::conversations::{from_like_rows, longest_answer};
 use crate::folder::refuse_occupied;
-use crate::{NewTask, Request, SetOptions, Source, knowledge, multi_turn, retrieval, terminal};
+use crate::{NewTask, Request, SetOptions, knowledge, multi_turn, retrieval, terminal};
 
 type Importer = fn(Request) -> Result<NewTask, Error>;
 
@@ -27,7 +27,7 @@ static IMPORTERS: [(&dyn Kind, Importer); 4] = [
 pub fn init(request: Request) -> Result<NewTask, Error> {
     refuse_occupied(&request.folder)?;
     let kind = request.spec.kind()?.info();
-    if !kind.is_encoder() && request.sets != SetOptions::default() {
+    if kind.test != Test::Search && request.sets != SetOptions::default() {
         return Err(Error::Input(
             "--documents and --ignore-identical-ids are for --kind retrieval".into(),
         ));
@@ -36,9 +36,11 @@ pub fn init(request: Request) -> Result<NewTask, Error> {
         Some((_, import)) => import(request),
         None => from_like_rows(request, |_, _, questions| Ok(longest_answer(questions))),
     }?;
-    let unused = |read: &Source| {
-        Some(format!("In {}, {}", read.source, unused_columns(&read.unused_columns)?))
-    };
-    made.notes.extend(BTreeSet::from_iter(made.sources.iter().filter_map(unused)));
+    let notes = made.sources.iter().flat_map(|read| {
+        let notes =
+            unused_columns(&read.unused_columns).into_iter().chain(left_out(&read.left_out));
+        notes.map(|note| format!("In {}, {note}", read.source))
+    });
+    made.notes.extend(BTreeSet::from_iter(notes));
     Ok(made)
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use datapalate_data::{ColumnMap, Problem};
 use datapalate_records::Error;
+use datapalate_tasks::check::left_out;
 use datapalate_tasks::checker::Length;
 use datapalate_tasks::{Kind, Problems, Reading, Role, Row, normalised};
 use rayon::prelude::*;
@@ -58,10 +59,13 @@ impl Intake {
                 source,
                 map,
             )? {
-                let Ok(Reading { read, row }) = reading.map_err(|problem| unreadable.push(problem))
-                else {
+                let Ok(reading) = reading.map_err(|problem| unreadable.push(problem)) else {
                     continue;
                 };
+                if reading.count_if_left_out(&mut found.left_out) {
+                    continue;
+                }
+                let Reading { read, row } = reading;
                 *found.layouts.entry(read.layout.to_string()).or_default() += 1;
                 found.unused_columns.extend(read.unused.iter().cloned());
                 match row {
@@ -72,6 +76,10 @@ impl Intake {
                     }),
                     Err(problem) => self.left_out.push(LeftOut { role, problem, row: read.fields }),
                 }
+            }
+            if let Some(all) = left_out(&found.left_out).next().filter(|_| found.layouts.is_empty())
+            {
+                unreadable.push(Problem::in_file(source, format!("no row has a label ({all}); give a file with labels, such as a validation set")));
             }
             self.sources.push(found);
         }

@@ -2,12 +2,14 @@
 
 mod cases;
 mod conversations;
+mod detection;
 mod fit;
 mod folder;
 mod grouping;
 mod importers;
 mod intake;
 mod knowledge;
+mod labels;
 pub mod mix;
 mod multi_turn;
 mod prepared;
@@ -17,6 +19,7 @@ mod shaping;
 mod splitting;
 mod terminal;
 
+pub use detection::detected_kind;
 pub use importers::init;
 pub use prepared::{prepared, prepared_folder};
 pub use request::{NewTask, Request, SetOptions, Source};

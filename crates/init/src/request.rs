@@ -50,6 +50,9 @@ pub struct NewTask {
     pub target: usize,
     pub hidden: Option<usize>,
     pub categories: BTreeMap<String, usize>,
+    /// Of labelled text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
     /// What keeps evaluation rows together, if anything but an equal request does.
     pub grouped_by: Option<String>,
     /// Each choice that was made for the user.
@@ -81,6 +84,7 @@ impl NewTask {
             target: rows.target.len(),
             hidden: Some(rows.hidden.len()).filter(|count| *count > 0),
             categories,
+            classes: rows.classes(),
             grouped_by: None,
             notes: Vec::new(),
             left_out: 0,
@@ -98,6 +102,8 @@ pub struct Source {
     pub layouts: BTreeMap<String, usize>,
     /// Those that have something in them, and that the model never sees.
     pub unused_columns: BTreeSet<String>,
+    /// The rows that the file itself marks as no examples, by the reason.
+    pub left_out: BTreeMap<String, usize>,
 }
 
 impl Source {
@@ -107,6 +113,7 @@ impl Source {
             source: source.into(),
             layouts: BTreeMap::new(),
             unused_columns: BTreeSet::new(),
+            left_out: BTreeMap::new(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use datapalate_data::ColumnMap;
 use datapalate_records::{Conditions, Error, Generation, LockedRecipe, Site, Slices};
 use datapalate_tasks::{
-    Checker, Dataset, EngineName, Recipe, Role, Spec, Split, Task, jsonl, read_rows, sha256,
+    Checker, Dataset, EngineName, Recipe, Role, Spec, Split, Task, Test, jsonl, read_rows, sha256,
 };
 use rayon::prelude::*;
 use serde_json::json;
@@ -32,6 +32,8 @@ pub struct Bench {
     pub(crate) warm: Mutex<BTreeSet<Split>>,
     /// The second stage's rows.
     pub(crate) fine_tuning: Option<Dataset>,
+    /// [`datapalate_tasks::TaskFiles::classes`].
+    pub(crate) classes: Vec<String>,
     pub(crate) rescoring: Rescoring,
 }
 
@@ -71,6 +73,7 @@ impl Lab {
             },
             training: recipe.training_fingerprint(),
             rescoring: Rescoring::of(spec, &site, self.store.folder()),
+            classes: task.rows.classes(),
             site,
             cost,
             task,
@@ -113,6 +116,10 @@ impl Lab {
             recipe["documents_sha256"] =
                 json!(self.store.put_file(jsonl(*kind, &rows.documents).as_bytes())?);
         }
+        if let classes @ [_, ..] = rows.classes().as_slice() {
+            recipe["pooling_sha256"] = json!(weights.pooling_sha256());
+            recipe["classes"] = json!(classes);
+        }
         if let Some(fixed) = fine_tuning {
             recipe["fine_tuning_sha256"] = json!(fixed.sha256);
         }
@@ -133,6 +140,10 @@ fn size_of_split(task: &Task, checker: &Checker, split: Split) -> Result<Size, E
             "the items of the {name} split have only one source, too few for an interval; add \
              items, or give them other groups"
         )));
+    }
+    // A classifier reads an item as it reads a row, and would cut it as silently.
+    if task.kind.info().test == Test::Classes {
+        checker.refuse_long(&[(&format!("{name} split"), items)])?;
     }
     let question = |(at, item)| {
         task.kind.question(&checker.renderer, item, &spec.scoring).map_err(|cause| {

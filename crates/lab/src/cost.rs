@@ -7,7 +7,7 @@ use datapalate_data::Body;
 use datapalate_engine::{Architecture, EncoderShape, Tuning};
 use datapalate_records::Error;
 use datapalate_render::Question;
-use datapalate_tasks::{Dataset, EngineName, Row, Spec, kind_named, model};
+use datapalate_tasks::{Dataset, EngineName, Recipe, Row, Spec, kind_named, model};
 
 /// The share of this machine's peak that a trial reaches.
 const EFFICIENCY: f64 = 0.78;
@@ -60,7 +60,7 @@ pub struct Cost {
     head: f64,
     /// A forward and backward pass, in forward passes.
     training: f64,
-    epochs: f64,
+    recipe: Recipe,
     readings: f64,
     max_new_tokens: f64,
 }
@@ -72,7 +72,7 @@ impl Cost {
         if spec.recipe.engine == EngineName::Torch {
             return Ok(Self::nominal(spec));
         }
-        if !spec.kind()?.info().is_encoder() {
+        if !model::is_encoder(spec.kind()?.info(), &spec.recipe) {
             return Self::of_decoder(&Architecture::read(&config)?, spec);
         }
         let shape = EncoderShape::read(&config)?;
@@ -81,7 +81,7 @@ impl Cost {
             trained: 2.0 * (shape.layers * shape.layer_weights) as f64,
             head: 0.0,
             training: 3.3,
-            epochs: spec.recipe.epochs as f64,
+            recipe: spec.recipe.clone(),
             readings: 1.0,
             max_new_tokens: 0.0,
         })
@@ -95,7 +95,7 @@ impl Cost {
             trained: 1e8,
             head: 1e7,
             training: 3.0,
-            epochs: spec.recipe.epochs as f64,
+            recipe: spec.recipe.clone(),
             readings: 1.0,
             max_new_tokens: spec.recipe.decoding.max_new_tokens as f64,
         }
@@ -109,17 +109,19 @@ impl Cost {
             Tuning::Full {} => (0, 3.3),
         };
         let layer = 2.0 * shape.layer_weights() as f64;
-        let generated = if kind_named(&spec.kind)?.info().generates(&spec.scoring) {
-            spec.recipe.decoding.max_new_tokens
-        } else {
-            0
-        };
+        let kind = kind_named(&spec.kind)?.info();
+        let generated =
+            if kind.generates(&spec.scoring) { spec.recipe.decoding.max_new_tokens } else { 0 };
         Ok(Self {
             trunk: layer * frozen as f64,
             trained: layer * (shape.layers - frozen) as f64,
-            head: 2.0 * (shape.vocabulary * shape.width) as f64,
+            head: if kind.only_reads() {
+                0.0
+            } else {
+                2.0 * (shape.vocabulary * shape.width) as f64
+            },
             training,
-            epochs: spec.recipe.epochs as f64,
+            recipe: spec.recipe.clone(),
             readings: if spec.scoring.metric == Some(datapalate_tasks::Metric::Choice) {
                 OPTIONS
             } else {
@@ -131,7 +133,8 @@ impl Cost {
 
     pub fn training(&self, size: Size) -> f64 {
         let epoch = size.tokens as f64 * self.trained + size.supervised as f64 * self.head;
-        self.trunk(size) + self.epochs * self.training * epoch / *FLOPS
+        let (in_epoch, steps) = self.recipe.steps_of(size.sequences);
+        self.trunk(size) + steps as f64 / in_epoch.max(1) as f64 * self.training * epoch / *FLOPS
     }
 
     /// One pass through the whole untrained model.

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use datapalate_engine::{Example, Lesson, Objective, Optimizer, Triplet};
+use datapalate_engine::{Example, Labelled, Lesson, Objective, Optimizer, Triplet};
 use datapalate_records::Error;
+use datapalate_tasks::classes::{Index, extended};
 use datapalate_tasks::dataset::example;
-use datapalate_tasks::{Dataset, Loss, Order, Pretraining, Recipe, rng};
+use datapalate_tasks::{Dataset, Loss, Order, Pretraining, Recipe, Row, rng};
 use rand::seq::SliceRandom;
 
 use crate::Bench;
@@ -98,6 +99,17 @@ fn objective(
                 triplet.positive.len()
             }))
         }
+        Loss::Classification => {
+            let classes = extended(&bench.classes, dataset.rows.iter().filter_map(Row::class));
+            let index = Index::of(&classes);
+            let labelled = rows.filter_map(|(row, examples)| {
+                let (tokens, class) =
+                    (examples.first()?.tokens.clone(), index.place(row.class()?)?);
+                Some(Labelled { tokens, class })
+            });
+            let steps = steps(labelled.collect(), recipe, order, seed, |row| row.tokens.len());
+            Objective::Classification { classes, steps }
+        }
         Loss::Distillation => {
             let mut lessons = Vec::new();
             for (row, student) in rows.filter_map(|(row, examples)| Some((row, examples.first()?)))
@@ -127,7 +139,8 @@ fn steps<T: Clone>(
 ) -> Vec<Vec<T>> {
     let (mut rng, mut steps) = (rng("order", &[seed]), Vec::new());
     let size = recipe.batch * recipe.accumulation;
-    for _ in 0..recipe.epochs {
+    let (_, all) = recipe.steps_of(examples.len());
+    while steps.len() < all {
         if order != Order::Given {
             examples.shuffle(&mut rng);
         }
@@ -138,6 +151,7 @@ fn steps<T: Clone>(
         }
         steps.extend(examples.chunks(size).map(<[_]>::to_vec));
     }
+    steps.truncate(all);
     steps
 }
 

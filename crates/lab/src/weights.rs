@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock};
 use datapalate_engine::{CacheSettings, Engine, Native, Precision, Torch, TorchSettings, Tuning};
 use datapalate_hub::Hub;
 use datapalate_records::{Error, Site};
-use datapalate_tasks::{EngineName, Spec, sha256};
+use datapalate_tasks::{EngineName, Spec, model, sha256};
 
 use crate::{Lab, locked};
 
@@ -18,7 +18,7 @@ pub fn torch_settings(spec: &Spec, site: &Site) -> Result<TorchSettings, Error> 
         precision: spec.recipe.precision,
         gradient_checkpointing: spec.recipe.gradient_checkpointing,
         trust_remote_code: site.trust_remote_code == Some(true),
-        is_encoder: spec.kind()?.info().is_encoder(),
+        is_encoder: model::is_encoder(spec.kind()?.info(), &spec.recipe),
     })
 }
 

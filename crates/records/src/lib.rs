@@ -5,6 +5,7 @@
 //! never rename one.
 
 pub mod calibration;
+pub mod classes;
 pub mod comparison;
 mod conditions;
 mod diagnosis;

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use datapalate_stats::{Estimate, SeedNoise};
 use serde::{Deserialize, Serialize};
 
+use crate::classes::ByClass;
+
 /// A score from 0 to 100 with its 95% interval.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
@@ -16,6 +18,9 @@ pub struct Score {
     pub categories: BTreeMap<String, Estimate>,
     /// The share of outputs that the recipe's `max_new_tokens` cut off.
     pub cut_off: f64,
+    /// Of a trained classifier.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by_class: Option<ByClass>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use datapalate_stats::{Difference, Estimate, Items, Sample, SeedNoise, summary};
 use datapalate_tasks::{ItemPlace, ItemScore, Metric, Row, Split, Task};
 
+use crate::classes::ByClass;
 use crate::{Error, Score, SplitScores, Trial};
 
 type Measure = fn(&ItemScore) -> f64;
@@ -180,7 +181,16 @@ impl<'a> Slice<'a> {
             soft: self.items.soft_score(&self.soft_sample(trials)?)?.within(least, most),
             categories: names.iter().map(category).collect::<Result<_, Error>>()?,
             cut_off: self.cut_off(trials),
+            by_class: self.by_class(trials),
         })
+    }
+
+    fn by_class(&self, trials: &[Trial]) -> Option<ByClass> {
+        let labels: Vec<&str> = self.rows().map(Row::class).collect::<Option<_>>()?;
+        let said =
+            |trial| self.results(trial).into_iter().map(|item| item.output.as_str()).collect();
+        let are_trained = trials.iter().all(|trial| trial.checkpoint.is_some());
+        are_trained.then(|| ByClass::of(&labels, &Vec::from_iter(trials.iter().map(said))))
     }
 
     pub fn difference(

@@ -59,7 +59,7 @@ impl Renderer {
         Ok(renderer)
     }
 
-    /// Reads the tokenizer of an encoder, which needs no chat template and takes no conversation.
+    /// Reads the tokenizer of an encoder or a classifier, which takes plain texts and no conversation.
     pub fn load_encoder(model_dir: &Path, settings: Settings) -> Result<Self, Error> {
         let tokenizer = files::tokenizer(model_dir)?;
         let vocabulary = Vocabulary::new(&tokenizer, std::iter::empty()).map_err(|error| {
@@ -118,8 +118,8 @@ fn check_tool_support(renderer: &Renderer) -> Result<(), Error> {
 
 impl Frame {
     fn read(folder: &Path, vocabulary: &Vocabulary) -> Result<Self, Error> {
-        let (before, after) = vocabulary.frame()?;
+        let ([before, after], of_pair) = (vocabulary.frame()?, vocabulary.frame()?);
         let config = files::json(&folder.join("sentence_bert_config.json"))?;
-        Ok(Self { before, after, lower_case: config["do_lower_case"] == true })
+        Ok(Self { before, after, of_pair, lower_case: config["do_lower_case"] == true })
     }
 }

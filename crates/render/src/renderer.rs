@@ -28,11 +28,14 @@ pub(crate) enum Layout {
 }
 
 /// What an encoder wants done to every text.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(crate) struct Frame {
     pub before: Vec<u32>,
     pub after: Vec<u32>,
     pub lower_case: bool,
+    /// Before, between and after the texts of a pair. The fingerprint has them in the tokenizer.
+    #[serde(skip)]
+    pub of_pair: [Vec<u32>; 3],
 }
 
 impl Renderer {

@@ -137,15 +137,16 @@ impl Vocabulary {
         Ok(Tokens { ids: encoding.get_ids().to_vec(), starts, unread: 0 })
     }
 
-    /// The special tokens that the tokenizer puts before a single text, and after it.
-    pub fn frame(&self) -> Result<(Vec<u32>, Vec<u32>), Error> {
+    /// The special tokens that the tokenizer puts around `N - 1` texts: a single one, or a pair.
+    pub fn frame<const N: usize>(&self) -> Result<[Vec<u32>; N], Error> {
         const TEXT: u32 = u32::MAX;
-        let mut framed = Encoding::from_tokens(vec![Token::new(TEXT, String::new(), (0, 0))], 0);
-        if let Some(processor) = self.tokenizer.get_post_processor() {
-            framed = processor.process(framed, None, true)?;
-        }
-        let mut sides = framed.get_ids().split(|id| *id == TEXT).map(<[u32]>::to_vec);
-        Ok((sides.next().unwrap_or_default(), sides.next().unwrap_or_default()))
+        let text = || Encoding::from_tokens(vec![Token::new(TEXT, String::new(), (0, 0))], 0);
+        let framed = match self.tokenizer.get_post_processor() {
+            Some(processor) => processor.process(text(), (N > 2).then(text), true)?,
+            None => text(),
+        };
+        let mut parts = framed.get_ids().split(|id| *id == TEXT).map(<[u32]>::to_vec);
+        Ok(std::array::from_fn(|_| parts.next().unwrap_or_default()))
     }
 
     pub fn size(&self) -> u32 {

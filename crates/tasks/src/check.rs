@@ -12,7 +12,9 @@ use sha2::{Digest, Sha256};
 
 use crate::checker::{IN_TASK_FILE, Length, Overrun};
 use crate::dataset::{NOTHING_SUPERVISED, examples, supervised_tokens};
-use crate::{Checker, Dataset, Error, Loss, Problems, Reading, Role, Row, TaskFiles, composed};
+use crate::{
+    Checker, Dataset, Error, Loss, Problems, Reading, Role, Row, TaskFiles, classes, composed,
+};
 
 /// Rows that are rendered side by side.
 const ROWS_AT_ONCE: usize = 256;
@@ -25,6 +27,8 @@ pub struct Statistics {
     pub categories: BTreeMap<String, usize>,
     /// Those that have something in them, and are no part of what is trained on.
     pub unused_columns: BTreeSet<String>,
+    /// The rows that the file itself marks as no examples, by the reason.
+    pub left_out: BTreeMap<String, usize>,
     /// Rows that repeat an earlier one but for the id.
     pub duplicate_rows: usize,
     pub examples: usize,
@@ -43,7 +47,7 @@ pub struct Check {
     pub valid: bool,
     #[serde(flatten)]
     pub statistics: Statistics,
-    /// Of every example's ids and mask, in order, each followed by its teacher's if it has one.
+    /// Of every example's ids and mask, in order, each followed by its teacher's or its class.
     pub tokens_sha256: String,
     pub errors: Vec<Problem>,
     pub error_count: usize,
@@ -60,6 +64,9 @@ pub struct Shown {
     /// Under distillation, what the teacher reads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teacher: Option<Vec<Span>>,
+    /// For a classifier, what it is to say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -147,7 +154,12 @@ impl Checker {
             Ok(readings) => {
                 let mut readings = readings.peekable();
                 while readings.peek().is_some() {
-                    let some: Vec<_> = readings.by_ref().take(ROWS_AT_ONCE).collect();
+                    let mut some: Vec<_> = readings.by_ref().take(ROWS_AT_ONCE).collect();
+                    some.retain(|reading| {
+                        !reading.as_ref().is_ok_and(|reading| {
+                            reading.count_if_left_out(&mut tally.statistics.left_out)
+                        })
+                    });
                     for examined in
                         some.into_par_iter().map(|r| self.examine(r?)).collect::<Vec<_>>()
                     {
@@ -162,7 +174,7 @@ impl Checker {
                 }
             }
         }
-        self.conclude(tally, source, most_rows)
+        self.conclude(tally, files, source, most_rows)
     }
 
     fn examine(&self, Reading { read, row }: Reading) -> Result<ValidRow, Problem> {
@@ -197,7 +209,12 @@ impl Checker {
         };
         for example in rendered.examples.iter().filter(|_| statistics.rows < show) {
             let (spans, teacher) = (spans(example)?, teacher.as_ref().map(spans).transpose()?);
-            tally.shown.push(Shown { line: read.line, spans, teacher });
+            tally.shown.push(Shown {
+                line: read.line,
+                spans,
+                teacher,
+                label: row.class().map(String::from),
+            });
         }
         warning.into_iter().for_each(|warning| tally.warnings.push(here(warning)));
         if rendered.cut_tokens > 0 || length.overflow.is_some() {
@@ -233,16 +250,31 @@ impl Checker {
         if let Some(Example { tokens, supervised }) = &teacher {
             tally.tokens.update(bytes(tokens, supervised));
         }
+        row.class().into_iter().for_each(|class| tally.tokens.update(classes::key(class)));
         Ok(row)
     }
 
-    fn conclude(&self, tally: Tally, source: &str, most_rows: Option<usize>) -> Check {
+    fn conclude(
+        &self,
+        tally: Tally,
+        files: Option<&TaskFiles>,
+        source: &str,
+        most_rows: Option<usize>,
+    ) -> Check {
         let Tally { statistics, tokens, mut errors, mut warnings, overrun, shown, .. } = tally;
         let Statistics { rows, duplicate_rows, removed_reasoning_tokens, .. } = statistics;
         let whole = |message: String| Problem::in_file(source, message);
         if let Some(advice) = overrun.advice(self, IN_TASK_FILE) {
             errors.extend(overrun.rows);
             errors.lead_with(whole(advice));
+        }
+        match self.kind.review(&statistics.categories, files) {
+            Ok(_) if rows == 0 => {}
+            Ok(found) => found.into_iter().for_each(|warning| warnings.lead_with(whole(warning))),
+            Err(fault) => errors.lead_with(whole(fault)),
+        }
+        for note in left_out(&statistics.left_out) {
+            if rows == 0 { &mut errors } else { &mut warnings }.lead_with(whole(note));
         }
         if let Some(unused) = unused_columns(&statistics.unused_columns) {
             warnings.lead_with(whole(unused));
@@ -281,6 +313,10 @@ impl Checker {
 pub fn unused_columns(columns: &BTreeSet<String>) -> Option<String> {
     let names = Vec::from_iter(columns.iter().map(|name| format!("`{name:.40}`")));
     (!names.is_empty()).then(|| format!("the model never sees these columns: {}", names.join(", ")))
+}
+
+pub fn left_out(reasons: &BTreeMap<String, usize>) -> impl Iterator<Item = String> {
+    reasons.iter().map(|(reason, rows)| format!("{rows} rows are left out: they {reason}"))
 }
 
 fn bytes(tokens: &[u32], supervised: &[bool]) -> Vec<u8> {

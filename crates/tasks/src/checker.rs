@@ -144,13 +144,20 @@ impl Checker {
 
     /// Refuses a task whose own rows would be cut, before anything is drawn from them.
     pub fn refuse_long_pool(&self, files: &TaskFiles) -> Result<(), Error> {
+        self.refuse_long(&[
+            ("pool", &files.pool),
+            ("corpus", &files.corpus),
+            ("oracle", &files.oracle),
+        ])
+    }
+
+    /// Each list of rows comes with its name.
+    pub fn refuse_long(&self, lists: &[(&str, &[Row])]) -> Result<(), Error> {
         if self.cuts() {
             return Ok(());
         }
         let mut overrun = Overrun::of(self.recipe.max_tokens);
-        for (name, rows) in
-            [("pool", &files.pool), ("corpus", &files.corpus), ("oracle", &files.oracle)]
-        {
+        for (name, rows) in lists {
             for (place, length) in self.lengths_as_chosen(rows)?.into_iter().enumerate() {
                 overrun.note(length, self, |problem| among(name, place, &rows[place], problem));
             }

@@ -23,6 +23,7 @@ pub fn corrupt(
     // The two families' chances of sparing a row multiply to 1 − share.
     let spared = |of_form| (1.0 - share).powf(weight(of_form) / (weight(true) + weight(false)));
 
+    let corrupter = kind.corrupter(donors);
     let corrupt_one = |truth: &Row| {
         let due: Vec<bool> = [false, true]
             .into_iter()
@@ -37,9 +38,7 @@ pub fn corrupt(
                 break;
             }
             let outcomes: Vec<(&Operator, Row)> = family(of_form)
-                .filter_map(|operator| {
-                    Some((operator, kind.corrupt(operator.name, &row, donors, rng)?))
-                })
+                .filter_map(|operator| Some((operator, corrupter(operator.name, &row, rng)?)))
                 .filter(|(_, changed)| !kind.is_right(changed, truth))
                 .collect();
             if let Ok((operator, changed)) = outcomes.choose_weighted(rng, |(o, _)| o.weight) {

@@ -1,6 +1,6 @@
 //! A task's rows, by the file that holds them.
 
-use crate::Row;
+use crate::{Row, classes};
 
 /// A task's rows. What it lacks is empty.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,13 @@ impl TaskFiles {
             ("documents", &self.documents),
             ("oracle", &self.oracle),
         ]
+    }
+
+    /// The classes of the items and the pool, each once. Empty unless the rows are labelled texts.
+    pub fn classes(&self) -> Vec<String> {
+        let truths = self.labels.iter().map(|label| &label.truth);
+        let files = [&self.feedback, &self.target, &self.hidden, &self.pool];
+        classes::listed(files.into_iter().flatten().chain(truths).filter_map(Row::class))
     }
 
     /// The files that an agent may read.

@@ -1,6 +1,6 @@
 //! What a kind of task must say about its rows.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use datapalate_data::Problem;
 use datapalate_engine::{Completion, Decoding, Model, OnProgress, Request, Stops};
@@ -42,6 +42,18 @@ pub trait Kind: Corruption + Sync {
     fn warning(&self, _: &Row) -> Option<Problem> {
         None
     }
+
+    /// What is wrong with a dataset as a whole, or else what is odd, from its rows in each category.
+    fn review(
+        &self,
+        _categories: &BTreeMap<String, usize>,
+        _: Option<&TaskFiles>,
+    ) -> Result<Vec<String>, String> {
+        Ok(Vec::new())
+    }
+
+    /// Puts an item in its category, where the metric decides that.
+    fn categorise(&self, _item: &mut Row, _: &Scoring) {}
 
     /// What a row of the pool is trained as when it is only chosen, as under `rank`.
     fn as_chosen(&self, row: &Row) -> Row {
@@ -101,6 +113,9 @@ pub trait Kind: Corruption + Sync {
     }
 }
 
+/// Takes an operator's name and a row.
+pub type Corrupter<'a> = Box<dyn Fn(&str, &Row, &mut Rng) -> Option<Row> + 'a>;
+
 /// How a kind's rows can be spoilt on purpose. A kind may leave all of it out.
 pub trait Corruption {
     fn operators(&self) -> &'static [Operator] {
@@ -111,6 +126,11 @@ pub trait Corruption {
     /// from which to borrow plausible material.
     fn corrupt(&self, _operator: &str, _: &Row, _donors: &[Row], _: &mut Rng) -> Option<Row> {
         None
+    }
+
+    /// [`Corruption::corrupt`] for many rows, for a kind that first has to study the donors.
+    fn corrupter<'a>(&'a self, donors: &'a [Row]) -> Corrupter<'a> {
+        Box::new(move |operator, row, rng| self.corrupt(operator, row, donors, rng))
     }
 
     /// The row without what only an uncorrupted one could have, such as other accepted answers.
@@ -158,6 +178,8 @@ pub struct Evaluation<'a> {
     pub scoring: &'a Scoring,
     /// [`TaskFiles::documents`].
     pub documents: &'a [Row],
+    /// [`TaskFiles::classes`].
+    pub classes: &'a [String],
     pub seed: u64,
     pub progress: OnProgress<'a>,
 }

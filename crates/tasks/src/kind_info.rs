@@ -1,8 +1,9 @@
 //! The facts about a kind that code outside its module goes by, in place of its name.
 
+use datapalate_data::ColumnMap;
 use datapalate_render::PastReasoning;
 
-use crate::{Loss, Protocol, Scoring};
+use crate::{Loss, Protocol, Scoring, Test};
 
 #[derive(Clone, Copy, Debug)]
 pub struct KindInfo {
@@ -14,23 +15,6 @@ pub struct KindInfo {
     pub losses: &'static [Loss],
     pub test: Test,
     pub defaults: Defaults,
-}
-
-/// How a trained model is put to the test.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Test {
-    /// It answers in words, and the task's `scoring.metric` scores them.
-    Metric,
-    /// It answers with tool calls.
-    Calls,
-    /// It serves a user over several turns.
-    Dialogue,
-    /// It types at a shell in a sandbox.
-    Shell,
-    /// It weighs given options.
-    Options,
-    /// It is an encoder, and ranks documents.
-    Search,
 }
 
 /// What an agent is told about a kind, in Markdown.
@@ -50,7 +34,11 @@ pub struct Defaults {
     pub rows_per_dataset: usize,
     pub max_tokens: usize,
     pub epochs: usize,
+    pub min_steps: Option<usize>,
     pub batch: usize,
+    /// When all weights are trained, and under LoRA.
+    pub full_rate: f64,
+    pub lora_rate: f64,
     pub past_reasoning: PastReasoning,
     pub temperature: f32,
 }
@@ -61,7 +49,10 @@ impl Defaults {
         rows_per_dataset: 200,
         max_tokens: 1024,
         epochs: 1,
+        min_steps: None,
         batch: 4,
+        full_rate: 5e-5,
+        lora_rate: 1e-3,
         past_reasoning: PastReasoning::Keep,
         temperature: 0.0,
     };
@@ -70,12 +61,18 @@ impl Defaults {
 }
 
 impl KindInfo {
-    pub fn is_encoder(&self) -> bool {
-        self.test == Test::Search
+    /// Whether the model is given plain texts, and neither predicts nor writes any.
+    pub fn only_reads(&self) -> bool {
+        matches!(self.test, Test::Search | Test::Classes)
+    }
+
+    /// The map under which this kind's files are read.
+    pub fn columns(&self, map: &ColumnMap) -> ColumnMap {
+        if self.test == Test::Classes { map.clone().expecting_labels() } else { map.clone() }
     }
 
     /// Whether evaluation has the model write, as opposed to only weighing given texts.
     pub fn generates(&self, scoring: &Scoring) -> bool {
-        !matches!(self.test, Test::Options | Test::Search) && scoring.generates()
+        self.test != Test::Options && !self.only_reads() && scoring.generates()
     }
 }

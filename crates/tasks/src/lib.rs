@@ -8,6 +8,7 @@ mod case;
 pub mod changes;
 pub mod check;
 pub mod checker;
+pub mod classes;
 mod corruption;
 pub mod dataset;
 mod error;
@@ -34,8 +35,8 @@ pub use corruption::corrupt;
 pub use dataset::Dataset;
 pub use error::{Error, Problems};
 pub use files::{Label, TaskFiles};
-pub use kind::{Corruption, Evaluation, ItemScore, Kind, Operator, Role, Rules, jsonl};
-pub use kind_info::{Defaults, Guide, KindInfo, Test};
+pub use kind::{Corrupter, Corruption, Evaluation, ItemScore, Kind, Operator, Role, Rules, jsonl};
+pub use kind_info::{Defaults, Guide, KindInfo};
 pub use kinds::staged::{document, staged_if};
 pub use kinds::{KINDS, kind_named};
 pub use leakage::{ItemPlace, Leak, Leakage};
@@ -45,7 +46,7 @@ pub use row::{Row, UNCATEGORISED, sha256};
 pub use sampling::{Rng, balanced, rng, subset};
 pub use spec::{
     Budget, Calibrated, Data, EngineName, Evaluator, FORMAT, Harness, Helper, LongRows, Loss,
-    Metric, Order, Pretraining, Protocol, Recipe, Scoring, Source, Spec,
+    Metric, Order, Pretraining, Protocol, Recipe, Scoring, Source, Spec, Test,
 };
 pub use stems::Stems;
 pub use task::{BUILT_IN, PAPER, Split, Task};

@@ -1,8 +1,8 @@
 //! Streams a user's files through a kind's admission.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use datapalate_data::{ColumnMap, Layout, Problem};
+use datapalate_data::{Body, ColumnMap, Layout, Problem};
 
 use crate::{Error, Kind, Problems, Role, Row};
 
@@ -21,7 +21,7 @@ impl Reading {
         map: &ColumnMap,
     ) -> Result<impl Iterator<Item = Result<Self, Problem>> + use<'k>, Problem> {
         let mut ids: HashMap<String, usize> = HashMap::new();
-        Ok(datapalate_data::rows(source, map)?.map(move |read| {
+        Ok(datapalate_data::rows(source, &kind.info().columns(map))?.map(move |read| {
             let read = read?;
             // Ids are part of the paper's format. Elsewhere `id` is just another column.
             let id = read.id.clone().filter(|_| read.layout == Layout::PaperToolCalls);
@@ -34,6 +34,13 @@ impl Reading {
             };
             Ok(Self { row: row.map_err(|problem| problem.at(&read.file, read.line)), read })
         }))
+    }
+
+    /// Whether the row's own file marks it as no example. If so, it is counted under the reason.
+    pub fn count_if_left_out(&self, reasons: &mut BTreeMap<String, usize>) -> bool {
+        let Body::LeftOut(reason) = &self.read.body else { return false };
+        *reasons.entry(reason.clone()).or_default() += 1;
+        true
     }
 }
 

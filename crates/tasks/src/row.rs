@@ -23,6 +23,14 @@ impl Row {
             _ => None,
         }
     }
+
+    /// The class of a labelled text.
+    pub fn class(&self) -> Option<&str> {
+        match &self.body {
+            Body::Labelled(labelled) => Some(&labelled.label),
+            _ => None,
+        }
+    }
 }
 
 pub fn sha256(content: impl AsRef<[u8]>) -> String {

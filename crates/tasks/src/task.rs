@@ -210,12 +210,25 @@ impl TaskFiles {
 
     fn read(spec: &Spec, kind: &dyn Kind, folder: &Path) -> Result<Self, Error> {
         let path = |file: &String| folder.join(file).display().to_string();
-        let read = |role, file: &Option<String>| match file {
-            Some(file) if role == Role::Item && spec.evaluator.is_some() => {
-                Ok(Case::read_all(&path(file))?)
+        let in_category = |mut row: Row| {
+            kind.categorise(&mut row, &spec.scoring);
+            row
+        };
+        let read = |role, file: &Option<String>| -> Result<Vec<Row>, Error> {
+            match file {
+                Some(file) if role == Role::Item && spec.evaluator.is_some() => {
+                    Ok(Case::read_all(&path(file))?)
+                }
+                Some(file) => {
+                    let rows = read_rows(kind, role, &path(file), &ColumnMap::default())?;
+                    Ok(if role == Role::Item {
+                        rows.into_iter().map(in_category).collect()
+                    } else {
+                        rows
+                    })
+                }
+                None => Ok(Vec::new()),
             }
-            Some(file) => read_rows(kind, role, &path(file), &ColumnMap::default()),
-            None => Ok(Vec::new()),
         };
         let pool = read(Role::Pool, &spec.data.pool)?;
         let labels = spec.data.labels.as_ref().map(|file| read_labels(kind, &path(file), &pool));
@@ -266,7 +279,8 @@ fn read_labels(kind: &dyn Kind, path: &str, pool: &[Row]) -> Result<Vec<Label>, 
         let SavedLabel { operators, truth } =
             serde_json::from_value(fields.into()).map_err(|error| refuse(error.to_string()))?;
         let record = Record { file: file.clone(), line, fields: truth };
-        let read = datapalate_data::Row::from_record(record, &ColumnMap::default())?;
+        let read =
+            datapalate_data::Row::from_record(record, &kind.info().columns(&ColumnMap::default()))?;
         let truth = kind.admit(Role::Pool, &read).map_err(|problem| problem.at(&file, line))?;
         let place = truth.id.as_ref().and_then(|id| places.get(id)).ok_or_else(|| {
             refuse("no row of the pool has this id; restore the pool, or run init again".into())

@@ -34,6 +34,7 @@ impl Spec {
         let counts = [
             ("recipe.max_tokens", recipe.max_tokens, Recipe::MOST_TOKENS),
             ("recipe.epochs", recipe.epochs, 1_000),
+            ("recipe.min_steps", recipe.min_steps.unwrap_or(1), 100_000),
             ("recipe.batch", recipe.batch, 1 << 16),
             ("recipe.accumulation", recipe.accumulation, 1 << 16),
             (
@@ -103,10 +104,12 @@ impl Spec {
             ),
             (unit.contains(&decoding.top_p.into()), "`recipe.decoding.top_p` must be from 0 to 1"),
             (
-                scoring.metric.is_some()
-                    == (kind.is_some_and(|kind| kind.info().test == Test::Metric)
-                        && self.evaluator.is_none()),
-                "the `chat` kind needs `scoring.metric`, and no other kind takes one",
+                scoring.metric.map(Metric::test)
+                    == kind.map(|kind| kind.info().test).filter(|test| {
+                        matches!(test, Test::Metric | Test::Classes) && self.evaluator.is_none()
+                    }),
+                "the `chat` kind needs `scoring.metric` (exact, f1, choice, likelihood or command), so does \
+                 `classification` (accuracy or balanced-accuracy), and no other kind takes one",
             ),
             (
                 scoring.command.is_some() == (scoring.metric == Some(Metric::Command)),

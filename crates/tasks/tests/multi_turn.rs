@@ -68,6 +68,7 @@ impl Scripted {
             decoding: &Decoding::default(),
             scoring: &Scoring::default(),
             documents: &[],
+            classes: &[],
             seed: 1,
             progress: &|_| (),
         };

@@ -269,6 +269,7 @@ fn evaluate(
         decoding: &Decoding::default(),
         scoring: &Scoring::default(),
         documents: &[],
+        classes: &[],
         seed: 1,
         progress: &|_| (),
     };

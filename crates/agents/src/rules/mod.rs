@@ -10,8 +10,11 @@ use datapalate_tasks::{Row, Test, balanced, rng, subset};
 
 use crate::Selector;
 
-pub const RULES: Selector =
-    Selector::writing("rules", |kind| matches!(kind.test, Test::Metric | Test::Calls), select);
+pub const RULES: Selector = Selector::writing(
+    "rules",
+    |kind| matches!(kind.test, Test::Metric | Test::Calls | Test::Classes),
+    select,
+);
 
 /// What rules make of one row.
 pub struct Review {

@@ -120,6 +120,9 @@ impl Tools<'_> {
         let loss = match task.loss() {
             Loss::CrossEntropy => "cross-entropy on the replies",
             Loss::Contrastive => "contrastive, over the positives and negatives of the whole batch",
+            Loss::Classification => {
+                "cross-entropy over the classes, from a head that starts as a logistic regression"
+            }
             Loss::Distillation => {
                 "forward KL, from the untrained model with the context to the trained one without it"
             }
@@ -135,10 +138,13 @@ impl Tools<'_> {
         let model =
             if model.starts_with('/') { model.rsplit('/').next().unwrap_or(model) } else { model };
         let metric = task.spec.scoring.metric.map(|metric| {
-            format!("\n- Metric: {metric:?}.").to_lowercase().replace("metric", "Metric")
+            format!("\n- Metric: {}.", serde_json::json!(metric).as_str().unwrap_or_default())
         });
         let first = task.spec.recipe.pretraining.as_ref().map_or_else(String::new, |first| {
             format!("- First, pre-training on your text, packed end to end: a rate of {}, batches of {}, epochs: {}. The rest is the fixed fine-tuning.\n", first.optimizer.learning_rate, first.batch, first.epochs)
+        });
+        let more = task.spec.recipe.min_steps.map_or_else(String::new, |steps| {
+            format!(", or up to {} within {steps} steps", Recipe::MOST_REPEATS)
         });
         let length = match task.spec.recipe.long_rows {
             LongRows::Cut => format!("A sequence is cut at {max_tokens} tokens"),
@@ -149,7 +155,7 @@ impl Tools<'_> {
         format!(
             "- Model: {model}, training {tuning}.\n{first}\
              - Loss: {loss}.\n\
-             - AdamW at a rate of {}, batches of {}, epochs: {epochs}. {order}.\n\
+             - AdamW at a rate of {}, batches of {}, epochs: {epochs}{more}. {order}.\n\
              - {length}.{}",
             optimizer.learning_rate,
             batch * accumulation,

@@ -2,7 +2,7 @@
 
 use datapalate_records::Error;
 use datapalate_records::trajectory::Definition;
-use datapalate_tasks::{Loss, Protocol};
+use datapalate_tasks::Protocol;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -89,7 +89,7 @@ fn diagnoses(tools: &Tools) -> bool {
 }
 
 fn decodes(tools: &Tools) -> bool {
-    tools.bench().task.loss() != Loss::Contrastive
+    !tools.kind().info().only_reads()
 }
 
 fn searches(tools: &Tools) -> bool {

@@ -71,7 +71,7 @@ impl View<'_> {
         is_encoder: bool,
     ) -> Result<Passes<'s>, Error> {
         let (recipe, quota) = (&self.spec().recipe, Quota::SmallModelTokens);
-        if name == recipe.model && !is_encoder {
+        if name == recipe.model && !is_encoder && !self.kind().info().only_reads() {
             return Ok(Passes { quota, ..self.base() });
         }
         let local = match slot.get() {

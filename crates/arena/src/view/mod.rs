@@ -14,7 +14,7 @@ use datapalate_engine::Example;
 use datapalate_lab::Bench;
 use datapalate_records::{Error, Quota};
 use datapalate_tasks::dataset::examples;
-use datapalate_tasks::{Kind, Loss, Protocol, Reference, Row, Spec, rng, sha256};
+use datapalate_tasks::{Kind, Protocol, Reference, Row, Spec, rng, sha256};
 use helpers::Helpers;
 use passes::Passes;
 use rand::RngExt;
@@ -216,12 +216,12 @@ impl<'a> View<'a> {
     }
 
     fn refuse_encoder(&self) -> Result<(), Error> {
-        match self.arena.bench.task.loss() {
-            Loss::Contrastive => Err(Error::Input(
-                "this task's model is an encoder: it gives embeddings, and no token's probability"
+        match self.kind().info().only_reads() {
+            true => Err(Error::Input(
+                "this task's model is an encoder or a classifier: it gives embeddings, and no token's probability"
                     .into(),
             )),
-            _ => Ok(()),
+            false => Ok(()),
         }
     }
 

@@ -8,6 +8,7 @@ use datapalate_records::Error;
 use datapalate_records::comparison::{Comparison, Options};
 use datapalate_report::Shown;
 use datapalate_store::Finding;
+use datapalate_tasks::check::Check;
 
 use super::Kept;
 use crate::Context;
@@ -15,7 +16,8 @@ use crate::flags::values::{from_one_to, refuse};
 use crate::flags::{Mapping, Training};
 
 #[derive(Args, Clone, Default)]
-#[command(after_help = "Example:\n  datapalate compare my-task before.jsonl after.jsonl")]
+#[command(after_help = "Examples:\n  datapalate compare my-task before.jsonl after.jsonl\n  \
+    datapalate compare my-task train.csv train.csv --map 2:label=corrected")]
 pub struct Compare {
     pub task: String,
     /// Datasets: files, folders, globs or hf://datasets/…
@@ -39,14 +41,15 @@ pub struct Compare {
 impl Compare {
     pub fn execute(self, context: &Context) -> Result<Kept<Comparison>, Error> {
         refuse(&[(self.files.is_empty(), "there is nothing to compare; name one file or more")])?;
-        let (map, bench) = (self.mapping.parse()?, self.training.bench(&self.task, context)?);
+        let (mappings, own): (Vec<_>, Vec<_>) =
+            self.mapping.for_each(self.files.len())?.into_iter().unzip();
+        let maps = mappings.iter().map(Mapping::parse).collect::<Result<Vec<_>, _>>()?;
+        let bench = self.training.bench(&self.task, context)?;
         bench.checker.refuse_long_pool(&bench.task.rows)?;
         let (mut datasets, mut warnings) = (Vec::new(), Vec::new());
-        for (file, name) in self.files.iter().zip(names(&self.files)) {
+        for ((file, map), name) in self.files.iter().zip(maps).zip(names(&self.files, &own)) {
             let (dataset, check) = bench.checker.load(Some(&bench.task.rows), file, &map, None)?;
-            if let Some(first) = check.warnings.first() {
-                warnings.push(format!("{first} (`check` shows all {}).", check.warning_count));
-            }
+            warnings.extend(summed_up(&name, &check));
             datasets.push((name, dataset));
         }
         let options = Options {
@@ -63,18 +66,34 @@ impl Compare {
     }
 }
 
-/// Each file's name, or as much more as tells it from the others.
-fn names(files: &[String]) -> Vec<String> {
+/// What holds for the whole file, and the first of the warnings about its rows.
+fn summed_up(name: &str, check: &Check) -> Vec<String> {
+    let (whole, of_rows): (Vec<_>, Vec<_>) =
+        check.warnings.iter().partition(|warning| warning.line.is_none());
+    let first = of_rows
+        .first()
+        .map(|first| format!("{first} (`check` shows all {}).", check.warning_count));
+    whole.iter().map(|warning| format!("{name}: {}.", warning.message)).chain(first).collect()
+}
+
+/// Each file's name with its own map, or as much more as tells it from the others.
+fn names(files: &[String], maps: &[Vec<&str>]) -> Vec<String> {
     let base = |file: &String| {
         Path::new(file).file_name().map_or(file.clone(), |name| name.to_string_lossy().into())
     };
-    let name = |(place, file): (usize, &String)| {
+    let name = |(file, map): (&String, &Vec<&str>)| {
         let is_shared = files.iter().any(|other| other != file && base(other) == base(file));
         let name = if is_shared { file.clone() } else { base(file) };
-        match files[..place].iter().filter(|other| *other == file).count() {
-            0 => name,
-            earlier => format!("{name} ({})", earlier + 1),
-        }
+        if map.is_empty() { name } else { format!("{name} ({})", map.join(", ")) }
     };
-    files.iter().enumerate().map(name).collect()
+    let names = Vec::from_iter(files.iter().zip(maps).map(name));
+    let numbered = |(place, name): (usize, &String)| match names[..place]
+        .iter()
+        .filter(|other| *other == name)
+        .count()
+    {
+        0 => name.clone(),
+        earlier => format!("{name} ({})", earlier + 1),
+    };
+    names.iter().enumerate().map(numbered).collect()
 }

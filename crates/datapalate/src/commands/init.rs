@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use datapalate_agents::selectors;
-use datapalate_init::{NewTask, Request, SetOptions, init};
+use datapalate_init::{NewTask, Request, SetOptions, detected_kind, init};
 use datapalate_lab::DEFAULT_SEED;
 use datapalate_records::{Error, quoted};
 use datapalate_tasks::{
@@ -19,15 +19,15 @@ use crate::flags::{Mapping, RecipeFlags};
 const FULL_TRIALS: usize = 10;
 
 #[derive(Args, Clone, Default)]
-#[command(after_help = "Examples:\n  datapalate init my-task --kind chat --eval test.jsonl\n  \
+#[command(after_help = "Examples:\n  datapalate init my-task --eval test.csv\n  \
     datapalate init my-task --kind tool-calls --pool train.json --eval test.json --corrupt 0.5")]
 pub struct Init {
     /// A new folder for the task
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
-    /// chat, tool-calls, retrieval, knowledge, multi-turn or terminal
+    /// classification, chat, tool-calls, retrieval, knowledge, multi-turn or terminal [default: what the files show]
     #[arg(long)]
-    pub kind: String,
+    pub kind: Option<String>,
     /// The rows that an agent may choose from; `compare` needs none
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pub pool: Vec<String>,
@@ -69,7 +69,7 @@ pub struct Init {
     /// The most rows that an agent may hand in [default: 200, or 50 for multi-turn, if there is a pool]
     #[arg(long, value_name = "N", value_parser = from_one_to(1 << 27))]
     pub rows_per_dataset: Option<usize>,
-    /// For chat: exact, f1, choice or likelihood [default: what suits the answers]
+    /// For chat: exact, f1, choice or likelihood. For classification: accuracy or balanced-accuracy [default: what suits the answers]
     #[arg(long, value_parser = word::<Metric>)]
     pub metric: Option<Metric>,
     /// For chat: a program that reads one JSON object an item, and prints one score from 0 to 1 a line
@@ -123,7 +123,12 @@ impl Init {
                 "`pretraining_rate` needs `fine_tuning`",
             ),
         ])?;
-        let (kind, has_pool) = (kind_named(&self.kind)?.info(), !self.pool.is_empty());
+        let map = self.mapping.parse()?;
+        let kind = match &self.kind {
+            Some(name) => name,
+            None => detected_kind(&self.eval, &self.pool, &map)?,
+        };
+        let (kind, has_pool) = (kind_named(kind)?.info(), !self.pool.is_empty());
         let rows_per_dataset =
             self.rows_per_dataset.or(has_pool.then_some(kind.defaults.rows_per_dataset));
         let usual_protocol = if has_pool { kind.defaults.protocol } else { Protocol::Optimize };
@@ -149,7 +154,7 @@ impl Init {
                 trained_rows: rows_per_dataset.map(|rows| FULL_TRIALS * rows),
                 ..Budget::default()
             },
-            kind: self.kind,
+            kind: kind.name.into(),
             helper: Helper::default(),
             calibration: None,
             source: None,
@@ -163,7 +168,7 @@ impl Init {
             ignore_identical_ids: self.ignore_identical_ids,
         };
         let request = Request {
-            map: self.mapping.parse()?,
+            map,
             folder: self.folder,
             spec,
             fits_max_tokens: self.recipe.max_tokens.is_none(),
@@ -178,6 +183,10 @@ impl Init {
             sets,
         };
         let mut made = init(request)?;
+        if self.kind.is_none() {
+            made.notes
+                .insert(0, format!("The rows suit the {} kind; --kind chooses another", kind.name));
+        }
         made.trial_seconds.take_if(|_| !is_timed);
         Ok(Initialised {
             made,

@@ -3,6 +3,7 @@
 use clap::Args;
 use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Precision, Tuning};
 use datapalate_render::{PastReasoning, ToolStyle};
+use datapalate_tasks::model::is_encoder;
 use datapalate_tasks::{EngineName, Helper, KindInfo, LongRows, Loss, Order, Pretraining, Recipe};
 
 use super::values::{anchored, from_one_to, word};
@@ -10,7 +11,7 @@ use super::values::{anchored, from_one_to, word};
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Recipe")]
 pub struct RecipeFlags {
-    /// A Hugging Face id or a folder [default: SmolLM2-135M-Instruct, or all-MiniLM-L6-v2 for retrieval]
+    /// A Hugging Face id or a folder [default: SmolLM2-135M-Instruct, or all-MiniLM-L6-v2 for classification and retrieval]
     #[arg(long)]
     pub model: Option<String>,
     /// For knowledge: distillation, or cross-entropy for plain fine-tuning
@@ -28,13 +29,13 @@ pub struct RecipeFlags {
     /// Train all weights instead of LoRA
     #[arg(long, conflicts_with_all = ["layers", "rank"])]
     pub full: bool,
-    /// [default: 0.001, or 0.00005 with --full]
+    /// [default: 0.001, or 0.00005 with --full; for classification, 0.0001 for an encoder and 0.0003 with LoRA]
     #[arg(long, alias = "lr", value_name = "RATE")]
     pub learning_rate: Option<f64>,
-    /// [default: 1, or 4 for knowledge]
+    /// [default: 1, or 4 for knowledge; for classification, up to 8 if that takes no more than 120 steps]
     #[arg(long)]
     pub epochs: Option<usize>,
-    /// [default: 4, or 32 for retrieval]
+    /// [default: 4, or 32 for classification and retrieval]
     #[arg(long)]
     pub batch: Option<usize>,
     /// Batches for each optimiser step [default: 1]
@@ -49,10 +50,10 @@ pub struct RecipeFlags {
     /// For torch: recompute activations, to save memory
     #[arg(long)]
     pub gradient_checkpointing: bool,
-    /// The most tokens in a row [default: what fits the data, and at least 1024, 256 for retrieval, or 8192 for multi-turn and terminal]
+    /// The most tokens in a row [default: what fits the data, and at least 1024, 256 for retrieval, 512 for classification, or 8192 for multi-turn and terminal]
     #[arg(long, value_name = "N")]
     pub max_tokens: Option<usize>,
-    /// refuse, or cut: longer training rows lose their end, and longer evaluation rows are left out [default: refuse]
+    /// refuse, or cut: longer training rows lose their end, and longer evaluation rows are left out or, for classification, cut too [default: refuse]
     #[arg(long, value_name = "POLICY", value_parser = word::<LongRows>)]
     pub long_rows: Option<LongRows>,
     /// [default: a little more than the longest gold answer]
@@ -71,7 +72,13 @@ pub struct RecipeFlags {
 
 impl RecipeFlags {
     pub(crate) fn recipe(&self, kind: KindInfo, has_stages: bool) -> Recipe {
-        let (is_encoder, helper) = (kind.is_encoder(), Helper::default());
+        let recipe = self.tuned(kind, has_stages, self.full);
+        // An encoder has no LoRA.
+        if is_encoder(kind, &recipe) { self.tuned(kind, has_stages, true) } else { recipe }
+    }
+
+    fn tuned(&self, kind: KindInfo, has_stages: bool, is_full: bool) -> Recipe {
+        let helper = Helper::default();
         let (usual, rank) = (kind.defaults, self.rank.unwrap_or(16));
         let lora = Lora {
             rank,
@@ -79,10 +86,10 @@ impl RecipeFlags {
             layers: self.layers.clone().unwrap_or(Layers::Top(12)),
             modules: Module::all(),
         };
-        let (tuning, rate) = if self.full || is_encoder {
-            (Tuning::Full {}, 5e-5)
+        let (tuning, rate) = if is_full {
+            (Tuning::Full {}, usual.full_rate)
         } else {
-            (Tuning::Lora(lora), 1e-3)
+            (Tuning::Lora(lora), usual.lora_rate)
         };
         let rate = self.learning_rate.unwrap_or(rate);
         let optimizer =
@@ -97,7 +104,7 @@ impl RecipeFlags {
             model: self
                 .model
                 .as_deref()
-                .map_or(if is_encoder { helper.embedder } else { helper.model }, anchored),
+                .map_or(if kind.only_reads() { helper.embedder } else { helper.model }, anchored),
             loss: self.loss,
             revision: self.revision.clone(),
             weights_sha256: None,
@@ -106,6 +113,7 @@ impl RecipeFlags {
             max_tokens: self.max_tokens.unwrap_or(usual.max_tokens),
             long_rows: self.long_rows.unwrap_or_default(),
             epochs: self.epochs.unwrap_or(usual.epochs),
+            min_steps: usual.min_steps.filter(|_| self.epochs.is_none()),
             batch,
             accumulation: self.accumulation.unwrap_or(1),
             order: Order::default(),

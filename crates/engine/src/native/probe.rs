@@ -3,8 +3,7 @@
 //! From a random head, a few hundred steps cannot learn a hundred classes, and they spoil the model
 //! below while they try. From here, they only have to improve on a good classifier.
 
-use std::collections::HashSet;
-
+use super::batch::distinct;
 use super::kernels::{Matrix, add, dot};
 use super::linear::Linear;
 use super::logits::cross_entropy;
@@ -17,6 +16,9 @@ const ROWS_PER_CLASS: usize = 100;
 /// The inverse of the penalty on the weights, as scikit-learn's `C`, for states that lie at a
 /// distance of 1 from their mean.
 const LOOSENESS: f32 = 10.0;
+/// Added to each class's count. That one class has three rows and another has one says little of how
+/// common they are.
+const PRIOR_ROWS: usize = 20;
 const STEPS: usize = 100;
 const RATE: f64 = 0.4;
 
@@ -38,22 +40,20 @@ impl Trainable for Regression {
 }
 
 impl<'a> Probe<'a> {
-    /// Takes the first different rows of each class.
     pub fn of(steps: &'a [Vec<Labelled>], classes: usize) -> Self {
-        let (mut all, mut taken) = (vec![0_usize; classes], vec![0_usize; classes]);
-        let (mut seen, mut rows) = (HashSet::new(), Vec::new());
-        for row in steps.iter().flatten() {
-            all[row.class] += 1;
-            if taken[row.class] < ROWS_PER_CLASS && seen.insert(row) {
-                taken[row.class] += 1;
-                rows.push(row);
-            }
-        }
-        let trained: usize = all.iter().sum();
-        let weight = |class: usize| all[class] as f32 / (taken[class] * trained) as f32;
+        let (mut rows, places) = distinct(steps.iter().flatten());
+        let mut counts = vec![0; classes];
+        rows.retain(|row| {
+            counts[row.class] += 1;
+            counts[row.class] <= ROWS_PER_CLASS
+        });
+        let whole: usize =
+            counts.iter().filter(|count| **count > 0).map(|count| count + PRIOR_ROWS).sum();
+        let weight =
+            |count: usize| (count + PRIOR_ROWS) as f32 / (count.min(ROWS_PER_CLASS) * whole) as f32;
         Self {
-            share_of_work: rows.len() as f64 / (rows.len() + 3 * trained).max(1) as f64,
-            rows: rows.into_iter().map(|row| (row, weight(row.class))).collect(),
+            share_of_work: rows.len() as f64 / (rows.len() + 3 * places.len()).max(1) as f64,
+            rows: rows.into_iter().map(|row| (row, weight(counts[row.class]))).collect(),
             classes,
         }
     }

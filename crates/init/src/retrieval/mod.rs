@@ -44,6 +44,7 @@ pub fn init(mut request: Request) -> Result<NewTask, Error> {
             sources.push(Source {
                 layouts: collection.layouts.clone(),
                 unused_columns: collection.unused_columns.clone(),
+                left_out: Default::default(),
                 ..Source::new(role, source)
             });
             notes.append(&mut collection.notes);

@@ -52,6 +52,7 @@ impl<'a> Scorer<'a> {
             decoding: &task.spec.recipe.decoding,
             scoring: &task.spec.scoring,
             documents: &task.rows.documents,
+            classes: &bench.classes,
             seed,
             progress,
         };

@@ -63,3 +63,15 @@ fn a_chat_model_reads_the_text_alone() {
     let all = renderer.encode_text(text).unwrap();
     assert_eq!(tokens(&renderer, text), (all[..4].to_vec(), all.len() - 4));
 }
+
+#[test]
+fn a_pair_is_framed_as_one_and_its_longer_text_gives_way() {
+    let pair = |limit, first, second| {
+        let mut rendered = encoder(limit, false).sentence_pair(first, second).unwrap();
+        (rendered.examples.remove(0).tokens, rendered.cut_tokens)
+    };
+    assert_eq!(pair(20, "ab", "a [SEP]"), (vec![1, 3, 4, 2, 3, 5, 7, 6, 2], 0));
+    assert_eq!(pair(7, "a a a a a", "["), (vec![1, 3, 3, 3, 2, 5, 2], 2));
+    assert_eq!(pair(7, "[", "a a a a a"), (vec![1, 5, 2, 3, 3, 3, 2], 2));
+    assert_eq!(pair(8, "a a a a a", "[ [ [ ["), (vec![1, 3, 3, 3, 2, 5, 5, 2], 4));
+}

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::chart::{ForestRow, Series, forest};
+use super::classes;
 use super::losses::{self, Curve};
 use super::parts::{SHORT_TEXT, folded, listed, quoted, table};
 use crate::words::{self, counted, or_absent, percent};
@@ -111,6 +112,9 @@ fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result
         }
         (forest("Scores on feedback and target together", &scores, None, &covers(found.options.seeds)))
         (table(["dataset", "rows", "supervised tokens", "feedback", "target", "hidden", "leakage"], all.iter().map(row)))
+        @for (entry, _) in &all { @if let Some(found) = &entry.combined.by_class {
+            (folded(&format!("Classes and confusions of {}", entry.name), Ok(classes::section(found))))
+        } }
         (losses(store, datasets.iter().map(|entry| (&entry.name, &entry.checkpoints)))?)
         @if let Some(bytes) = bytes { @for pair in pairs { (flips(pair, bytes / pairs.len())) } }
     })

@@ -3,6 +3,7 @@
 mod axis;
 mod board;
 mod chart;
+mod classes;
 mod findings;
 mod losses;
 mod parts;

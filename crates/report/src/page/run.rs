@@ -12,7 +12,7 @@ use maud::{Markup, html};
 
 use super::board::mark;
 use super::parts::{SHORT_TEXT, folded, listed, quoted, table, unreadable};
-use super::{run_charts, run_rows, transcript};
+use super::{classes, run_charts, run_rows, transcript};
 use crate::evidence::Evidence;
 use crate::guard::Guard;
 use crate::words::{clipped, or_absent, percent};
@@ -126,6 +126,9 @@ fn framed(run: &RunReport, lists: Markup, leak_bytes: Option<usize>, is_open: bo
         @if run.status == Status::Finished { (scores(run)) }
         @for sign in &outcome.benchmaxxing { p { (mark(Mark::Benchmaxxing)) (sign) } }
         @if let Some(rank) = &outcome.rank { (ranking(rank)) }
+        @if let Some(found) = outcome.scores.target.as_ref().and_then(|target| target.by_class.as_ref()) {
+            (folded("Classes and confusions on target", Ok(classes::section(found))))
+        }
         (lists)
         @if let Some(found) = &outcome.diagnosis { (folded("Diagnosis", Ok(diagnosis(found)))) }
         @if let Some(found) = &outcome.signals { (folded("Signals that the selection followed", Ok(signals(found)))) }

@@ -1,6 +1,7 @@
 //! One module for each kind.
 
 pub mod chat;
+pub mod classification;
 pub mod knowledge;
 pub mod multi_turn;
 mod planted;
@@ -12,6 +13,7 @@ pub mod tool_calls;
 use datapalate_data::Problem;
 
 use self::chat::Chat;
+use self::classification::Classification;
 use self::knowledge::Knowledge;
 use self::multi_turn::MultiTurn;
 use self::retrieval::Retrieval;
@@ -33,8 +35,8 @@ fn wrong_body(expected: &str, row: &datapalate_data::Row) -> Problem {
     ))
 }
 
-pub static KINDS: [&dyn Kind; 6] =
-    [&ToolCalls, &Chat, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
+pub static KINDS: [&dyn Kind; 7] =
+    [&ToolCalls, &Chat, &Classification, &Retrieval, &Knowledge, &MultiTurn, &Terminal];
 
 pub fn kind_named(name: &str) -> Result<&'static dyn Kind, Error> {
     KINDS.into_iter().find(|kind| kind.info().name == name).ok_or_else(|| {

@@ -9,7 +9,7 @@ use datapalate_render::{PastReasoning, Settings, ToolStyle};
 use serde::{Deserialize, Serialize};
 
 pub use self::evaluator::{Evaluator, Harness};
-pub use self::scoring::{Metric, Scoring};
+pub use self::scoring::{Metric, Scoring, Test};
 pub use self::source::Source;
 
 /// The version of the task folder's layout.
@@ -95,6 +95,9 @@ pub struct Recipe {
     #[serde(default, skip_serializing_if = "is_default")]
     pub long_rows: LongRows,
     pub epochs: usize,
+    /// A small dataset is repeated until it has had this many optimiser steps, or [`Recipe::MOST_REPEATS`] epochs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_steps: Option<usize>,
     pub batch: usize,
     /// Batches for each optimiser step.
     #[serde(default = "one")]
@@ -170,6 +173,8 @@ pub enum Loss {
     Contrastive,
     /// Forward KL from the base model with the context to the trained one without it.
     Distillation,
+    /// Cross-entropy over the outputs of a classifier's head.
+    Classification,
 }
 
 fn compact() -> ToolStyle {
@@ -187,6 +192,16 @@ fn one() -> usize {
 impl Recipe {
     /// The highest `max_tokens`.
     pub const MOST_TOKENS: usize = 1 << 20;
+    /// The most epochs that `min_steps` gives.
+    pub const MOST_REPEATS: usize = 8;
+
+    /// The optimiser steps in one epoch of so many examples, and in all. An epoch may be left
+    /// unfinished, so that a few rows more or less never mean much more or less training.
+    pub fn steps_of(&self, examples: usize) -> (usize, usize) {
+        let epoch = examples.div_ceil(self.batch * self.accumulation);
+        let least = self.min_steps.unwrap_or(0).min(Self::MOST_REPEATS * epoch);
+        (epoch, least.max(self.epochs * epoch))
+    }
 
     pub fn rendering(&self) -> Settings {
         Settings {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// How the `chat` kind scores an item.
+/// How the `chat` and `classification` kinds score an item.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scoring {
@@ -32,11 +32,44 @@ impl Scoring {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Metric {
     Exact,
     F1,
     Choice,
     Likelihood,
     Command,
+    Accuracy,
+    /// The mean over the classes of the accuracy on each.
+    BalancedAccuracy,
+}
+
+impl Metric {
+    /// The test whose answers it scores.
+    pub fn test(self) -> Test {
+        if matches!(self, Self::Accuracy | Self::BalancedAccuracy) {
+            Test::Classes
+        } else {
+            Test::Metric
+        }
+    }
+}
+
+/// How a trained model is put to the test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Test {
+    /// It answers in words, and the task's `scoring.metric` scores them.
+    Metric,
+    /// It answers with tool calls.
+    Calls,
+    /// It serves a user over several turns.
+    Dialogue,
+    /// It types at a shell in a sandbox.
+    Shell,
+    /// It weighs given options.
+    Options,
+    /// It is an encoder, and ranks documents.
+    Search,
+    /// It has a head with one output for each class, and names a text's.
+    Classes,
 }

@@ -14,7 +14,9 @@ pub fn evaluate(items: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemSco
     let similarity = match evaluation.scoring.metric {
         Some(Metric::Choice) => return choice(items, evaluation),
         Some(Metric::Likelihood) | None => return likelihood(questions, evaluation),
-        Some(Metric::Exact) => Some(exact as fn(&str, &str) -> f64),
+        Some(Metric::Exact | Metric::Accuracy | Metric::BalancedAccuracy) => {
+            Some(exact as fn(&str, &str) -> f64)
+        }
         Some(Metric::F1) => Some(token_f1 as _),
         Some(Metric::Command) => None,
     };

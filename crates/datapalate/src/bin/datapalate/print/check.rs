@@ -13,7 +13,12 @@ pub fn describe(Checked { check, file, cut_at }: &Checked) -> Text {
             if *supervised { format!("⟦{text}⟧") } else { text.clone() }
         };
         text.line(format!("--- line {}; ⟦this⟧ is trained on ---", shown.line));
-        text.line(shown.spans.iter().map(marked).collect::<String>()).gap();
+        let plain = || Vec::from_iter(shown.spans.iter().map(|span| span.text.trim())).join(" ");
+        text.line(match &shown.label {
+            Some(label) => format!("{} → ⟦{label}⟧", plain()),
+            None => shown.spans.iter().map(marked).collect(),
+        })
+        .gap();
         if let Some(spans) = &shown.teacher {
             text.line(format!("--- line {}, as the teacher reads it ---", shown.line));
             text.line(spans.iter().map(marked).collect::<String>()).gap();

@@ -4,6 +4,7 @@ use datapalate_records::comparison::{Comparison, Entry, Pair};
 use datapalate_records::cuts;
 use datapalate_stats::Needed;
 
+use super::classes;
 use crate::text::{LISTED, Text, excerpt, or_absent, soft, split_row};
 
 pub fn describe(comparison: &Comparison) -> Text {
@@ -48,7 +49,12 @@ pub fn describe(comparison: &Comparison) -> Text {
     );
     text.table(["soft score", "feedback", "target", "hidden"], by_split(|score| soft(&score.soft)));
     let categories = &references.base.combined.categories;
-    if categories.len() > 1 {
+    let classifiers = Vec::from_iter(
+        all.iter()
+            .filter_map(|entry| Some((entry.name.as_str(), entry.combined.by_class.as_ref()?))),
+    );
+    classes::describe(&mut text, &classifiers);
+    if categories.len() > 1 && classifiers.is_empty() {
         let rows = categories.keys().map(|category| {
             let cells = all.iter().map(|entry| {
                 or_absent(entry.combined.categories.get(category), ToString::to_string)

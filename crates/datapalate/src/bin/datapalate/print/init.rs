@@ -4,7 +4,7 @@ use datapalate::commands::Initialised;
 use datapalate_records::{duration, quoted};
 use datapalate_tasks::Task;
 
-use crate::text::{Text, counts};
+use crate::text::{LISTED, Text, counts};
 
 pub fn describe(Initialised { made, has_stages, first_agent }: &Initialised) -> Text {
     let (folder, mut text) = (made.folder.display().to_string(), Text::default());
@@ -34,7 +34,11 @@ pub fn describe(Initialised { made, has_stages, first_agent }: &Initialised) -> 
     if let Some(hidden) = made.hidden {
         text.line(format!("Hidden    {hidden} items"));
     }
-    if made.categories.len() > 1 {
+    if !made.classes.is_empty() {
+        let more = if made.classes.len() > 2 * LISTED { ", …" } else { "" };
+        let names = Vec::from_iter(made.classes.iter().take(2 * LISTED).cloned()).join(", ");
+        text.line(format!("Classes   {}: {names}{more}", made.classes.len()));
+    } else if made.categories.len() > 1 {
         text.line(format!(
             "Score     the mean over the target's categories: {}",
             counts(&made.categories)

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod calibrate;
 pub mod check;
+mod classes;
 pub mod compare;
 pub mod doctor;
 pub mod dry_run;

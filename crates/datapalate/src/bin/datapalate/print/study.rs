@@ -5,7 +5,7 @@ use datapalate_report::{RunReport, StudyReport, label, reference_scores};
 use datapalate_stats::Summary;
 use datapalate_store::Status;
 
-use super::{rank, trajectory};
+use super::{classes, rank, trajectory};
 use crate::text::{self, ABSENT, Text, or_absent, short, split_row};
 
 pub fn describe(report: &StudyReport) -> Text {
@@ -93,6 +93,8 @@ fn describe_run(text: &mut Text, run: &RunReport) {
         row("expert", |c| c.expert.as_ref()),
     ];
     text.table(["", "target", "hidden"], rows);
+    let by_class = outcome.scores.target.as_ref().and_then(|target| target.by_class.as_ref());
+    classes::describe(text, &Vec::from_iter(by_class.map(|found| (agent, found))));
     describe_findings(text, outcome);
     describe_caveats(text, outcome);
     if let Some(diagnosis) = &outcome.diagnosis {

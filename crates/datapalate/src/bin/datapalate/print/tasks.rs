@@ -84,8 +84,11 @@ pub fn settings(spec: &Spec, text: &mut Text) {
             first.optimizer.learning_rate, first.batch, first.epochs
         ));
     }
+    let more = spec.recipe.min_steps.map_or_else(String::new, |steps| {
+        format!(" or up to {} within {steps} steps", Recipe::MOST_REPEATS)
+    });
     text.line(format!(
-        "Training  {tuning}, rate {}, batch {}, epochs {epochs}, up to {max_tokens} tokens a row{}",
+        "Training  {tuning}, rate {}, batch {}, epochs {epochs}{more}, up to {max_tokens} tokens a row{}",
         optimizer.learning_rate,
         batch * accumulation,
         if spec.recipe.long_rows == LongRows::Cut { "; longer rows are cut" } else { "" }
