@@ -9,7 +9,7 @@ use datapalate_tasks::kinds::retrieval::{Retrieval, positives};
 use datapalate_tasks::{Kind, Problems, Role};
 use serde_json::{Map, Value};
 
-use super::{beir, published};
+use super::{beir, copies, published};
 use crate::grouping::cell;
 
 #[derive(Default)]
@@ -51,7 +51,8 @@ impl Options<'_> {
 
 impl Collection {
     pub fn read(source: &str, options: &Options) -> Result<Self, Error> {
-        if let Some(collection) = beir::read(source, options)? {
+        if let Some(mut collection) = beir::read(source, options)? {
+            copies::merge(&mut collection);
             return Ok(collection);
         }
         let mut pairs = Pairs::default();

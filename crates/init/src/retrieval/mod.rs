@@ -2,6 +2,7 @@
 
 mod beir;
 mod collection;
+mod copies;
 mod mteb;
 mod published;
 mod sets;
