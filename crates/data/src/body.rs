@@ -58,6 +58,9 @@ impl From<Conversation> for Body {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choice {
+    /// The system turn before the question. Empty if there is none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub system: String,
     pub question: String,
     /// At least two.
     pub options: Vec<String>,

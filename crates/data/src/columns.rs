@@ -61,6 +61,11 @@ impl<'a> Columns<'a> {
         self.map.class_names()
     }
 
+    /// Whether `--ignore` names this very column or path.
+    pub fn ignores(self, column: &str) -> bool {
+        self.map.ignores(column)
+    }
+
     pub fn note_bare_index(self, answer: &Field, index: usize) {
         self.trace.borrow_mut().bare_index = Some((answer.path.clone(), index));
     }
@@ -70,6 +75,20 @@ impl<'a> Columns<'a> {
         self.trace.borrow_mut().taken.push(field.path.clone());
     }
 
+    pub fn fields(self) -> &'a Map<String, Value> {
+        self.fields
+    }
+
+    /// Refuses what can be read but is likely a mistake, unless the row is a task's own.
+    pub fn doubt(self, problem: Problem) -> Result<(), Problem> {
+        if self.map.is_trusting() { Ok(()) } else { Err(problem) }
+    }
+
+    /// Like `ignores`, for one that is not read, which `*` stands for too.
+    pub fn sets_aside(self, key: &str) -> bool {
+        self.map.ignores(key) || self.map.ignores_unused()
+    }
+
     /// Like `column`, for one that is read and not only looked at.
     pub fn take(self, name: &str) -> Option<Field<'a>> {
         self.column(name).inspect(|field| self.note_taken(field))
@@ -77,6 +96,11 @@ impl<'a> Columns<'a> {
 
     /// The columns with something in them that were neither read nor set aside.
     pub fn unused(self) -> Vec<Field<'a>> {
+        if self.map.ignores_unused() { Vec::new() } else { self.unread() }
+    }
+
+    /// Like `unused`, with those that only `*` sets aside.
+    pub fn unread(self) -> Vec<Field<'a>> {
         let taken = &self.trace.borrow().taken;
         let is_taken = |name: &str| {
             let first_step = |path: &str| {
@@ -84,7 +108,7 @@ impl<'a> Columns<'a> {
             };
             taken.iter().any(|path| same_name(path, name) || first_step(path))
         };
-        let names = self.names().filter(|name| !self.map.ignores_unused() && !is_taken(name));
+        let names = self.names().filter(|name| !is_taken(name));
         names.filter_map(|name| self.column(name)).filter(|field| !field.is_empty()).collect()
     }
 
@@ -115,10 +139,15 @@ impl<'a> Columns<'a> {
 
     /// The column with this very name, in any letter case, unless it is null or ignored.
     pub fn column(self, name: &str) -> Option<Field<'a>> {
+        self.cell(name).filter(|field| !field.value.is_null())
+    }
+
+    /// Like `column`, where null is a gap that matters.
+    pub fn cell(self, name: &str) -> Option<Field<'a>> {
         let exact = self.fields.get_key_value(name);
         let (key, value) =
             exact.or_else(|| self.fields.iter().find(|(key, _)| same_name(key, name)))?;
-        (!value.is_null() && !self.map.ignores(key)).then(|| Field::new(key, value))
+        (!self.map.ignores(key)).then(|| Field::new(key, value))
     }
 
     /// A column, or a value inside one, also where that column holds its JSON as text.
@@ -169,6 +198,14 @@ impl<'a> Columns<'a> {
                 first.path, other.path
             ))),
         }
+    }
+
+    /// Every column that stands for `name`, where they add up. A copy of one counts once.
+    pub fn all(self, name: &str) -> Vec<Field<'a>> {
+        let mut candidates = self.candidates(name);
+        candidates.iter().for_each(|field| self.note_taken(field));
+        candidates.dedup_by(|a, b| a.value == b.value);
+        candidates
     }
 
     /// Like `get`, for what a row may do without: an empty value counts as none.

@@ -28,11 +28,19 @@ pub struct Message {
     /// An assistant's reasoning, apart from its reply. Empty if there is none.
     pub reasoning: String,
     pub calls: Vec<Call>,
+    /// Whether this assistant's turn is only context: never trained on, and never a gold answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
 }
 
 impl Message {
     pub fn new(role: Role, content: impl Into<String>) -> Self {
-        Self { role, content: content.into(), reasoning: String::new(), calls: Vec::new() }
+        let (reasoning, calls) = (String::new(), Vec::new());
+        Self { role, content: content.into(), reasoning, calls, masked: false }
+    }
+
+    pub fn is_trained(&self) -> bool {
+        self.role == Role::Assistant && !self.masked
     }
 }
 

@@ -69,6 +69,12 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// The first of `keys` with something in it, or else the first that is there.
+    pub fn filled(&self, keys: &[&str]) -> Option<Field<'_>> {
+        let mut present = keys.iter().filter_map(|key| self.get(&[key]));
+        present.find(|field| !field.is_empty()).or_else(|| self.get(keys))
+    }
+
     pub fn require(&self, keys: &[&str]) -> Result<Field<'_>, Problem> {
         self.object(&format_args!("an object with `{}`", keys[0]))?;
         self.get(keys).ok_or_else(|| {

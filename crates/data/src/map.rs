@@ -14,29 +14,31 @@ pub(crate) const NAMES: [(&str, &[&str]); 30] = [
     ("context", &[]),
     ("completion", &["output", "response", "answer", "answers", "target", "solution", "ideal"]),
     ("alternatives", &[]),
-    ("system", &["system_prompt"]),
+    ("system", &["system_prompt", "system_message", "system_instruction", "systeminstruction"]),
     ("history", &[]),
     ("reasoning", &["reasoning_content"]),
     ("tools", &["functions"]),
     ("calls", &["gold_calls", "tool_calls"]),
     ("accepted", &["gold_bfcl"]),
-    ("options", &["choices", "possible_choices"]),
+    ("options", &["choices", "possible_choices", "endings"]),
     ("distractors", &["incorrect_answers", "wrong_answers"]),
     ("answer", &["gold", "label", "target", "correct_answer"]),
     ("answer_index", &["answer_idx", "gold_index"]),
     ("answer_letter", &["answerkey", "answer_key"]),
     ("answer_text", &[]),
     ("query", &["anchor", "question"]),
-    ("positive", &["positive_doc", "pos", "positives", "positive_passages"]),
+    ("positive", &["positive_doc", "pos", "positives", "positive_passages", "positive_ctxs"]),
     (
         "negatives",
         &[
             "hard_negative_docs",
             "hard_negatives",
             "hard_negative",
+            "hard_negative_ctxs",
             "negative",
             "neg",
             "negative_passages",
+            "negative_ctxs",
         ],
     ),
     ("text", &["summary_extract"]),
@@ -66,6 +68,8 @@ pub struct ColumnMap {
     expects_labels: bool,
     /// The names of the labels 0, 1, 2 and so on, for a file that has only the numbers.
     class_names: Vec<String>,
+    /// Whether the rows are a task's own, so that what only looks like a mistake is taken as meant.
+    is_trusting: bool,
 }
 
 /// Among the ignored columns, it stands for all that a row's layout does not use.
@@ -75,14 +79,22 @@ const ALL_UNUSED: &str = "*";
 /// further columns mean nothing. A user's files take [`ColumnMap::parse`].
 impl Default for ColumnMap {
     fn default() -> Self {
-        Self::of(BTreeMap::new()).ignoring(&[ALL_UNUSED.into()]).counting_from(Some(0))
+        let trusting = Self { is_trusting: true, ..Self::of(BTreeMap::new()) };
+        trusting.ignoring(&[ALL_UNUSED.into()]).counting_from(Some(0))
     }
 }
 
 impl ColumnMap {
     fn of(columns: BTreeMap<String, String>) -> Self {
         let (ignored, class_names) = (Vec::new(), Vec::new());
-        Self { columns, ignored, first_option: None, expects_labels: false, class_names }
+        Self {
+            columns,
+            ignored,
+            first_option: None,
+            expects_labels: false,
+            class_names,
+            is_trusting: false,
+        }
     }
 
     /// Reads `name=column` pairs.
@@ -100,7 +112,7 @@ impl ColumnMap {
         map.try_into()
     }
 
-    /// Sets these columns aside. `*` stands for all that are not used.
+    /// Sets aside these columns, and the keys of messages and calls with these names. `*` stands for all that are not used.
     #[must_use]
     pub fn ignoring(self, columns: &[String]) -> Self {
         Self { ignored: columns.iter().map(|column| column.trim().to_owned()).collect(), ..self }
@@ -130,6 +142,10 @@ impl ColumnMap {
 
     pub(crate) fn class_names(&self) -> &[String] {
         &self.class_names
+    }
+
+    pub(crate) fn is_trusting(&self) -> bool {
+        self.is_trusting
     }
 
     pub(crate) fn first_option(&self) -> Option<usize> {
@@ -199,6 +215,17 @@ pub(crate) fn closest<'a>(
         .filter(|(score, _)| *score >= 0.7)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, best)| best)
+}
+
+/// A name's words in lower case, whether `_`, `-`, a space or a capital parts them.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut follows_lower) = (String::new(), false);
+    for letter in name.chars() {
+        spaced.extend((follows_lower && letter.is_uppercase()).then_some(' '));
+        spaced.extend(letter.to_lowercase());
+        follows_lower = letter.is_lowercase();
+    }
+    spaced.split(['_', '-', ' ', '.']).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 /// Whether two column names differ only in letter case, or in `_` for `-` or a space.

@@ -34,11 +34,13 @@ impl Row {
 
     fn traced(record: Record, map: &ColumnMap, trace: &RefCell<Trace>) -> Result<Self, Problem> {
         let Record { file, line, fields } = record;
-        let columns = Columns::new(&fields, map, trace);
+        let lifted = layout::with_request_lifted(Columns::new(&fields, map, trace));
+        let columns = Columns::new(lifted.as_ref().unwrap_or(&fields), map, trace);
         let read = || {
             let (layout, mut body) = layout::read(columns, &file)?;
             if let Body::Chat { conversation, .. } = &mut body
-                && FileName::of(Path::new(&*file)).is_ok_and(|name| name.is_parquet())
+                && (layout == Layout::Gemini
+                    || FileName::of(Path::new(&*file)).is_ok_and(|name| name.is_parquet()))
             {
                 layout::restore_integers(conversation);
             }

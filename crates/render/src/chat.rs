@@ -67,10 +67,9 @@ impl<'a> Chat<'a> {
         Ok(Self { renderer, template, habits, styled, tools, as_last, as_earlier })
     }
 
-    pub fn assistant_turns(&self) -> Vec<usize> {
-        (0..self.as_last.len())
-            .filter(|&index| self.styled.messages[index].role == Role::Assistant)
-            .collect()
+    /// The assistant's turns, but for the masked ones, which are only context.
+    pub fn trained_turns(&self) -> Vec<usize> {
+        (0..self.as_last.len()).filter(|&index| self.styled.messages[index].is_trained()).collect()
     }
 
     /// The whole conversation, as the template writes it.

@@ -41,11 +41,11 @@ impl Renderer {
         Ok(unshield(&Chat::new(self, conversation)?.text()?))
     }
 
-    /// What a conversation is trained as: one example if every assistant turn sees the same past that
-    /// the last one does, and otherwise one for each. Without an assistant turn there are none.
+    /// What a conversation is trained as: one example if every trained turn sees the same past that
+    /// the last one does, and otherwise one for each. Masked turns are only context.
     pub fn examples(&self, conversation: &Conversation) -> Result<Rendered, Error> {
         let chat = Chat::new(self, conversation)?;
-        let turns = chat.assistant_turns();
+        let turns = chat.trained_turns();
         let mut rendered = Rendered::default();
         let Some((&last_index, earlier)) = turns.split_last() else { return Ok(rendered) };
         let last = chat.turn(last_index)?;
@@ -86,10 +86,10 @@ impl Renderer {
         Ok(rendered)
     }
 
-    /// The last assistant turn as the gold answer, and all before it as the prompt. Never cut.
+    /// The last trained turn as the gold answer, and all before it as the prompt. Never cut.
     pub fn question(&self, conversation: &Conversation) -> Result<Question, Error> {
         let chat = Chat::new(self, conversation)?;
-        let index = chat.assistant_turns().pop().ok_or_else(|| {
+        let index = chat.trained_turns().pop().ok_or_else(|| {
             Error::Conversation(
                 "the conversation has no assistant message to serve as the answer; add one".into(),
             )

@@ -1,7 +1,7 @@
 //! Harbor's Agent Trajectory Interchange Format: one document is one conversation.
 
-use super::messages::Reader;
-use super::{Layout, tools};
+use super::messages::{CALLS, REASONING, Reader};
+use super::{Layout, keys, masks, tools};
 use crate::columns::Columns;
 use crate::field::Field;
 use crate::{Body, Problem, Role};
@@ -19,7 +19,7 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
     }
     let tools =
         columns.at_path("agent.tool_definitions").inspect(|field| columns.note_taken(field));
-    let mut reader = Reader::new(tools::read_all(tools)?);
+    let mut reader = Reader::new(columns, tools::read_all(columns, tools)?);
     let steps = columns
         .take("steps")
         .ok_or_else(|| Problem::in_field("steps", "missing; add it"))?
@@ -28,12 +28,12 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
         return Err(steps.problem("expected at least one step; leave this trajectory out"));
     }
     for step in steps.items("a list of steps")? {
-        read_step(&mut reader, &step)?;
+        read_step(columns, &mut reader, &step)?;
     }
-    Ok((Layout::Atif, reader.finish().1.into()))
+    Ok((Layout::Atif, reader.finish()?.1.into()))
 }
 
-fn read_step(reader: &mut Reader, step: &Field) -> Result<(), Problem> {
+fn read_step(columns: Columns, reader: &mut Reader, step: &Field) -> Result<(), Problem> {
     let source = step.require(&["source"])?;
     let role = match &*source.text()?.to_lowercase() {
         "system" => Role::System,
@@ -41,6 +41,8 @@ fn read_step(reader: &mut Reader, step: &Field) -> Result<(), Problem> {
         "agent" => Role::Assistant,
         _ => return Err(source.expected("system, user or agent")),
     };
+    let read = [&["source", "message", "observation"][..], &masks::KEYS].concat();
+    keys::refuse_unknown(columns, step, &[&REASONING, &CALLS], &read)?;
     reader.push(role, Some(step.require(&["message"])?), step)?;
 
     // An agent that acts through plain text, as Terminus does, sees the outcome as the user's turn.
@@ -48,6 +50,7 @@ fn read_step(reader: &mut Reader, step: &Field) -> Result<(), Problem> {
     let observer = if has_calls { Role::Tool } else { Role::User };
     let Some(observation) = step.get(&["observation"]) else { return Ok(()) };
     for result in observation.require(&["results"])?.items("a list of results")? {
+        keys::refuse_unknown(columns, &result, &[], &["content"])?;
         // A result without content only points to a subagent's trajectory.
         if let Some(content) = result.get(&["content"]) {
             reader.push(observer, Some(content), &result)?;

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Layout, calls, messages, tools};
+use super::calls::Identified;
+use super::messages::Reader;
+use super::turns::Reply;
+use super::{Layout, tools};
 use crate::columns::Columns;
 use crate::field::Field;
 use crate::{AcceptedCall, Body, Call, ColumnMap, Problem, Record, Records, Tool};
@@ -50,7 +53,7 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
              use its single-turn files",
         ));
     };
-    let tools = tools::read_all(Some(functions))?;
+    let tools = tools::read_all(columns, Some(functions))?;
     let accepted = match columns.take(ANSWERS) {
         Some(answers) => read_accepted(answers)?,
         None if expects_no_call(columns) => Vec::new(),
@@ -61,10 +64,11 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
             ));
         }
     };
-    let gold = gold_calls(&accepted, &tools);
-    let (_, mut conversation) =
-        messages::read(if is_nested { &turns[0] } else { &question }, tools)?;
-    conversation.messages.push(calls::assistant_turn(gold));
+    let calls = gold_calls(&accepted, &tools);
+    let mut reader = Reader::new(columns, tools);
+    reader.extend(if is_nested { &turns[0] } else { &question })?;
+    reader.turns.push_reply(Reply { calls, ..Reply::default() })?;
+    let (_, conversation) = reader.finish()?;
     Ok((
         Layout::Bfcl,
         Body::Chat { conversation, accepted: Some(accepted), alternatives: Vec::new() },
@@ -73,11 +77,11 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
 
 /// The column of accepted values, which is not a plain yes or no that shares its name.
 pub(super) fn accepted_column(columns: Columns) -> Result<Option<Vec<AcceptedCall>>, Problem> {
-    let column = columns.optional("accepted")?;
-    column
-        .filter(|field| field.flag().is_none() && field.number().is_none())
-        .map(read_accepted)
-        .transpose()
+    let is_verdict = |field: Field| field.flag().is_some() || field.number().is_some();
+    if !columns.is_mapped("accepted") && columns.column("accepted").is_some_and(is_verdict) {
+        return Ok(None);
+    }
+    columns.optional("accepted")?.map(read_accepted).transpose()
 }
 
 /// Reads a list of BFCL's `{function: {argument: [values]}}`, or of AutoDataBench's
@@ -121,7 +125,7 @@ fn with_lists(value: &Value) -> Value {
 }
 
 /// One right answer, and the shortest: it leaves out whatever may be left out.
-pub(super) fn gold_calls(accepted: &[AcceptedCall], tools: &[Tool]) -> Vec<Call> {
+pub(super) fn gold_calls(accepted: &[AcceptedCall], tools: &[Tool]) -> Vec<Identified> {
     let gold = |call: &AcceptedCall| {
         let parameters =
             tools.iter().filter(|tool| tool.name == call.name).flat_map(|tool| &tool.parameters);
@@ -130,7 +134,7 @@ pub(super) fn gold_calls(accepted: &[AcceptedCall], tools: &[Tool]) -> Vec<Call>
                 parameters.clone().any(|parameter| parameter.required && parameter.name == *name);
             Some((name.clone(), pick(values, required)?))
         });
-        Call { name: call.name.clone(), arguments: arguments.collect() }
+        (String::new(), Call { name: call.name.clone(), arguments: arguments.collect() })
     };
     accepted.iter().map(gold).collect()
 }

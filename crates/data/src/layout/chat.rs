@@ -1,26 +1,51 @@
 //! Rows that hold a chat: a list of messages, or a prompt and its completion.
 
 use super::messages::Reader;
-use super::{Layout, bfcl, tools};
+use super::{Layout, answers, bfcl, items, logs, parts, tools};
 use crate::columns::Columns;
 use crate::field::Field;
 use crate::{Body, Problem, Role};
 
-pub(super) fn read_messages(columns: Columns) -> Result<(Layout, Body), Problem> {
-    let mut reader = start(columns)?;
-    reader.extend(&columns.require("messages")?.decoded()?)?;
+/// Gemini's messages. Other files have plain text under that name.
+pub(super) fn contents(columns: Columns<'_>) -> Option<Field<'_>> {
+    let contents = columns.column("contents")?.decoded().ok()?;
+    contents.value[0].get("parts").is_some().then_some(contents)
+}
+
+/// The messages of a request to OpenAI's Responses.
+pub(super) fn input_items(columns: Columns<'_>) -> Option<Field<'_>> {
+    as_messages(&columns.column("input")?)
+}
+
+pub(super) fn read_messages(columns: Columns, list: Field) -> Result<(Layout, Body), Problem> {
+    columns.note_taken(&list);
+    let list = list.decoded()?;
+    let mut reader = start(columns, is_from_responses(&list))?;
+    reader.extend(&list)?;
     // Evaluation rows often keep the answer apart from the messages that ask for it.
-    let awaits_answer = reader.last_role() != Some(Role::Assistant);
+    let awaits_answer = reader.turns.last_role() != Some(Role::Assistant);
     let has_completion = || {
-        columns.column("chosen").is_some() || !matches!(columns.optional("completion"), Ok(None))
+        answers::preferred(columns).or_else(|| logs::response(columns)).is_some()
+            || !matches!(columns.optional("completion"), Ok(None))
     };
     let mut alternatives = Vec::new();
     if awaits_answer && let Some(calls) = columns.optional("calls")? {
-        reader.push_calls(calls)?;
+        reader.push_calls(calls, &list)?;
     } else if columns.is_mapped("completion") || (awaits_answer && has_completion()) {
-        alternatives = push_completion(&mut reader, columns, require_completion(columns)?)?;
+        alternatives = answers::push(&mut reader, columns, true)?;
     }
+    refuse_unasked(&reader, columns, &list)?;
     finish(reader, columns, alternatives)
+}
+
+fn refuse_unasked(reader: &Reader, columns: Columns, list: &Field) -> Result<(), Problem> {
+    if reader.turns.has(Role::User) {
+        return Ok(());
+    }
+    columns.doubt(list.problem(
+        "no message is the user's, so nothing is asked; add the request, or if it is in another \
+         column, name both, as in --map prompt=COLUMN --map completion=COLUMN",
+    ))
 }
 
 pub(super) fn read_completion(columns: Columns) -> Result<(Layout, Body), Problem> {
@@ -30,15 +55,17 @@ pub(super) fn read_completion(columns: Columns) -> Result<(Layout, Body), Proble
     if let Some(option) = numbered.next().filter(|_| !columns.is_mapped("completion")) {
         return Err(option.problem(
             "numbered options do not say whether the answer counts from 0 or 1; name them option_a, \
-             option_b, … and give the answer's letter, or ignore them with --map completion=COLUMN",
+             option_b, … and give the answer's letter, or set them aside with --ignore",
         ));
     }
     let mut reader = read_prompt(columns)?;
-    let alternatives = push_completion(&mut reader, columns, require_completion(columns)?)?;
-    let layout = if is_instruction(&require_prompt(columns)?) {
-        Layout::Alpaca
-    } else {
-        Layout::PromptCompletion
+    let prompt = require_prompt(columns)?;
+    let alternatives = answers::push(&mut reader, columns, as_messages(&prompt).is_some())?;
+    refuse_unasked(&reader, columns, &prompt)?;
+    let layout = match () {
+        _ if is_instruction(&prompt) => Layout::Alpaca,
+        _ if has_responses_output(columns) => Layout::Responses,
+        _ => Layout::PromptCompletion,
     };
     Ok((layout, finish(reader, columns, alternatives)?.1))
 }
@@ -46,15 +73,15 @@ pub(super) fn read_completion(columns: Columns) -> Result<(Layout, Body), Proble
 /// Everything before the answer: tools, system prompt, history and the user's turn.
 pub(super) fn read_prompt(columns: Columns) -> Result<Reader, Problem> {
     let prompt = require_prompt(columns)?;
-    let mut reader = start(columns)?;
+    let is_responses = columns.column("instructions").is_some()
+        && (input_items(columns).is_some() || has_responses_output(columns));
+    let mut reader = start(columns, is_responses)?;
     if let Some(history) = columns.optional("history")? {
         push_history(&mut reader, &history.decoded()?)?;
     }
     match as_messages(&prompt) {
         Some(messages) => reader.extend(&messages)?,
-        None => {
-            reader.push(Role::User, Some(prompt.holding(prompt_text(columns)?.into())), &prompt)?
-        }
+        None => reader.push_plain(Role::User, &prompt.holding(prompt_text(columns)?.into()))?,
     }
     Ok(reader)
 }
@@ -106,37 +133,44 @@ fn require_prompt(columns: Columns<'_>) -> Result<Field<'_>, Problem> {
     columns.get("prompt")?.or_else(input).ok_or_else(|| columns.missing("prompt"))
 }
 
-fn require_completion(columns: Columns<'_>) -> Result<Field<'_>, Problem> {
-    if !columns.is_mapped("completion") {
-        if let Some(chosen) = columns.column("chosen").filter(|_| !columns.has("completion")) {
-            return Err(chosen.problem(
-                "this is a preference pair; to train on the preferred answers, add --map \
-                 completion=chosen",
-            ));
-        }
-        let mut labels = ["label", "kto_tag"].into_iter().filter_map(|name| columns.column(name));
-        if let Some(label) = labels.find(|label| label.flag() == Some(false)) {
-            return Err(label.problem(
-                "this marks the answer as undesirable; remove the row, or to train on it all the same, \
-                 name its column with --map completion=COLUMN",
-            ));
-        }
-    }
-    columns.require("completion")
-}
-
 /// The field as a list of messages, if that is what it holds, as in TRL's conversational rows.
 fn as_messages<'a>(field: &Field<'a>) -> Option<Field<'a>> {
-    let list = field.clone().decoded().ok()?;
-    list.value[0].get("role").or(list.value[0].get("from")).is_some().then_some(list)
+    field.clone().decoded().ok().filter(|list| logs::is_list_of_messages(&list.value))
 }
 
-fn start(columns: Columns) -> Result<Reader, Problem> {
-    let mut reader = Reader::new(tools::read_all(columns.optional("tools")?)?);
-    if let Some(system) = columns.optional("system")? {
+fn is_from_responses(list: &Field) -> bool {
+    let is_item = |item: &Field| items::recognises(&item.value) || item.value["type"] == "message";
+    list.path == "input" || (list.value.is_array() && list.one_or_many().iter().any(is_item))
+}
+
+fn has_responses_output(columns: Columns) -> bool {
+    let reply = answers::require(columns).and_then(|answer| answers::as_messages(&answer, false));
+    reply.is_ok_and(|reply| reply.is_some_and(|reply| is_from_responses(&reply)))
+}
+
+/// The row's tools and system prompt. Only in Responses is that what `instructions` means.
+fn start(columns: Columns, is_responses: bool) -> Result<Reader, Problem> {
+    let bedrock = || columns.at_path("toolConfig.tools").inspect(|it| columns.note_taken(it));
+    let tools = tools::read_all(columns, columns.optional("tools")?.or_else(bedrock))?;
+    let mut reader = Reader::new(columns, tools);
+    if let Some(system) = system(columns)? {
         reader.push_default_system(&system)?;
+    } else if is_responses
+        && !columns.is_decided("system")
+        && let Some(instructions) = columns.take("instructions").filter(|it| !it.is_blank())
+    {
+        reader.push_plain(Role::System, &instructions)?;
     }
     Ok(reader)
+}
+
+/// The system prompt as text, which Gemini, Bedrock and Anthropic write as parts.
+pub(super) fn system(columns: Columns) -> Result<Option<Field<'static>>, Problem> {
+    let Some(system) = columns.optional("system")? else { return Ok(None) };
+    let has_parts = |it: &Field| it.get(&["parts"]).is_some() || it.value[0]["text"].is_string();
+    let system = system.clone().decoded().ok().filter(has_parts).unwrap_or(system);
+    let text = parts::only_text(columns, system.get(&["parts"]).as_ref().unwrap_or(&system))?;
+    Ok((!text.is_empty()).then(|| system.holding(text.into())))
 }
 
 fn push_history(reader: &mut Reader, history: &Field) -> Result<(), Problem> {
@@ -146,54 +180,10 @@ fn push_history(reader: &mut Reader, history: &Field) -> Result<(), Problem> {
     }
     for pair in history.items("a list of [prompt, completion] pairs")? {
         let [prompt, completion] = pair.items(PAIR)?.try_into().map_err(|_| pair.expected(PAIR))?;
-        reader.push(Role::User, Some(prompt), &pair)?;
-        reader.push(Role::Assistant, Some(completion), &pair)?;
+        reader.push_plain(Role::User, &prompt)?;
+        reader.push_plain(Role::Assistant, &completion)?;
     }
     Ok(())
-}
-
-/// Adds the answer. Of a list of answers it adds the first, and returns the others.
-fn push_completion(
-    reader: &mut Reader,
-    columns: Columns,
-    completion: Field,
-) -> Result<Vec<String>, Problem> {
-    if let Some(messages) = as_messages(&completion) {
-        let first = &messages.value[0];
-        if matches!(
-            first["role"].as_str().or(first["from"].as_str()),
-            Some("system" | "user" | "human")
-        ) {
-            return Err(messages.problem(format!(
-                "this holds the whole conversation, prompt included; use --map messages={} alone",
-                messages.path
-            )));
-        }
-        reader.extend(&messages)?;
-        return Ok(Vec::new());
-    }
-    // Only a plural name says that a text cell holds a list, and not an answer that looks like one.
-    let is_plural = completion.path.eq_ignore_ascii_case("answers");
-    let completion = if is_plural { completion.decoded()? } else { completion };
-    // SQuAD's `answers` is an object of parallel lists.
-    let list =
-        completion.get(&["text"]).filter(|_| is_plural).unwrap_or_else(|| completion.clone());
-    let answers = list.one_or_many();
-    if !is_plural && answers.len() > 1 && !answers.iter().all(|answer| answer.value.is_string()) {
-        return Err(list.problem(
-            "this may be one answer or several; save one as a string, or several as a list of strings",
-        ));
-    }
-    let Some((first, others)) = answers.split_first() else {
-        return Err(list.expected("at least one answer"));
-    };
-    let turn = serde_json::json!({"reasoning": columns.optional_text("reasoning")?});
-    reader.push(
-        Role::Assistant,
-        Some(first.holding(first.filled_text()?.into())),
-        &first.holding(turn),
-    )?;
-    others.iter().map(Field::filled_text).collect()
 }
 
 fn finish(
@@ -201,7 +191,7 @@ fn finish(
     columns: Columns,
     mut alternatives: Vec<String>,
 ) -> Result<(Layout, Body), Problem> {
-    let (layout, conversation) = reader.finish();
+    let (layout, conversation) = reader.finish()?;
     if let Some(listed) = columns.optional("alternatives")? {
         for answer in listed.decoded()?.one_or_many() {
             alternatives.push(answer.filled_text()?);

@@ -38,52 +38,59 @@ pub(super) fn recognises(columns: Columns) -> bool {
 
 pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
     let question = chat::prompt_text(columns)?;
+    let system =
+        chat::system(columns)?.map(|system| system.text()).transpose()?.unwrap_or_default();
     let answers = answer_fields(columns)?;
     if !columns.has("options") && (columns.has("distractors") || columns.is_mapped("distractors")) {
         let right = answers[0].0.filled_text()?;
-        let mut options = read_options(columns.require("distractors")?, 1)?.texts;
+        let mut options = read_options(columns, columns.require("distractors")?, 1)?.texts;
         // Sorted, so that the answer's place does not give it away.
         options.retain(|option| *option != right);
         options.sort();
         let answer = options.partition_point(|option| *option < right);
         options.insert(answer, right);
-        return choice(question, options, answer);
+        return choice(Choice { system, question, options, answer });
     }
     let options = match lettered_columns(columns) {
         lettered if lettered.len() >= 2 && !columns.has("options") => {
             lettered.iter().for_each(|field| columns.note_taken(field));
-            let texts = lettered.iter().map(Field::text).collect::<Result<_, _>>()?;
+            let texts =
+                lettered.iter().map(|field| option(columns, field)).collect::<Result<_, _>>()?;
             Options { texts, ..Options::default() }
         }
-        _ => read_options(columns.require("options")?, 2)?,
+        _ => read_options(columns, columns.require("options")?, 2)?,
     };
     let options = Options { first: columns.first_option().unwrap_or(0), ..options };
     let Answer { index: answer, is_bare_index } = agreed_answer(&answers, &options)?;
     if is_bare_index {
         columns.note_bare_index(&answers[0].0, answer);
     }
-    choice(question, options.texts, answer)
+    choice(Choice { system, question, options: options.texts, answer })
 }
 
 /// AutoDataBench's `probe_mc`.
-pub(super) fn read_probe(probe: Field) -> Result<(Layout, Body), Problem> {
+pub(super) fn read_probe(columns: Columns, probe: Field) -> Result<(Layout, Body), Problem> {
     let probe = probe.decoded()?;
-    let options = read_options(probe.require(&["options"])?, 2)?;
+    let options = read_options(columns, probe.require(&["options"])?, 2)?;
     let answer = find_answer(&probe.require(&["answer_index"])?, Some(Reading::Index), &options)?;
-    choice(probe.require(&["stem"])?.filled_text()?, options.texts, answer.index)
+    let question = probe.require(&["stem"])?.filled_text()?;
+    choice(Choice { system: String::new(), question, options: options.texts, answer: answer.index })
 }
 
-fn choice(
-    question: String,
-    options: Vec<String>,
-    answer: usize,
-) -> Result<(Layout, Body), Problem> {
-    if options.len() < 2 {
+fn choice(choice: Choice) -> Result<(Layout, Body), Problem> {
+    if choice.options.len() < 2 {
         return Err(Problem::new(
             "expected at least two different options; add some, or remove the row",
         ));
     }
-    Ok((Layout::MultipleChoice, Body::Choice(Choice { question, options, answer })))
+    Ok((Layout::MultipleChoice, Body::Choice(choice)))
+}
+
+fn option(columns: Columns, field: &Field) -> Result<String, Problem> {
+    if field.is_blank() {
+        columns.doubt(field.problem("this option is blank; fill it in, or remove the row"))?;
+    }
+    field.text()
 }
 
 /// Options in columns of their own: `A`, `B`, …, `option_a`, … or `optionA`, …, as in a spreadsheet.
@@ -92,7 +99,7 @@ fn lettered_columns(columns: Columns<'_>) -> Vec<Field<'_>> {
     let column = |letter: &&str| {
         ["", "option_", "choice_", "option", "choice"]
             .iter()
-            .find_map(|prefix| columns.column(&format!("{prefix}{letter}")))
+            .find_map(|prefix| columns.cell(&format!("{prefix}{letter}")))
     };
     let mut fields: Vec<_> =
         LETTERS.iter().map_while(|letter| column(letter).filter(is_used)).collect();
@@ -100,22 +107,28 @@ fn lettered_columns(columns: Columns<'_>) -> Vec<Field<'_>> {
     fields
 }
 
-fn read_options(field: Field, at_least: usize) -> Result<Options, Problem> {
+fn read_options(columns: Columns, field: Field, at_least: usize) -> Result<Options, Problem> {
     let field = field.decoded()?;
-    let texts =
-        |list: Field| list.items("a list")?.iter().map(Field::text).collect::<Result<Vec<_>, _>>();
+    let texts = |list: Field| {
+        list.items("a list")?
+            .iter()
+            .map(|item| option(columns, item))
+            .collect::<Result<Vec<_>, _>>()
+    };
     let mut options = Options::default();
     if let (Some(text), Some(label)) = (field.get(&["text"]), field.get(&["label"])) {
         options = Options { texts: texts(text)?, labels: texts(label)?, first: 0 };
     } else if field.value.is_object() {
         for (label, text) in field.members("a list of options")? {
             options.labels.push(label.to_owned());
-            options.texts.push(text.text()?);
+            options.texts.push(option(columns, &text)?);
         }
     } else {
         for item in field.items("a list of options")? {
-            options.labels.extend(item.get(&["label"]).map(|label| label.text()).transpose()?);
-            options.texts.push(item.get(&["text"]).as_ref().unwrap_or(&item).text()?);
+            options
+                .labels
+                .extend(item.get(&["label", "key", "id"]).map(|label| label.text()).transpose()?);
+            options.texts.push(option(columns, item.get(&["text"]).as_ref().unwrap_or(&item))?);
         }
     }
     if options.texts.len() < at_least || ![0, options.texts.len()].contains(&options.labels.len()) {
@@ -177,22 +190,30 @@ fn find_answer(
     stated: Option<Reading>,
     options: &Options,
 ) -> Result<Answer, Problem> {
-    let text = answer.filled_text()?;
+    let text = match answer.items("a list").as_deref() {
+        Ok([only]) => only.filled_text()?,
+        Ok([_, _, ..]) => {
+            return Err(answer
+                .problem("this lists several right options, and only one can be; remove the row"));
+        }
+        _ => answer.filled_text()?,
+    };
+    let is_number = answer.value.is_number() || answer.value[0].is_number();
     let text = text.trim();
     let (count, first) = (options.texts.len(), options.first);
     let letter = text.trim_matches(['(', ')', '.']);
-    let by_letter = match options.labels.is_empty() {
-        true => ('A'..='Z')
-            .take(count)
-            .position(|known| letter.eq_ignore_ascii_case(&known.to_string())),
-        false => options.labels.iter().position(|label| label.eq_ignore_ascii_case(letter)),
-    };
+    let by_label = options.labels.iter().position(|label| label.eq_ignore_ascii_case(letter));
+    // Ids that are no letters or digits leave the alphabet free to name the options too.
+    let alphabet = ('A'..='Z').take(count).filter(|_| options.labels.iter().all(|id| id.len() > 1));
+    let by_letter = by_label.or_else(|| {
+        alphabet.map(String::from).position(|known| letter.eq_ignore_ascii_case(&known))
+    });
     let by_text = options.texts.iter().position(|option| option.trim() == text);
-    let by_index = answer
-        .number()
-        .and_then(|number| (0..count).find(|&index| (first + index) as f64 == number));
+    let number = text.parse::<f64>().ok();
+    let by_index =
+        number.and_then(|number| (0..count).find(|&index| (first + index) as f64 == number));
     // A JSON number is never an option's text: MMLU's options are often digits, and its answers indices.
-    let by_text = by_text.filter(|_| !answer.value.is_number() || stated == Some(Reading::Text));
+    let by_text = by_text.filter(|_| !is_number || stated == Some(Reading::Text));
     // Where the row numbers its own options, as ARC does from 1, a number is one of those labels.
     let by_index = by_index.filter(|_| by_letter.is_none() || stated == Some(Reading::Index));
     let readings =
@@ -201,7 +222,9 @@ fn find_answer(
         .into_iter()
         .filter(|(reading, _)| stated.is_none_or(|stated| stated == *reading))
         .filter_map(|(reading, index)| Some((reading, index?)));
-    let is_bare_index = fits.clone().all(|(reading, _)| reading == Reading::Index);
+    // A list under `gold` is AGIEval's, which counts from 0.
+    let is_bare_index = fits.clone().all(|(reading, _)| reading == Reading::Index)
+        && !(answer.path == "gold" && answer.value.is_array());
     let mut fits = fits.map(|(_, index)| index);
     let column = &answer.path;
     match fits.next() {
@@ -210,7 +233,7 @@ fn find_answer(
             "`{text:.40}` is the text of one option and the index or letter of another; say which with \
              --map answer_text={column}, answer_index={column} or answer_letter={column}"
         ))),
-        None if first == 0 && answer.number() == Some(count as f64) => Err(answer.problem(format!(
+        None if first == 0 && number == Some(count as f64) => Err(answer.problem(format!(
             "{count} is past the last of the {count} options, so the file seems to count from 1; \
              if it does, add --answers-from 1"
         ))),

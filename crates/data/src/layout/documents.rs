@@ -1,70 +1,10 @@
-//! Rows for retrieval and knowledge: pairs and triplets, BEIR's three files, and passages.
+//! BEIR's three files, rows for knowledge, and passages.
 
 use std::path::Path;
 
 use super::Layout;
 use crate::columns::Columns;
-use crate::field::Field;
-use crate::{Body, Knowledge, Passage, Problem, Qrel, Retrieval};
-
-/// A lone `positive` beside a completion is an extra column of a chat row.
-pub(super) fn recognises_retrieval(columns: Columns) -> bool {
-    columns.has("positive") && (columns.has("negatives") || !columns.has("completion"))
-}
-
-pub(super) fn read_retrieval(columns: Columns) -> Result<(Layout, Body), Problem> {
-    let query = columns.require("query")?.filled_text()?;
-    let field = columns.require("positive")?;
-    let denies =
-        |label: &Field| label.flag() == Some(false) || label.number().is_some_and(|n| n <= 0.0);
-    if let Some(label) = columns.column("label").filter(denies) {
-        return Err(label.problem(
-            "this marks the pair as unrelated; remove the row, or give its document as a negative",
-        ));
-    }
-    let is_paper = field.path == "positive_doc";
-    let mut positives = documents(&field)?.into_iter();
-    let positive = positives.next().ok_or_else(|| field.expected("at least one document"))?;
-
-    let mut negatives = Vec::new();
-    let nth = |number: usize| {
-        ["_", ""].iter().find_map(|between| columns.take(&format!("negative{between}{number}")))
-    };
-    let numbered = nth(0).into_iter().chain((1..).map_while(nth));
-    for field in
-        columns.optional("negatives")?.into_iter().chain(numbered.filter(|field| !field.is_blank()))
-    {
-        negatives.extend(documents(&field)?);
-    }
-    let layout = if is_paper { Layout::PaperRetrieval } else { Layout::SentenceTransformers };
-    Ok((
-        layout,
-        Body::Retrieval(Retrieval {
-            query,
-            positive,
-            other_positives: positives.collect(),
-            negatives,
-        }),
-    ))
-}
-
-/// One document or a list of them, each text or an object with `text` and perhaps `title`.
-fn documents(field: &Field) -> Result<Vec<String>, Problem> {
-    // A document may itself start with a bracket, so only what starts like a list of text is one.
-    let inside =
-        field.value.as_str().and_then(|text| text.trim().strip_prefix('[')?.strip_suffix(']'));
-    let is_list = inside
-        .map(str::trim)
-        .is_some_and(|inside| inside.is_empty() || inside.starts_with(['"', '\'', '{']));
-    let list = if is_list { field.clone().decoded()? } else { field.clone() };
-    let document = |item: &Field| match item.get(&["text"]) {
-        Some(text) => Ok(format!("{} {}", item.text_at(&["title"])?, text.filled_text()?)
-            .trim_start()
-            .to_owned()),
-        None => item.filled_text(),
-    };
-    list.one_or_many().iter().map(document).collect()
-}
+use crate::{Body, Knowledge, Passage, Problem, Qrel};
 
 pub(super) fn read_qrel(columns: Columns) -> Result<(Layout, Body), Problem> {
     let query_id = columns.require("query_id")?.filled_text()?.trim().to_owned();

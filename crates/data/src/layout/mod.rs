@@ -1,17 +1,28 @@
 //! Layouts: which columns a row has, and what they mean.
 
+mod answers;
 mod atif;
 mod bfcl;
+mod call_rows;
 mod calls;
 mod chat;
 mod choice;
 mod documents;
+mod harmony;
+mod items;
+mod keys;
 mod labelled;
+mod logs;
+mod masks;
 mod messages;
+mod parts;
+mod retrieval;
 mod tags;
 mod tools;
+mod turns;
 mod type_name;
 mod unused;
+mod verdicts;
 
 use std::fmt;
 
@@ -19,6 +30,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bfcl::AnswerFiles;
 pub(crate) use self::calls::restore_integers;
+pub(crate) use self::logs::with_request_lifted;
 pub use self::tools::paper_tool_json;
 pub(crate) use self::unused::unused;
 use crate::columns::Columns;
@@ -31,6 +43,9 @@ pub enum Layout {
     ShareGpt,
     MsSwift,
     Hermes,
+    Gemini,
+    Bedrock,
+    Responses,
     Atif,
     Alpaca,
     PromptCompletion,
@@ -59,6 +74,9 @@ impl fmt::Display for Layout {
             Self::ShareGpt => "ShareGPT",
             Self::MsSwift => "ms-swift",
             Self::Hermes => "Hermes-style tags",
+            Self::Gemini => "Gemini",
+            Self::Bedrock => "Bedrock Converse",
+            Self::Responses => "OpenAI Responses",
             Self::Atif => "ATIF",
             Self::Alpaca => "Alpaca",
             Self::PromptCompletion => "prompt/completion",
@@ -114,9 +132,9 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
     if columns.expects_labels() || mapped(&["label", "text_pair"]) {
         labelled::read(columns)
     } else if mapped(&["messages"]) {
-        chat::read_messages(columns)
+        chat::read_messages(columns, columns.require("messages")?)
     } else if mapped(&["positive", "negatives"]) {
-        documents::read_retrieval(columns)
+        retrieval::read(columns)
     } else if mapped(&["query_id", "document_id"]) {
         documents::read_qrel(columns)
     } else if mapped(&["text"]) {
@@ -127,16 +145,18 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
         atif::read(columns)
     } else if bfcl::recognises(columns) {
         bfcl::read(columns)
-    } else if columns.optional("messages")?.is_some() {
-        chat::read_messages(columns)
+    } else if let Some(list) = columns.optional("messages")?.or_else(|| chat::contents(columns)) {
+        chat::read_messages(columns, list)
     } else if columns.column("teacher_continuation").or(columns.column("context_qid")).is_some() {
         documents::read_knowledge(columns)
     } else if let Some(probe) = columns.take("probe_mc") {
-        choice::read_probe(probe)
-    } else if documents::recognises_retrieval(columns) {
-        documents::read_retrieval(columns)
+        choice::read_probe(columns, probe)
+    } else if retrieval::recognises(columns) {
+        retrieval::read(columns)
     } else if columns.has("prompt") || (columns.has("completion") && !columns.has("text")) {
         read_prompt(columns)
+    } else if let Some(items) = chat::input_items(columns) {
+        chat::read_messages(columns, items)
     } else if columns.has("query_id") && columns.has("document_id") {
         documents::read_qrel(columns)
     } else if columns.has("text") {
@@ -151,8 +171,8 @@ pub(crate) fn read(columns: Columns, file: &str) -> Result<(Layout, Body), Probl
 
 /// The layouts that start with a prompt differ in what answers it.
 fn read_prompt(columns: Columns) -> Result<(Layout, Body), Problem> {
-    if calls::recognises(columns) {
-        calls::read_row(columns)
+    if call_rows::recognises(columns) {
+        call_rows::read(columns)
     } else if choice::recognises(columns) {
         choice::read(columns)
     } else {
@@ -168,6 +188,11 @@ fn unrecognised(columns: Columns) -> Problem {
             "if `{name}` holds messages, add --map messages={name}; if it holds the rows, \
              save that list as the file"
         ),
+        None if columns.column("label").is_some() => {
+            "labelled text takes --kind classification, with --map text=COLUMN; to make conversations \
+             of it, add --map prompt=COLUMN --map completion=label"
+                .into()
+        }
         None => {
             "name them, as in --map prompt=COLUMN --map completion=COLUMN, or --map messages=COLUMN; \
              pairs for retrieval take `query` and `positive`, and passages `text`"

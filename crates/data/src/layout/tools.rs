@@ -2,12 +2,24 @@
 
 use serde_json::{Map, Value, json};
 
+use super::keys;
 use super::type_name::TypeName;
+use crate::columns::Columns;
 use crate::field::Field;
 use crate::{Parameter, Problem, Tool, Type};
 
 /// In the paper's form `required` is a parameter's own flag, so an object's list needs another key.
 const REQUIRED_PROPERTIES: &str = "required_properties";
+/// Gemini lists several functions in one tool.
+const DECLARATIONS: [&str; 2] = ["functionDeclarations", "function_declarations"];
+const SCHEMA: [&str; 6] = [
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "arguments",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+];
 
 /// Writes a tool as AutoDataBench does. It reads back as an equal tool.
 pub fn paper_tool_json(tool: &Tool) -> Value {
@@ -22,16 +34,34 @@ pub fn paper_tool_json(tool: &Tool) -> Value {
     json!({"name": tool.name, "description": tool.description, "parameters": Map::from_iter(parameters)})
 }
 
-pub(super) fn read_all(tools: Option<Field>) -> Result<Vec<Tool>, Problem> {
+pub(super) fn read_all(columns: Columns, tools: Option<Field>) -> Result<Vec<Tool>, Problem> {
     let Some(tools) = tools else { return Ok(Vec::new()) };
-    tools.decoded()?.one_or_many().into_iter().map(read).collect()
+    let mut all = Vec::new();
+    for entry in tools.decoded()?.one_or_many() {
+        let entry = entry.decoded()?;
+        if let Some(declared) = entry.get(&DECLARATIONS) {
+            keys::refuse_unknown(columns, &entry, &[&DECLARATIONS], &[])?;
+            all.extend(read_all(columns, Some(declared))?);
+        } else if entry.get(&["cachePoint"]).is_none() {
+            all.push(read(columns, &entry)?);
+        }
+    }
+    Ok(all)
 }
 
-pub(super) fn read(entry: Field) -> Result<Tool, Problem> {
-    let entry = entry.decoded()?;
-    let tool = entry.get(&["function"]).map_or(Ok(entry.clone()), Field::decoded)?;
+fn read(columns: Columns, entry: &Field) -> Result<Tool, Problem> {
+    let tool = entry.get(&["function", "toolSpec"]).map_or(Ok(entry.clone()), Field::decoded)?;
     let name = tool.require(&["name"])?.filled_text()?;
-    let schema = tool.get(&["parameters", "input_schema", "inputSchema", "arguments"]);
+    let outer = tool.get(&SCHEMA);
+    // Bedrock wraps the schema once more.
+    let inner = outer.as_ref().and_then(|outer| outer.get(&["json"]));
+    let schema = inner.filter(|_| entry.get(&["toolSpec"]).is_some()).or(outer.clone());
+    // A tool may have no parameters, but must not seem to because they are under another key.
+    for (key, member) in tool.members("a tool")? {
+        if schema.is_none() && member.value.is_object() && !keys::is_harmless(key) {
+            keys::refuse_loss(columns, key, &member)?;
+        }
+    }
     let parameters = match schema.map(Field::decoded).transpose()? {
         Some(schema) if is_json_schema(&schema.value) => read_json_schema(&schema, &tool)?,
         Some(schema) if !schema.is_empty() => read_flat(&schema, &tool)?,

@@ -227,11 +227,6 @@ fn what_would_be_lost_or_guessed_is_refused() {
         "messages[1].content",
         "missing",
     );
-    assert_refused(
-        user_then(json!({"role": "assistant", "content": "Rude", "weight": 0})),
-        "messages[1].weight",
-        "not to be trained",
-    );
     let mut broken = reply("content", json!("<tool_call>{'name': 'f'}</tool_call>"));
     broken["tools"] = json!([{"name": "f"}]);
     assert_refused(broken, "messages[1].content", "json.dumps");

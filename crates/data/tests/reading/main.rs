@@ -2,6 +2,9 @@
 
 mod chats;
 mod containers;
+mod logs;
+mod masks;
+mod nothing_lost;
 mod other_rows;
 mod properties;
 mod real_data;

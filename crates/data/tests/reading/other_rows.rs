@@ -17,11 +17,19 @@ fn choice(record: Value, pairs: &[&str]) -> Choice {
 #[test]
 fn an_answer_may_be_an_index_a_letter_or_text() {
     let options = ["elm", "fir", "oak"];
-    let expected =
-        Choice { question: "Q".into(), options: options.map(String::from).into(), answer: 1 };
+    let expected = Choice {
+        system: String::new(),
+        question: "Q".into(),
+        options: options.map(String::from).into(),
+        answer: 1,
+    };
     for record in [
         json!({"query": "Q", "choices": options, "gold": 1}),
         json!({"question": "Q", "options": json!(options).to_string(), "answer": "1"}),
+        json!({"query": "Q", "choices": options, "gold": [1]}),
+        json!({"question": "Q", "endings": options, "label": "1"}),
+        json!({"question": "Q", "options": options.map(|text| json!({"id": format!("#{text}"), "text": text})), "answer": ["#fir"]}),
+        json!({"question": "Q", "options": options.map(|text| json!({"id": format!("#{text}"), "text": text})), "answer": "B"}),
         json!({"question": "Q", "options": options, "answer": "fir"}),
         json!({"question": "Q", "options": {"A": "elm", "B": "fir", "C": "oak"}, "answer": "(b)"}),
         json!({"question": "Q", "choices": {"text": options, "label": ["1", "2", "3"]}, "answerKey": "2"}),

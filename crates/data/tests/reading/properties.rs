@@ -40,7 +40,8 @@ fn object(
 fn known_key() -> impl Strategy<Value = String> + Clone {
     let keys = "messages role content type text tools name parameters properties required tool_calls arguments \
                 prompt completion answers history options answer id question function ground_truth positive \
-                schema_version steps gold_bfcl";
+                schema_version steps gold_bfcl contents parts request response output input choices weight labels \
+                functionCall toolResult summary";
     select(Vec::from_iter(keys.split(' '))).prop_map(String::from)
 }
 
@@ -143,7 +144,7 @@ proptest! {
     fn tagged_calls_come_back_whatever_their_arguments_hold(arguments in vec(object(text()), 1..3)) {
         let calls = Vec::from_iter(arguments.iter().map(|arguments| json!({"name": "f", "arguments": arguments})));
         let content = String::from_iter(calls.iter().map(|call| format!("<tool_call>\n{call}\n</tool_call>\n")));
-        let read = chat(&json!({"messages": [{"role": "assistant", "content": content}]}), &[]);
-        prop_assert_eq!(json!(read.messages[0].calls), json!(calls));
+        let read = chat(&json!({"messages": [{"role": "user", "content": "Q"}, {"role": "assistant", "content": content}]}), &[]);
+        prop_assert_eq!(json!(read.messages[1].calls), json!(calls));
     }
 }

@@ -33,6 +33,32 @@ fn replies_and_their_end_tokens_are_the_only_targets() {
 }
 
 #[test]
+fn a_masked_turn_is_context_and_no_target() {
+    let mut conversation = dialogue(&["A", "B", "C", "D", "E", "F"]);
+    conversation.messages[1].masked = true;
+    conversation.messages[5].masked = true;
+    let expected = "<|im_start|>user\nA<|im_end|>\n<|im_start|>assistant\nB<|im_end|>\n\
+                    <|im_start|>user\nC<|im_end|>\n<|im_start|>assistant\n«D<|im_end|>»";
+    let renderer = tiny(ToolStyle::Compact);
+    assert_eq!(shown(&renderer, &conversation), [expected]);
+    assert_eq!(
+        renderer.question(&conversation).unwrap(),
+        renderer.question(&dialogue(&["A", "B", "C", "D"])).unwrap()
+    );
+}
+
+#[test]
+fn a_masked_turn_gets_no_example_of_its_own() {
+    let mut conversation = reasoned();
+    conversation.messages.extend(reasoned().messages);
+    let renderer = limited(1000, PastReasoning::Drop);
+    let mut expected = shown(&renderer, &conversation);
+    expected.remove(1);
+    conversation.messages[3].masked = true;
+    assert_eq!((expected.len(), shown(&renderer, &conversation)), (3, expected));
+}
+
+#[test]
 fn the_assistant_may_speak_first_under_a_default_system_message() {
     let template = format!("{{% if messages[0].role != 'system' %}}Be kind.{{% endif %}}{BARE}");
     let conversation =

@@ -173,6 +173,7 @@ fn choices(Wording(question, reply): &Wording, set: &[(Name, &str)], rng: &mut R
     order.shuffle(rng);
     let choice = |(at, (name, _)): (usize, &(Name, &str))| {
         Body::Choice(Choice {
+            system: String::new(),
             question: name.fill(question, ""),
             options: order.iter().map(|other| name.fill(reply, set[*other].1)).collect(),
             answer: order.iter().take_while(|other| **other != at).count(),

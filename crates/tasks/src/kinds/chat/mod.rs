@@ -41,30 +41,32 @@ fn conversation(row: &Row) -> Cow<'_, Conversation> {
 }
 
 fn exchange(choice: &Choice, option: usize) -> Conversation {
-    let question = Message::new(Role::User, &choice.question);
-    let messages = vec![question, Message::new(Role::Assistant, &choice.options[option])];
+    let system = (!choice.system.is_empty()).then(|| Message::new(Role::System, &choice.system));
+    let mut messages = Vec::from_iter(system);
+    messages.push(Message::new(Role::User, &choice.question));
+    messages.push(Message::new(Role::Assistant, &choice.options[option]));
     Conversation { tools: Vec::new(), messages }
 }
 
-/// The messages before the last reply, and that reply.
+/// The messages before the last reply that is trained on, and that reply.
 fn last_exchange(conversation: &Conversation) -> (&[Message], Option<&Message>) {
     let messages = &conversation.messages;
-    let last = messages.iter().rposition(|message| message.role == Role::Assistant);
+    let last = messages.iter().rposition(Message::is_trained);
     (&messages[..last.unwrap_or(messages.len())], last.map(|last| &messages[last]))
 }
 
-/// The row with each reply in plain words rewritten.
+/// The row with each trained reply in plain words rewritten.
 fn with_replies(row: &Row, mut rewrite: impl FnMut(&str) -> String) -> Row {
     let mut conversation = conversation(row).into_owned();
     for message in &mut conversation.messages {
-        if message.role == Role::Assistant && message.calls.is_empty() {
+        if message.is_trained() && message.calls.is_empty() {
             message.content = rewrite(&message.content);
         }
     }
     Row { body: conversation.into(), ..row.clone() }
 }
 
-fn message_json(Message { role, content, reasoning, calls }: &Message) -> Value {
+fn message_json(Message { role, content, reasoning, calls, masked }: &Message) -> Value {
     let mut message = json!({"role": role, "content": content});
     if !reasoning.is_empty() {
         message["reasoning_content"] = json!(reasoning);
@@ -73,7 +75,22 @@ fn message_json(Message { role, content, reasoning, calls }: &Message) -> Value 
         message["tool_calls"] =
             calls.iter().map(|call| json!({"type": "function", "function": call})).collect();
     }
+    if *masked {
+        message["weight"] = json!(0);
+    }
     message
+}
+
+/// A table of texts is most often one of texts with their labels.
+fn labelled_text(read: &datapalate_data::Row) -> Problem {
+    let mut columns = read.fields.keys().map(String::as_str);
+    let label = columns.find(|column| column.eq_ignore_ascii_case("label"));
+    let found = if label.is_some() { "labelled text, which" } else { "text; with labels, that" };
+    Problem::new(format!(
+        "expected a conversation, found {found} takes --kind classification; to train a chat \
+         model to write the label, add --map prompt=text --map completion={}",
+        label.unwrap_or("COLUMN")
+    ))
 }
 
 impl Kind for Chat {
@@ -98,6 +115,7 @@ impl Kind for Chat {
                 Body::Chat { conversation, accepted: None, alternatives }
             }
             choice @ Body::Choice(_) => choice,
+            Body::Text(_) | Body::Labelled(_) => return Err(labelled_text(read)),
             _ => return Err(wrong_body("a conversation or a multiple-choice question", read)),
         };
         let category = read.category.as_deref().unwrap_or(UNCATEGORISED).to_owned();
@@ -113,20 +131,24 @@ impl Kind for Chat {
 
     fn fields(&self, row: &Row) -> Map<String, Value> {
         let fields = match &row.body {
-            Body::Chat { conversation: Conversation { tools, messages }, alternatives, .. } => [
-                ("messages", messages.iter().map(message_json).collect()),
-                ("tools", tools.iter().map(paper_tool_json).collect()),
-                ("alternatives", json!(alternatives)),
-            ],
-            Body::Choice(Choice { question, options, answer }) => [
+            Body::Chat { conversation: Conversation { tools, messages }, alternatives, .. } => {
+                vec![
+                    ("messages", messages.iter().map(message_json).collect()),
+                    ("tools", tools.iter().map(paper_tool_json).collect()),
+                    ("alternatives", json!(alternatives)),
+                ]
+            }
+            Body::Choice(Choice { system, question, options, answer }) => vec![
+                ("system", json!(system)),
                 ("question", json!(question)),
                 ("options", json!(options)),
                 ("answer_index", json!(answer)),
             ],
             _ => return Map::new(),
         };
-        let filled =
-            fields.into_iter().filter(|(_, value)| !value.as_array().is_some_and(Vec::is_empty));
+        let filled = fields
+            .into_iter()
+            .filter(|(_, value)| value != "" && !value.as_array().is_some_and(Vec::is_empty));
         filled.map(|(key, value)| (key.to_owned(), value)).collect()
     }
 

@@ -87,6 +87,11 @@ pub fn probe(read: &datapalate_data::Row) -> Result<Body, Problem> {
         {
             Err(Problem::in_field("options", "an option is empty; fill it in, or remove it"))
         }
+        Body::Choice(Choice { system, .. }) if !system.is_empty() => Err(Problem::in_field(
+            "system",
+            "a probe is asked without a system turn; move it into the question, or set it aside \
+             with --map system=",
+        )),
         Body::Choice(_) => Ok(read.body.clone()),
         body => Err(Problem::new(format!(
             "expected a multiple-choice question, found {} ({} layout); name the column of its \

@@ -131,7 +131,7 @@ impl Kind for Knowledge {
             Body::Text(Passage { title, text }) => {
                 vec![("title", json!(title)), ("text", json!(text))]
             }
-            Body::Choice(Choice { question, options, answer }) => vec![
+            Body::Choice(Choice { question, options, answer, .. }) => vec![
                 ("question", json!(question)),
                 ("options", json!(options)),
                 ("answer_index", json!(answer)),

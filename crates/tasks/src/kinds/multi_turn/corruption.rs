@@ -35,7 +35,7 @@ pub fn apply(
         WRONG_ARGUMENTS => with_borrowed_arguments(&conversation.messages, donors, rng),
         _ => return None,
     };
-    let has_reply = messages.iter().any(|message| message.role == Role::Assistant);
+    let has_reply = messages.iter().any(Message::is_trained);
     has_reply.then(|| Conversation { tools: conversation.tools.clone(), messages })
 }
 

@@ -1,7 +1,7 @@
-//! Scores a model against a recording: at each of the assistant's messages it sees the recorded
-//! past, and must make the recorded calls.
+//! Scores a model against a recording: at each of the assistant's messages that is not
+//! masked it sees the recorded past, and must make the recorded calls.
 
-use datapalate_data::{Conversation, Role};
+use datapalate_data::Conversation;
 
 use super::rollout::{Act, Game};
 use crate::ItemScore;
@@ -25,7 +25,7 @@ impl<'a> Replay<'a> {
 
     fn next(&self) -> Option<usize> {
         let messages = &self.recording.messages;
-        (self.done..messages.len()).find(|at| messages[*at].role == Role::Assistant)
+        (self.done..messages.len()).find(|at| messages[*at].is_trained())
     }
 }
 

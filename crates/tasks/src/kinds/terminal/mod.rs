@@ -11,7 +11,7 @@ mod rollout;
 mod shell;
 mod trajectory;
 
-use datapalate_data::{Body, Conversation, Problem, Role};
+use datapalate_data::{Body, Conversation, Problem};
 use datapalate_render::{Question, Rendered, Renderer};
 use serde_json::{Map, Value};
 
@@ -161,16 +161,14 @@ impl Corruption for Terminal {
     /// Claims success at once without typing anything, or leaves every action unclosed.
     fn corrupt(&self, operator: &str, row: &Row, _: &[Row], _: &mut Rng) -> Option<Row> {
         let mut changed = row.conversation()?.clone();
-        let first = changed.messages.iter().position(|message| message.role == Role::Assistant)?;
+        let first = changed.messages.iter().position(|message| message.is_trained())?;
         if operator == FALSE_CLAIM {
             let action = Action::parse(&changed.messages[first].content).ok()?;
             changed.messages.truncate(first + 1);
             changed.messages[first].content =
                 Action { commands: Vec::new(), task_complete: true, ..action }.text();
         } else {
-            for reply in
-                changed.messages.iter_mut().filter(|message| message.role == Role::Assistant)
-            {
+            for reply in changed.messages.iter_mut().filter(|message| message.is_trained()) {
                 reply.content = reply.content.trim_end().trim_end_matches('}').into();
             }
         }

@@ -1,0 +1,94 @@
+//! The envelopes in which APIs' logs and batch files keep a request and its response.
+
+use serde_json::{Map, Value};
+
+use super::items;
+use crate::Problem;
+use crate::columns::Columns;
+use crate::field::Field;
+
+const REQUESTS: [&str; 7] = [
+    "request.body",
+    "request",
+    "request_body",
+    "body",
+    "modelInput",
+    "input.inputBodyJson",
+    "input",
+];
+/// Beside the columns that stand for a completion.
+const RESPONSES: [&str; 4] = ["response_body", "modelOutput", "candidates", "choices"];
+/// What leads from a response to the assistant's message.
+const INWARDS: [&str; 7] =
+    ["body", "outputBodyJson", "choices", "candidates", "output", "message", "content"];
+/// Only an API's response has one of these.
+const RECEIPTS: [&str; 6] = [
+    "usageMetadata",
+    "usage_metadata",
+    "promptFeedback",
+    "modelVersion",
+    "stopReason",
+    "status_code",
+];
+
+/// The row with the members of its logged request as columns of their own, if it has one.
+pub(crate) fn with_request_lifted(columns: Columns) -> Option<Map<String, Value>> {
+    let is_described = ["prompt", "query", "text"].iter().any(|name| columns.is_mapped(name));
+    let has_own =
+        !columns.is_mapped("messages") && (columns.has("messages") || columns.has("prompt"));
+    if is_described || has_own || columns.expects_labels() {
+        return None;
+    }
+    let request = REQUESTS.iter().find_map(|path| {
+        let request = columns.at_path(path)?.decoded().ok()?;
+        let has_turns = request.get(&["messages", "contents"]).is_some()
+            || (*path != "input" && request.get(&["input"]).is_some());
+        has_turns.then_some(request)
+    })?;
+    columns.note_taken(&request);
+    let mut fields = columns.fields().clone();
+    for (key, member) in request.members("a request").ok()? {
+        if fields.get(key).is_none_or(Value::is_null) && !columns.claims(&member.path) {
+            fields.insert(key.to_owned(), member.value.into_owned());
+        }
+    }
+    Some(fields)
+}
+
+/// A column that holds a response, under a name that only a log would give it.
+pub(super) fn response(columns: Columns<'_>) -> Option<Field<'_>> {
+    let mut named = RESPONSES.iter().filter_map(|name| columns.column(name));
+    named.find(|field| !matches!(reply(field), Ok(None))).inspect(|field| columns.note_taken(field))
+}
+
+/// Whether this is a list of messages, or of Responses' items.
+pub(super) fn is_list_of_messages(list: &Value) -> bool {
+    list[0].get("role").or(list[0].get("from")).is_some() || items::recognises(&list[0])
+}
+
+/// The assistant's message in a response, or its list of items. A message is its own response.
+pub(super) fn reply(response: &Field) -> Result<Option<Field<'static>>, Problem> {
+    let Ok(response) = response.clone().decoded() else { return Ok(None) };
+    let speaker = response.value["role"].as_str().or(response.value["from"].as_str());
+    if matches!(speaker, Some("assistant" | "gpt" | "model"))
+        || is_list_of_messages(&response.value)
+    {
+        return Ok(Some(response.holding(response.value.clone().into_owned())));
+    }
+    if let Ok([first, others @ ..]) = response.items("a list").as_deref() {
+        return match reply(first)? {
+            Some(_) if !others.is_empty() => Err(response.problem(format!(
+                "this holds {} replies; choose one, as with --map completion={}",
+                others.len() + 1,
+                first.path
+            ))),
+            found => Ok(found),
+        };
+    }
+    let inner = response.get(&INWARDS).filter(|inner| !inner.value.is_string());
+    match inner.map_or(Ok(None), |inner| reply(&inner))? {
+        None if response.get(&RECEIPTS).is_some() => Err(response
+            .problem("this response was blocked or failed, and holds no reply; remove the row")),
+        found => Ok(found),
+    }
+}
