@@ -118,9 +118,13 @@ fn check_turns(conversation: &Conversation) -> Result<(), Problem> {
     ))
 }
 
+/// Prose may name a tool, but not in quotes, or beside the signs of JSON, XML, Python or ReAct.
 fn spells_out_a_call(conversation: &Conversation, reply: &str) -> bool {
-    let marks = |name: &String| {
-        [format!("{name}("), format!("\"{name}\""), format!("'{name}'"), format!("={name}>")]
+    let has_signs = ["{", "</", "=", "Action:"].iter().any(|sign| reply.contains(sign));
+    let is_spelt = |name: &String| {
+        let marks =
+            [format!("{name}("), format!("{name}["), format!("\"{name}\""), format!("'{name}'")];
+        (has_signs && reply.contains(name)) || marks.iter().any(|mark| reply.contains(mark))
     };
-    conversation.tools.iter().flat_map(|tool| marks(&tool.name)).any(|mark| reply.contains(&mark))
+    conversation.tools.iter().map(|tool| &tool.name).any(is_spelt)
 }
