@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use datapalate_data::{ColumnMap, Problem};
 use datapalate_records::Error;
 use datapalate_tasks::checker::Length;
-use datapalate_tasks::{Kind, Problems, Reading, Role, Row, normalised};
+use datapalate_tasks::{Kind, Problems, Reading, Requests, Role, Row, normalised};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -65,11 +65,7 @@ impl Intake {
                 *found.layouts.entry(read.layout.to_string()).or_default() += 1;
                 found.unused_columns.extend(read.unused.iter().cloned());
                 match row {
-                    Ok(row) => candidates.push(Candidate {
-                        request: normalised(&kind.request(&row)),
-                        row,
-                        read,
-                    }),
+                    Ok(row) => candidates.push(Candidate { request: String::new(), row, read }),
                     Err(problem) => self.left_out.push(LeftOut { role, problem, row: read.fields }),
                 }
             }
@@ -77,6 +73,10 @@ impl Intake {
         }
         unreadable.into_result()?;
         self.refuse_too_many(role, candidates.len())?;
+        let requests = Requests::among(kind, candidates.iter().map(|candidate| &candidate.row));
+        for candidate in &mut candidates {
+            candidate.request = normalised(&requests.of(&candidate.row));
+        }
         Ok(candidates)
     }
 

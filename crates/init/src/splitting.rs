@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use datapalate_records::Error;
-use datapalate_tasks::{Kind, Row, Stems, normalised, rng};
+use datapalate_tasks::{Kind, Requests, Row, Stems, normalised, rng};
 use rand::seq::SliceRandom;
 
 use crate::Request;
@@ -23,6 +23,7 @@ pub struct Splits {
 
 /// What some rows ask, for finding the candidates that ask it again.
 pub struct Asked<'a> {
+    wording: Requests<'a>,
     requests: HashSet<String>,
     /// Where there are choices, the same without their options.
     stems: Option<(Stems<'a>, HashSet<String>)>,
@@ -34,19 +35,22 @@ impl<'a> Asked<'a> {
         rows: impl Iterator<Item = &'r Row> + Clone,
         candidates: &'r [Candidate],
     ) -> Self {
-        let all = rows.clone().chain(candidates.iter().map(|candidate| &candidate.row));
+        let others = candidates.iter().map(|candidate| &candidate.row);
+        let wording = Requests::among(kind, rows.clone()).and_among(others.clone());
+        let all = rows.clone().chain(others);
         let stems = Stems::among(kind, all).map(|stems| {
             let asked = rows.clone().map(|row| normalised(&stems.asked(row))).collect();
             (stems, asked)
         });
-        Self { requests: rows.map(|row| normalised(&kind.request(row))).collect(), stems }
+        Self { requests: rows.map(|row| normalised(&wording.of(row))).collect(), wording, stems }
     }
 
-    pub fn has(&self, Candidate { row, request, .. }: &Candidate) -> bool {
+    pub fn has(&self, Candidate { row, .. }: &Candidate) -> bool {
         let has_stem = |(stems, asked): &(Stems, HashSet<String>)| {
             asked.contains(&normalised(&stems.asked(row)))
         };
-        self.requests.contains(request) || self.stems.as_ref().is_some_and(has_stem)
+        self.requests.contains(&normalised(&self.wording.of(row)))
+            || self.stems.as_ref().is_some_and(has_stem)
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Row, Split, Stems, Task, normalised};
+use crate::{Requests, Row, Split, Stems, Task, normalised};
 
 /// An item, by its split and its place there.
 pub type ItemPlace = (Split, usize);
@@ -76,8 +76,9 @@ fn most_together<'a>(row: &[&str], wanted: impl Iterator<Item = &'a str>, width:
 
 impl Leakage {
     pub fn find(task: &Task, dataset: &[Row]) -> Self {
-        let requests =
-            |rows: &[Row]| rows.iter().map(|row| task.kind.request(row)).collect::<Vec<_>>();
+        let items = Split::ALL.into_iter().flat_map(|split| task.split(split));
+        let wording = Requests::among(task.kind, items.chain(&task.rows.pool));
+        let requests = |rows: &[Row]| rows.iter().map(|row| wording.of(row)).collect::<Vec<_>>();
         let asked = requests(dataset);
         let mut rows: Vec<Leak> = task
             .splits()

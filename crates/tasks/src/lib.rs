@@ -20,6 +20,7 @@ mod leakage;
 pub mod model;
 mod reading;
 mod reference;
+mod requests;
 mod row;
 mod sampling;
 mod spec;
@@ -41,6 +42,7 @@ pub use kinds::{KINDS, kind_named};
 pub use leakage::{ItemPlace, Leak, Leakage};
 pub use reading::{Reading, read_rows};
 pub use reference::{Draws, GROUPS, Reference};
+pub use requests::Requests;
 pub use row::{Row, UNCATEGORISED, sha256};
 pub use sampling::{Rng, balanced, rng, subset};
 pub use spec::{

@@ -6,10 +6,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use datapalate_data::{Body, Choice};
 
-use crate::{Kind, Row, normalised};
+use crate::{Kind, Requests, Row, normalised};
 
 pub struct Stems<'a> {
     kind: &'a dyn Kind,
+    requests: Requests<'a>,
     /// For each choice's normalised question, the different sets of options that it comes with.
     options: HashMap<String, BTreeSet<BTreeSet<String>>>,
 }
@@ -18,20 +19,26 @@ impl<'a> Stems<'a> {
     /// `rows` are those of both sides. Nothing if none of them is a choice.
     pub fn among<'r>(kind: &'a dyn Kind, rows: impl IntoIterator<Item = &'r Row>) -> Option<Self> {
         let mut sets: HashMap<_, BTreeSet<_>> = HashMap::new();
-        for row in rows {
+        let rows = Vec::from_iter(rows);
+        for row in &rows {
             if let Body::Choice(choice) = &row.body {
                 sets.entry(normalised(&choice.question)).or_default().insert(options(choice));
             }
         }
-        (!sets.is_empty()).then_some(Self { kind, options: sets })
+        (!sets.is_empty()).then(|| Self {
+            kind,
+            requests: Requests::among(kind, rows),
+            options: sets,
+        })
     }
 
     /// What the row asks, without options. A stock question, such as "Which is true?", asks nothing
     /// on its own, so its answer follows it.
     pub fn asked(&self, row: &Row) -> String {
+        let question = self.requests.framed(row, self.question(row));
         match self.is_stock(row) {
-            true => format!("{}\n{}", self.question(row), self.kind.answer(row)),
-            false => self.question(row),
+            true => format!("{question}\n{}", self.kind.answer(row)),
+            false => question,
         }
     }
 

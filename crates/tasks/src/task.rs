@@ -7,6 +7,7 @@ use datapalate_data::{ColumnMap, Problem, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::requests;
 use crate::{
     Case, Draws, Error, Kind, Label, Loss, Reference, Role, Row, Spec, TaskFiles, generators,
     jsonl, kind_named, read_rows, sha256,
@@ -221,8 +222,9 @@ impl TaskFiles {
         let labels = spec.data.labels.as_ref().map(|file| read_labels(kind, &path(file), &pool));
         let (feedback, target) =
             (read(Role::Item, &spec.data.feedback)?, read(Role::Item, &spec.data.target)?);
-        let asked: HashSet<String> = feedback.iter().map(|row| kind.request(row)).collect();
-        if let Some(place) = target.iter().position(|row| asked.contains(&kind.request(row))) {
+        let request = |row: &Row| (requests::system(row).to_owned(), kind.request(row));
+        let asked: HashSet<_> = feedback.iter().map(request).collect();
+        if let Some(place) = target.iter().position(|row| asked.contains(&request(row))) {
             return Err(Error::Input(format!(
                 "item {} of the target split is in the feedback split too, and would count \
                  twice; remove one",
