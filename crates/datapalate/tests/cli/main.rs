@@ -29,6 +29,7 @@ mod place;
 mod presets;
 mod rank;
 mod real;
+mod real_files;
 mod report;
 mod rescoring;
 mod retrieval;
