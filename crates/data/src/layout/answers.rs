@@ -37,16 +37,22 @@ pub(super) fn require(columns: Columns<'_>) -> Result<Field<'_>, Problem> {
 }
 
 /// The messages that the answer is, if it is not text. JSON in a string is itself a likely answer,
-/// so there only a list of messages counts, unless the request was messages too.
+/// so there only a list of messages counts, unless the request was messages or a log's.
 pub(super) fn as_messages(
+    columns: Columns,
     answer: &Field,
     to_messages: bool,
 ) -> Result<Option<Field<'static>>, Problem> {
-    let is_list = || answer.clone().decoded().is_ok_and(|it| logs::is_list_of_messages(&it.value));
-    match to_messages || !answer.value.is_string() || is_list() {
-        true => logs::reply(answer),
-        false => Ok(None),
+    let Some(text) = answer.value.as_str() else { return logs::reply(answer) };
+    if text.trim_start().starts_with('{')
+        && !columns.is_mapped("completion")
+        && logs::request(columns).is_some()
+    {
+        // A response that was cut off must not pass for the reply's text.
+        return logs::reply(&answer.clone().decoded()?);
     }
+    let is_list = || answer.clone().decoded().is_ok_and(|it| logs::is_list_of_messages(&it.value));
+    if to_messages || is_list() { logs::reply(answer) } else { Ok(None) }
 }
 
 /// Adds the answer. Of a list of answers it adds the first, and returns the others.
@@ -56,7 +62,7 @@ pub(super) fn push(
     to_messages: bool,
 ) -> Result<Vec<String>, Problem> {
     let completion = require(columns)?;
-    if let Some(messages) = as_messages(&completion, to_messages)? {
+    if let Some(messages) = as_messages(columns, &completion, to_messages)? {
         push_messages(reader, &messages)?;
         return Ok(Vec::new());
     }

@@ -144,7 +144,8 @@ fn is_from_responses(list: &Field) -> bool {
 }
 
 fn has_responses_output(columns: Columns) -> bool {
-    let reply = answers::require(columns).and_then(|answer| answers::as_messages(&answer, false));
+    let reply =
+        answers::require(columns).and_then(|answer| answers::as_messages(columns, &answer, false));
     reply.is_ok_and(|reply| reply.is_some_and(|reply| is_from_responses(&reply)))
 }
 

@@ -39,12 +39,7 @@ pub(crate) fn with_request_lifted(columns: Columns) -> Option<Map<String, Value>
     if is_described || has_own || columns.expects_labels() {
         return None;
     }
-    let request = REQUESTS.iter().find_map(|path| {
-        let request = columns.at_path(path)?.decoded().ok()?;
-        let has_turns = request.get(&["messages", "contents"]).is_some()
-            || (*path != "input" && request.get(&["input"]).is_some());
-        has_turns.then_some(request)
-    })?;
+    let request = request(columns)?;
     columns.note_taken(&request);
     let mut fields = columns.fields().clone();
     for (key, member) in request.members("a request").ok()? {
@@ -53,6 +48,15 @@ pub(crate) fn with_request_lifted(columns: Columns) -> Option<Map<String, Value>
         }
     }
     Some(fields)
+}
+
+pub(super) fn request(columns: Columns<'_>) -> Option<Field<'_>> {
+    REQUESTS.iter().find_map(|path| {
+        let request = columns.at_path(path)?.decoded().ok()?;
+        let has_turns = request.get(&["messages", "contents"]).is_some()
+            || (*path != "input" && request.get(&["input"]).is_some());
+        has_turns.then_some(request)
+    })
 }
 
 /// A column that holds a response, under a name that only a log would give it.

@@ -173,6 +173,16 @@ fn responses() {
         "previous_response_id",
         "earlier part",
     );
+    let (asked, response) = (json!({"input": "Up."}), json!({"output": output}).to_string());
+    assert_eq!(
+        chat(&json!({"request": asked, "response": response}), &[]).messages[1].content,
+        "On their way."
+    );
+    assert_refused(
+        json!({"request": asked, "response": response[..30]}),
+        "response",
+        "invalid JSON",
+    );
     let search = json!({"type": "web_search_call", "id": "ws"});
     assert_refused(whole(request, "input", &search), "input[6].type", "web_search_call");
 }
