@@ -9,7 +9,7 @@ use datapalate_data::{ColumnMap, Problem};
 use datapalate_records::Error;
 use datapalate_tasks::check::left_out;
 use datapalate_tasks::checker::Length;
-use datapalate_tasks::{Kind, Problems, Reading, Role, Row, normalised};
+use datapalate_tasks::{Kind, Problems, Reading, Requests, Role, Row, normalised};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -69,11 +69,7 @@ impl Intake {
                 *found.layouts.entry(read.layout.to_string()).or_default() += 1;
                 found.unused_columns.extend(read.unused.iter().cloned());
                 match row {
-                    Ok(row) => candidates.push(Candidate {
-                        request: normalised(&kind.request(&row)),
-                        row,
-                        read,
-                    }),
+                    Ok(row) => candidates.push(Candidate { request: String::new(), row, read }),
                     Err(problem) => self.left_out.push(LeftOut { role, problem, row: read.fields }),
                 }
             }
@@ -85,6 +81,10 @@ impl Intake {
         }
         unreadable.into_result()?;
         self.refuse_too_many(role, candidates.len())?;
+        let requests = Requests::among(kind, candidates.iter().map(|candidate| &candidate.row));
+        for candidate in &mut candidates {
+            candidate.request = normalised(&requests.of(&candidate.row));
+        }
         Ok(candidates)
     }
 

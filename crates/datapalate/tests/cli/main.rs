@@ -31,6 +31,7 @@ mod place;
 mod presets;
 mod rank;
 mod real;
+mod real_files;
 mod report;
 mod rescoring;
 mod retrieval;
