@@ -47,7 +47,7 @@ fn a_command_gives_the_library_what_it_gives_the_command_line() {
         layers: Some("all".parse().unwrap()),
         ..Default::default()
     };
-    let (kind, eval) = ("chat".into(), vec![path("eval.jsonl")]);
+    let (kind, eval) = (Some("chat".into()), vec![path("eval.jsonl")]);
     Init { folder: place.path("task"), kind, eval, recipe, ..Default::default() }
         .execute()
         .unwrap();
@@ -85,7 +85,7 @@ fn a_command_gives_the_library_what_it_gives_the_command_line() {
             run(overrides).execute(&context).is_err_and(|error| error.to_string().contains(words))
         );
     }
-    let (kind, pool) = ("chat".into(), vec![path("a.jsonl")]);
+    let (kind, pool) = (Some("chat".into()), vec![path("a.jsonl")]);
     let spoilt = Init { kind, eval: pool.clone(), pool, corrupt: Some(50.0), ..Default::default() };
     assert!(spoilt.execute().is_err_and(|error| error.to_string().contains("from 0 to 1")));
     assert!(Run::default().execute(&context).is_err_and(|error| error.is_input()));
