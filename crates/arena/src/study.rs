@@ -142,7 +142,11 @@ fn reopen(lab: &Lab, settings: &Settings, site: &Site) -> Result<Bench, Error> {
         ))
     })?;
     overrides.apply(&mut task.spec)?;
-    let bench = lab.bench(task, places::site(site.clone().or(overrides.site.clone()))?)?;
+    let bench = lab.bench_for(
+        task,
+        places::site(site.clone().or(overrides.site.clone()))?,
+        Some(conditions),
+    )?;
     // A scorer that was mended, or came with an upgrade, must not cost an agent its work. The run
     // is scored by today's, and filed under it.
     let without_scorer = |conditions: &Conditions| {

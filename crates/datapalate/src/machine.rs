@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use datapalate_engine::{Torch, kernel_name, python_packages};
+use datapalate_engine::{Arithmetic, Precision, Torch, kernel_name, python_packages};
 use datapalate_hub::Hub;
 use datapalate_lab::harness::harness_version;
 use datapalate_lab::jobs;
@@ -59,7 +59,9 @@ pub fn doctor(site: &Site) -> Vec<Finding> {
 
 fn processor() -> Finding {
     let (cores, kernel) = (rayon::current_num_threads(), kernel_name());
-    let found = format!("{cores} cores, with the {kernel} kernel");
+    let quickest = Arithmetic::quickest(Precision::Auto);
+    let found =
+        format!("{cores} cores, with the {kernel} kernel; the quickest arithmetic is {quickest}");
     let remedy =
         "without AVX2 or NEON the native engine is slow; use a newer CPU, or --engine torch";
     Finding::new(

@@ -18,7 +18,7 @@ pub use interface::{
     Request, Stops, TrainingLog, Triplet, score_drafts,
 };
 pub use native::{
-    Architecture, CacheSettings, EncoderShape, Native, kernel_name, load, nearest, peak_flops,
+    Architecture, Arithmetic, CacheSettings, EncoderShape, Native, kernel_name, load, nearest,
     weights_sha256,
 };
 pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Precision, Schedule, Tuning};

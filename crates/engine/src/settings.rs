@@ -87,7 +87,9 @@ impl From<Layers> for String {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
+    /// The quickest in the native engine, and f32 in the torch engine.
     #[default]
+    Auto,
     F32,
     Bf16,
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use datapalate_engine::{
-    Decoding, Engine, Example, Job, Lora, Objective, Optimizer, Precision, Request, Stops, Torch,
-    TorchSettings, Tuning, load,
+    Arithmetic, Decoding, Engine, Example, Job, Lora, Objective, Optimizer, Precision, Request,
+    Stops, Torch, TorchSettings, Tuning, load,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -52,7 +52,7 @@ fn contrastive() -> Job {
 }
 
 fn native(model: &str, tuning: Tuning) -> Box<dyn Engine + Send + Sync> {
-    load(model, &fixture(model), tuning, None).unwrap()
+    load(model, &fixture(model), tuning, Arithmetic::F32, None).unwrap()
 }
 
 fn torch(model: &str, tuning: Tuning, change: impl Fn(&mut TorchSettings)) -> Torch {
@@ -168,7 +168,7 @@ fn lora_conforms_in_both_decoder_losses_and_in_generation() {
 
     let whole = tempfile::tempdir().unwrap();
     torch.export(Some(adapter.path()), whole.path()).unwrap();
-    let merged = load("merged", whole.path(), Tuning::Full {}, None).unwrap();
+    let merged = load("merged", whole.path(), Tuning::Full {}, Arithmetic::F32, None).unwrap();
     let job = cross_entropy();
     assert_close(
         &outputs(merged.as_ref(), whole.path(), &job),

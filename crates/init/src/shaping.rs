@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use datapalate_lab::cost::Size;
+use datapalate_lab::cost::{Size, opening};
 use datapalate_records::Error;
 use datapalate_tasks::dataset::{examples, supervised_tokens};
 use datapalate_tasks::{
@@ -116,6 +116,7 @@ pub fn typical_dataset(checker: &Checker, rows: &[Row], count: usize) -> Result<
         sequences: count,
         tokens: scaled(tokens),
         supervised: scaled(supervised_tokens(&all)),
+        opening: opening(all.iter()),
     })
 }
 

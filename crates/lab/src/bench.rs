@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use datapalate_data::ColumnMap;
+use datapalate_engine::Precision;
 use datapalate_records::{Conditions, Error, Generation, LockedRecipe, Site, Slices};
 use datapalate_tasks::{
     Checker, Dataset, EngineName, Recipe, Role, Spec, Split, Task, Test, jsonl, read_rows, sha256,
@@ -14,7 +15,7 @@ use serde_json::json;
 
 use crate::cost::{Cost, Size};
 use crate::rescoring::Rescoring;
-use crate::{Lab, Weights, harness};
+use crate::{Lab, Weights, arithmetic, harness};
 
 pub struct Bench {
     pub lab: Lab,
@@ -40,6 +41,16 @@ pub struct Bench {
 impl Lab {
     /// Finds the model, and refuses whatever can be known to fail before any training.
     pub fn bench(&self, task: Task, site: Site) -> Result<Bench, Error> {
+        self.bench_for(task, site, None)
+    }
+
+    /// The same, to go on with work that was begun under `begun`, in its arithmetic if possible.
+    pub fn bench_for(
+        &self,
+        task: Task,
+        site: Site,
+        begun: Option<&Conditions>,
+    ) -> Result<Bench, Error> {
         let (spec, site) =
             (&task.spec, Site { program: site.program.or(self.program.clone()), ..site });
         if site.is_slurm() && site.program.is_none() {
@@ -52,6 +63,10 @@ impl Lab {
             .then(|| checker.dataset(task.rows.fine_tuning.clone()))
             .transpose()?;
         let recipe = self.lock(&task, &weights, &checker, fine_tuning.as_ref())?;
+        let mut used = Vec::from_iter(begun.map(|conditions| conditions.trainer().to_owned()));
+        used.extend(self.store.engines(&recipe.training_fingerprint())?);
+        let arithmetic = arithmetic::chosen(&spec.recipe, &site, &used);
+        let (weights, cost) = (weights.computing_in(arithmetic), cost.computing_in(arithmetic));
         let mut splits = BTreeMap::new();
         for split in task.splits() {
             let size = size_of_split(&task, &checker, split)?;
@@ -69,7 +84,7 @@ impl Lab {
                 data_seed: task.data_seed,
                 model: spec.recipe.model.clone(),
                 recipe_fingerprint: recipe.fingerprint(),
-                engine: weights.engine_id().to_owned() + &server_id(&task, &site)?,
+                engine: weights.engine_id() + &server_id(&task, &site)?,
             },
             training: recipe.training_fingerprint(),
             rescoring: Rescoring::of(spec, &site, self.store.folder()),
@@ -98,8 +113,12 @@ impl Lab {
             model: String::new(),
             revision: None,
             weights_sha256: Some(weights.sha256.clone()),
-            // The engine has its own place in a trial's key.
+            // The engine has its own place in a trial's key, and with it the native one's arithmetic.
             engine: EngineName::default(),
+            precision: match (spec.recipe.engine, spec.recipe.precision) {
+                (EngineName::Torch, Precision::Bf16) => Precision::Bf16,
+                _ => Precision::default(),
+            },
             gradient_checkpointing: false,
             long_rows: Default::default(),
             ..spec.recipe.clone()

@@ -1,16 +1,16 @@
 //! Rough times for training and evaluating, from the arithmetic that they need.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use datapalate_data::Body;
-use datapalate_engine::{Architecture, EncoderShape, Tuning};
+use datapalate_engine::{Architecture, Arithmetic, EncoderShape, Example, Tuning};
 use datapalate_records::Error;
 use datapalate_render::Question;
 use datapalate_tasks::{Dataset, EngineName, Recipe, Row, Spec, kind_named, model};
 
-/// The share of this machine's peak that a trial reaches.
-const EFFICIENCY: f64 = 0.78;
+/// The time of all but the large products, as a share of theirs in f32.
+const OTHER_WORK: f64 = 0.28;
 /// The share of a trained model's answer that is decoded token by token, having left the gold one.
 const OFF_DRAFT: f64 = 0.45;
 /// The share of the length limit that an untrained model's answer takes.
@@ -19,25 +19,26 @@ const RAMBLING: f64 = 0.55;
 const OPTIONS: f64 = 4.0;
 const BYTES_PER_TOKEN: usize = 4;
 
-static FLOPS: LazyLock<f64> = LazyLock::new(|| EFFICIENCY * datapalate_engine::peak_flops());
-
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Size {
     pub sequences: usize,
     pub tokens: usize,
     pub supervised: usize,
+    /// The tokens that all the sequences open with.
+    pub opening: usize,
 }
 
 impl Size {
     pub fn of_dataset(dataset: &Dataset) -> Self {
         let (tokens, supervised) = (dataset.tokens(), dataset.supervised_tokens());
-        Self { sequences: dataset.rows.len(), tokens, supervised }
+        let opening = opening(dataset.examples.iter().flatten());
+        Self { sequences: dataset.rows.len(), tokens, supervised, opening }
     }
 
     pub fn of_questions(questions: &[Question]) -> Self {
         let supervised = questions.iter().map(|question| question.answer.len()).sum();
         let prompts: usize = questions.iter().map(|question| question.prompt.len()).sum();
-        Self { sequences: questions.len(), tokens: prompts + supervised, supervised }
+        Self { sequences: questions.len(), tokens: prompts + supervised, supervised, opening: 0 }
     }
 
     /// About how many tokens the documents have that these queries search.
@@ -53,6 +54,15 @@ impl Size {
     }
 }
 
+/// [`Size::opening`].
+pub fn opening<'a>(mut examples: impl Iterator<Item = &'a Example>) -> usize {
+    let Some(first) = examples.next() else { return 0 };
+    let shared = |other: &Example| {
+        first.tokens.iter().zip(&other.tokens).take_while(|(a, b)| a == b).count()
+    };
+    examples.map(shared).min().unwrap_or(0)
+}
+
 /// Operations for one token's forward pass through each part of the model.
 pub struct Cost {
     trunk: f64,
@@ -60,9 +70,13 @@ pub struct Cost {
     head: f64,
     /// A forward and backward pass, in forward passes.
     training: f64,
+    is_decoder: bool,
     recipe: Recipe,
     readings: f64,
     max_new_tokens: f64,
+    /// Absent for the quickest that the recipe allows.
+    arithmetic: Option<Arithmetic>,
+    flops: OnceLock<f64>,
 }
 
 impl Cost {
@@ -81,9 +95,12 @@ impl Cost {
             trained: 2.0 * (shape.layers * shape.layer_weights) as f64,
             head: 0.0,
             training: 3.3,
+            is_decoder: false,
             recipe: spec.recipe.clone(),
             readings: 1.0,
             max_new_tokens: 0.0,
+            arithmetic: None,
+            flops: OnceLock::new(),
         })
     }
 
@@ -95,9 +112,12 @@ impl Cost {
             trained: 1e8,
             head: 1e7,
             training: 3.0,
+            is_decoder: false,
             recipe: spec.recipe.clone(),
             readings: 1.0,
             max_new_tokens: spec.recipe.decoding.max_new_tokens as f64,
+            arithmetic: None,
+            flops: OnceLock::new(),
         }
     }
 
@@ -121,6 +141,7 @@ impl Cost {
                 2.0 * (shape.vocabulary * shape.width) as f64
             },
             training,
+            is_decoder: true,
             recipe: spec.recipe.clone(),
             readings: if spec.scoring.metric == Some(datapalate_tasks::Metric::Choice) {
                 OPTIONS
@@ -128,23 +149,44 @@ impl Cost {
                 1.0
             },
             max_new_tokens: generated as f64,
+            arithmetic: None,
+            flops: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn computing_in(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic: Some(arithmetic), ..self }
+    }
+
+    fn arithmetic(&self) -> Arithmetic {
+        self.arithmetic.unwrap_or_else(|| Arithmetic::quickest(self.recipe.precision))
+    }
+
+    /// What a trial gets done in a second on this machine.
+    fn flops(&self) -> f64 {
+        *self.flops.get_or_init(|| {
+            1.0 / (1.0 / self.arithmetic().peak_flops() + OTHER_WORK / Arithmetic::F32.peak_flops())
         })
     }
 
     pub fn training(&self, size: Size) -> f64 {
-        let epoch = size.tokens as f64 * self.trained + size.supervised as f64 * self.head;
         let (in_epoch, steps) = self.recipe.steps_of(size.sequences);
-        self.trunk(size) + steps as f64 / in_epoch.max(1) as f64 * self.training * epoch / *FLOPS
+        let is_shared = self.is_decoder && self.arithmetic().shares_prefixes();
+        let saved = usize::from(is_shared) * size.opening * (size.sequences - in_epoch);
+        let epoch = size.tokens.saturating_sub(saved) as f64 * self.trained
+            + size.supervised as f64 * self.head;
+        self.trunk(size)
+            + steps as f64 / in_epoch.max(1) as f64 * self.training * epoch / self.flops()
     }
 
     /// One pass through the whole untrained model.
     pub fn forward(&self, tokens: usize) -> f64 {
-        tokens as f64 * (self.trunk + self.trained) / *FLOPS
+        tokens as f64 * (self.trunk + self.trained) / self.flops()
     }
 
     /// What a sequence costs only the first time, until the cache has it.
     pub fn trunk(&self, size: Size) -> f64 {
-        size.tokens as f64 * self.trunk / *FLOPS
+        size.tokens as f64 * self.trunk / self.flops()
     }
 
     pub fn evaluation(&self, size: Size, is_trained: bool, is_first: bool) -> f64 {
@@ -156,7 +198,7 @@ impl Cost {
             RAMBLING * limit
         };
         let first = if is_first { self.trunk(size) } else { 0.0 };
-        self.readings * (first + read / *FLOPS)
-            + decoded * (self.trunk + self.trained + self.head) / *FLOPS
+        self.readings * (first + read / self.flops())
+            + decoded * (self.trunk + self.trained + self.head) / self.flops()
     }
 }

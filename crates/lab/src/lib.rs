@@ -4,6 +4,7 @@
 //! named dataset with its seeds. [`Bench::measure`] turns arms into item scores, and never does any
 //! work twice. [`compare`], [`calibrate`] and agents' runs are all lists of arms.
 
+mod arithmetic;
 mod arm;
 mod bench;
 pub mod calibrate;

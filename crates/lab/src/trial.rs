@@ -24,7 +24,7 @@ impl Bench {
             training: &self.training,
             dataset: draw.dataset.map_or("", |dataset| &dataset.sha256),
             seed: draw.seed,
-            engine: self.weights.engine_id(),
+            engine: self.conditions.trainer(),
             keep_order: draw.arm.keep_order,
         }
     }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-use datapalate_engine::{CacheSettings, Engine, Native, Precision, Torch, TorchSettings, Tuning};
+use datapalate_engine::{
+    Arithmetic, CacheSettings, Engine, Precision, Torch, TorchSettings, Tuning,
+};
 use datapalate_hub::Hub;
 use datapalate_records::{Error, Site};
 use datapalate_tasks::{EngineName, Spec, model, sha256};
@@ -15,7 +17,11 @@ pub fn torch_settings(spec: &Spec, site: &Site) -> Result<TorchSettings, Error> 
         python: site.python().to_owned(),
         processes: site.processes(),
         batch: spec.recipe.batch,
-        precision: spec.recipe.precision,
+        precision: if spec.recipe.precision == Precision::Bf16 {
+            Precision::Bf16
+        } else {
+            Precision::F32
+        },
         gradient_checkpointing: spec.recipe.gradient_checkpointing,
         trust_remote_code: site.trust_remote_code == Some(true),
         is_encoder: model::is_encoder(spec.kind()?.info(), &spec.recipe),
@@ -32,6 +38,8 @@ pub struct Weights {
     cache: Option<CacheSettings>,
     /// Absent for the native engine.
     torch: Option<TorchSettings>,
+    /// Of the native engine.
+    arithmetic: Arithmetic,
     engine: OnceLock<Box<dyn Engine + Send + Sync>>,
     loading: Mutex<()>,
 }
@@ -55,6 +63,7 @@ impl Weights {
             tuning,
             cache: lab.cache.clone(),
             torch,
+            arithmetic: Arithmetic::F32,
             engine: OnceLock::new(),
             loading: Mutex::default(),
         })
@@ -64,12 +73,6 @@ impl Weights {
         let recipe = &spec.recipe;
         let torch =
             (recipe.engine == EngineName::Torch).then(|| torch_settings(spec, site)).transpose()?;
-        if torch.is_none() && recipe.precision != Precision::F32 {
-            return Err(Error::Input(
-                "the recipe asks for bf16, and the native engine has only f32; use --engine torch"
-                    .into(),
-            ));
-        }
         let weights = Self::find(
             lab,
             &recipe.model,
@@ -87,6 +90,11 @@ impl Weights {
             ))),
             _ => Ok(weights),
         }
+    }
+
+    /// Before the engine is first needed.
+    pub(crate) fn computing_in(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic, ..self }
     }
 
     /// Covers the sentence-transformers settings, which decide how an encoder's outputs are pooled.
@@ -109,8 +117,8 @@ impl Weights {
         )
     }
 
-    pub fn engine_id(&self) -> &'static str {
-        if self.torch.is_some() { Torch::ID } else { Native::ID }
+    pub fn engine_id(&self) -> String {
+        if self.torch.is_some() { Torch::ID.into() } else { self.arithmetic.engine_id() }
     }
 
     pub fn in_torch(&self, settings: TorchSettings) -> Result<Torch, Error> {
@@ -125,7 +133,13 @@ impl Weights {
         let cache = self.cache.clone().map(|cache| (cache, self.sha256.as_str()));
         let engine = match &self.torch {
             Some(settings) => Box::new(self.in_torch(settings.clone())?),
-            None => datapalate_engine::load(&self.name, &self.folder, self.tuning.clone(), cache)?,
+            None => datapalate_engine::load(
+                &self.name,
+                &self.folder,
+                self.tuning.clone(),
+                self.arithmetic,
+                cache,
+            )?,
         };
         Ok(self.engine.get_or_init(|| engine).as_ref())
     }

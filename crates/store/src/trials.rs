@@ -73,6 +73,15 @@ impl Store {
         Ok(self.database().query_row(query, [checkpoint], |row| record(row, 0)).optional()?)
     }
 
+    /// The engines that have trials of [`TrainingKey::training`], the first used first.
+    pub fn engines(&self, training: &str) -> Result<Vec<String>, Error> {
+        let database = self.database();
+        let mut query = database.prepare(
+            "SELECT engine FROM trials WHERE training = ? GROUP BY engine ORDER BY min(id)",
+        )?;
+        Ok(query.query_map([training], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     /// An upgraded store may hold one training several times. The `recipe` with this fingerprint
     /// then keeps the one that it has scored.
     pub fn training(&self, key: TrainingKey, recipe: &str) -> Result<Option<Training>, Error> {

@@ -36,7 +36,9 @@ def regrouped(steps: list[Rows], tokenizer: Any) -> list[Rows]:
 def main() -> None:
     work = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     torch.set_num_threads(work["threads"])
-    onednn.use_if_quicker()
+    in_bf16 = work["precision"] == "bf16"
+    if not in_bf16:
+        onednn.use_if_quicker()
     tokenizer = transformers.AutoTokenizer.from_pretrained(work["model"])
     # Evaluation mode turns dropout off, and changes nothing else.
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -45,7 +47,9 @@ def main() -> None:
 
     def run(rows: Rows) -> tuple[Any, Any]:
         inputs = tokenizer([text for text, _ in rows], padding=True, return_tensors="pt")
-        return model(**inputs).logits, torch.tensor([label for _, label in rows])
+        with torch.autocast("cpu", enabled=in_bf16):
+            logits = model(**inputs).logits
+        return logits.float(), torch.tensor([label for _, label in rows])
 
     started, settings = time.perf_counter(), work["optimizer"]
     steps = regrouped(work["steps"], tokenizer) if work["regroups"] else work["steps"]

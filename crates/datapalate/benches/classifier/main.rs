@@ -5,6 +5,8 @@
 
 #[path = "../shared/peer.rs"]
 mod peer;
+#[path = "../shared/products.rs"]
+mod products;
 #[path = "../shared/table.rs"]
 mod table;
 
@@ -12,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use datapalate_data::ColumnMap;
-use datapalate_engine::{Job, Labelled, Objective, Optimizer, Tuning};
+use datapalate_engine::{Arithmetic, Job, Labelled, Objective, Optimizer, Precision, Tuning};
 use datapalate_hub::Hub;
 use datapalate_render::{PastReasoning, Renderer, Settings, ToolStyle};
 use datapalate_tasks::classes::{Index, listed};
@@ -40,6 +42,8 @@ struct Workload {
     threads: usize,
     /// Whether the peer may form other steps, of texts of like length, to spare it padding.
     regroups: bool,
+    /// The peer's.
+    precision: Precision,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +79,7 @@ fn workload(train: &str, test: &str) -> Workload {
         items: subset(&items, ITEMS, &mut rng).into_iter().map(text).collect(),
         threads: std::thread::available_parallelism().unwrap().get(),
         regroups: false,
+        precision: Precision::F32,
         classes,
         steps,
     }
@@ -91,7 +96,14 @@ fn native(work: &Workload) -> Outcome {
     let steps = work.steps.iter().map(|rows| rows.iter().map(labelled).collect()).collect();
     let objective = Objective::Classification { classes: work.classes.clone(), steps };
     let job = Job { objective, optimizer: work.optimizer.clone(), seed: 1, start: None };
-    let engine = datapalate_engine::load("base", &work.model, Tuning::Full {}, None).unwrap();
+    let engine = datapalate_engine::load(
+        "base",
+        &work.model,
+        Tuning::Full {},
+        Arithmetic::quickest(Precision::Auto),
+        None,
+    )
+    .unwrap();
     engine.train(&job, checkpoint.path(), &|_| ()).unwrap();
 
     let texts = Vec::from_iter(work.items.iter().map(tokens));
@@ -111,15 +123,24 @@ fn main() {
         return println!("This benchmark takes two files of labelled text: TRAIN TEST [ROUNDS]");
     };
     let (work, rounds) = (workload(train, test), rest.first().map_or(3, |n| n.parse().unwrap()));
-    println!("{} steps, then {} items", work.steps.len(), work.items.len());
+    println!(
+        "{} steps, then {} items, in {}",
+        work.steps.len(),
+        work.items.len(),
+        Arithmetic::quickest(Precision::Auto)
+    );
+    let precisions = products::Products::of_pytorch().precisions();
     let (mut ours, mut theirs, mut regrouped) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..rounds {
         ours.push(native(&work));
         for (side, regroups) in [(&mut theirs, false), (&mut regrouped, true)] {
-            side.push(peer::run(
-                "classifier/classifier_peer.py",
-                &Workload { regroups, ..work.clone() },
-            ));
+            let run = |precision: &Precision| -> Outcome {
+                peer::run(
+                    "classifier/classifier_peer.py",
+                    &Workload { regroups, precision: *precision, ..work.clone() },
+                )
+            };
+            side.extend(precisions.iter().map(run).min_by(|a, b| a.seconds.total_cmp(&b.seconds)));
         }
     }
     table::header("transformers", rounds);

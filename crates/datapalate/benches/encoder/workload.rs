@@ -8,7 +8,7 @@ mod peer;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use datapalate_engine::{Job, Objective, Optimizer, Triplet, Tuning};
+use datapalate_engine::{Arithmetic, Job, Objective, Optimizer, Triplet, Tuning};
 use datapalate_render::{PastReasoning, Renderer, Settings, ToolStyle};
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +53,9 @@ impl Workload {
         let steps = self.steps.iter().map(|rows| rows.iter().map(triplet).collect()).collect();
         let (objective, optimizer) = (Objective::Contrastive(steps), self.optimizer.clone());
         let job = Job { objective, optimizer, seed: 1, start: None };
-        let engine = datapalate_engine::load("base", &self.model, Tuning::Full {}, None).unwrap();
+        let engine =
+            datapalate_engine::load("base", &self.model, Tuning::Full {}, Arithmetic::F32, None)
+                .unwrap();
         let losses = engine.train(&job, checkpoint, &|_| ()).unwrap().losses;
         let training_seconds = clock.elapsed().as_secs_f64();
 

@@ -52,7 +52,7 @@ def train(model: Any, steps: list[list[dict[str, Any]]], settings: dict[str, Any
         logits = model(
             **batch, position_ids=positions, logits_to_keep=labels.shape[1], use_cache=False
         ).logits
-        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
+        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten())
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(trained, settings["clip"])
         optimizer.step()
@@ -90,9 +90,10 @@ def generate(
 def main() -> None:
     work = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     torch.set_num_threads(work["threads"])
-    if work["timed"]:
+    dtype = torch.bfloat16 if work["precision"] == "bf16" else torch.float32
+    if work["timed"] and dtype == torch.float32:
         onednn.use_if_quicker()
-    base = transformers.AutoModelForCausalLM.from_pretrained(work["model"], dtype=torch.float32)
+    base = transformers.AutoModelForCausalLM.from_pretrained(work["model"], dtype=dtype)
     model = PeftModel.from_pretrained(base, work["start"], is_trainable=True)
 
     started = time.perf_counter()

@@ -3,15 +3,16 @@
 #[path = "../shared/memory.rs"]
 mod memory;
 #[path = "../shared/peer.rs"]
-mod peer;
+pub mod peer;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
 use datapalate_engine::{
-    Architecture, Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer, Request,
-    Stops, Tuning,
+    Architecture, Arithmetic, Decoding, Engine, Example, Job, Layers, Native, Objective, Optimizer,
+    Precision, Request, Stops, Tuning,
 };
 use datapalate_hub::Hub;
 use datapalate_tasks::{Checker, Task, rng};
@@ -33,6 +34,10 @@ pub struct Workload {
     pub threads: usize,
     /// Whether the peer is tuned for this processor. Tests compare with PyTorch as it comes.
     pub timed: bool,
+    /// The peer's.
+    pub precision: Precision,
+    #[serde(skip)]
+    pub arithmetic: Arithmetic,
 }
 
 #[derive(Deserialize)]
@@ -49,9 +54,8 @@ pub struct Outcome {
 }
 
 impl Workload {
-    /// LoRA 16 on all layers, on the first `rows` of the built-in pool and `items` of its target.
-    pub fn new(rows: usize, batch: usize, items: usize, scratch: &Path) -> Self {
-        let task = Task::open("tool-repair", None).unwrap();
+    /// LoRA 16 on all layers, on the first `rows` of the task's pool and `items` of its target.
+    pub fn new(task: &Task, rows: usize, batch: usize, items: usize, scratch: &Path) -> Self {
         let (checker, mut recipe) = (Checker::new(&task.spec).unwrap(), task.spec.recipe.clone());
         let Tuning::Lora(lora) = &mut recipe.tuning else { panic!("the task uses LoRA") };
         (lora.layers, lora.rank) = (Layers::All, 16);
@@ -79,13 +83,15 @@ impl Workload {
             stop_tokens: checker.renderer.stop_tokens().to_vec(),
             threads: std::thread::available_parallelism().unwrap().get(),
             timed: false,
+            precision: Precision::F32,
+            arithmetic: Arithmetic::F32,
         };
         workload.engine().train(&workload.job(Vec::new(), None), &workload.start, &|_| ()).unwrap();
         workload
     }
 
     fn engine(&self) -> Native {
-        Native::load("base", &self.model, self.tuning.clone()).unwrap()
+        Native::load("base", &self.model, self.tuning.clone(), self.arithmetic).unwrap()
     }
 
     fn job(&self, steps: Vec<Vec<Example>>, start: Option<PathBuf>) -> Job {
@@ -116,7 +122,7 @@ impl Workload {
     }
 
     /// A second, over all steps but the first, which lays the weights out. Only the products with
-    /// weights count, and not attention.
+    /// weights count, and not attention, and a prefix that is computed once counts once.
     pub fn useful_flops(&self, step_seconds: &[f64]) -> f64 {
         let shape = Architecture::read(&self.model.join("config.json")).unwrap();
         let adapter = std::fs::metadata(self.start.join("adapter_model.safetensors")).unwrap().len()
@@ -124,12 +130,18 @@ impl Workload {
             / 4;
         // Forward, and backward to the input; an adapter's weights have a gradient too.
         let layer = 4 * shape.layer_weights() + 6 * adapter / shape.layers;
-        let of_example = |example: &Example| {
-            let (tokens, predicted) = (example.tokens.len() - 1, example.targets().count());
+        let of_step = |step: &Vec<Example>| {
+            let prefixes =
+                step.iter().flat_map(|row| (1..row.tokens.len()).map(|end| &row.tokens[..end]));
+            let tokens = match self.arithmetic.shares_prefixes() {
+                true => HashSet::<_>::from_iter(prefixes).len(),
+                false => prefixes.count(),
+            };
+            let predicted = step.iter().flat_map(Example::targets).count();
             layer * ((shape.layers - 1) * tokens + predicted)
                 + 4 * shape.vocabulary * shape.width * predicted
         };
-        let operations: usize = self.steps[1..].iter().flatten().map(of_example).sum();
+        let operations: usize = self.steps[1..].iter().map(of_step).sum();
         operations as f64 / (step_seconds[step_seconds.len() - 1] - step_seconds[0])
     }
 

@@ -44,7 +44,7 @@ pub struct RecipeFlags {
     /// native or torch, which takes any model that transformers does [default: native]
     #[arg(long, value_parser = word::<EngineName>)]
     pub engine: Option<EngineName>,
-    /// For torch: compute in bf16
+    /// Compute in bf16 [default: f32 in torch, and the quickest in the native engine]
     #[arg(long)]
     pub bf16: bool,
     /// For torch: recompute activations, to save memory
@@ -117,7 +117,7 @@ impl RecipeFlags {
             batch,
             accumulation: self.accumulation.unwrap_or(1),
             order: Order::default(),
-            precision: if self.bf16 { Precision::Bf16 } else { Precision::F32 },
+            precision: if self.bf16 { Precision::Bf16 } else { Precision::Auto },
             gradient_checkpointing: self.gradient_checkpointing,
             engine: self.engine.unwrap_or_default(),
             chat_template: None,

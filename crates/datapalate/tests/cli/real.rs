@@ -24,8 +24,10 @@ fn data(name: &str) -> String {
 #[ignore = "needs the real model and Python"]
 fn training_and_greedy_output_match_transformers_and_peft_loads_our_adapter() {
     let scratch = tempfile::tempdir().unwrap();
-    let (workload, adapter) =
-        (Workload::new(40, 2, 12, scratch.path()), scratch.path().join("trained"));
+    let (workload, adapter) = (
+        Workload::new(&Task::open("tool-repair", None).unwrap(), 40, 2, 12, scratch.path()),
+        scratch.path().join("trained"),
+    );
     let ours = workload.native(&adapter);
     assert_eq!(ours.losses.len(), 20);
     let apart = ours.loss_difference(&Workload { requests: Vec::new(), ..workload.clone() }.peer());

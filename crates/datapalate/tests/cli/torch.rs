@@ -37,7 +37,12 @@ fn both_engines_and_a_server_give_the_same_scores_and_keep_their_trials_apart() 
         format!("{} {} {{model}} {{name}} {{port}}", python(), beside("torch/model_server.py"));
     let served = place.json(&format!("{COMPARE} --generation server --server '{server}'"));
     assert_alike(&served, &native);
-    assert!(served["engine"].as_str().unwrap().starts_with("native-1+server-"));
+    assert!(
+        served["engine"]
+            .as_str()
+            .unwrap()
+            .starts_with(&format!("{}+server-", native["engine"].as_str().unwrap()))
+    );
     assert_eq!((place.count("trials"), place.count("evaluations")), (6, 18));
 }
 

@@ -12,7 +12,7 @@ use rten_vecmath::Softmax;
 
 use super::batch::{Batch, Span};
 use super::config::Architecture;
-use super::kernels::{Matrix, Thin, View, dot, vectorised};
+use super::kernels::{Matrix, Thin, View, add, dot, vectorised};
 
 pub const QUERIES_PER_BLOCK: usize = 32;
 
@@ -94,62 +94,85 @@ pub fn forward(
     mixed
 }
 
-/// The gradient of `qkv`, for sequences that start at position 0.
+/// The gradient of `qkv`, for sequences whose every token is in the batch.
 pub fn backward(shape: &Architecture, qkv: &Matrix, batch: &Batch, d_mixed: &Matrix) -> Matrix {
     let mut d_qkv = Matrix::zeros(qkv.rows, qkv.cols);
     let outputs = d_qkv.blocks_mut(batch.spans.iter().map(|span| span.rows.len()));
-    batch.spans.par_iter().zip(outputs).with_max_len(1).for_each(|(span, out)| {
-        let (qkv, d_mixed) =
-            (qkv.view().rows(span.rows.clone()), d_mixed.view().rows(span.rows.clone()));
-        let groups: Vec<Matrix> = (0..shape.kv_heads)
+    let (d, queries) = (shape.head_width, shape.q_width() / shape.kv_heads);
+    // For each group of heads, the columns of its keys and of its values.
+    let places = |group| {
+        [shape.heads, shape.heads + shape.kv_heads].map(|first| columns(shape, first + group))
+    };
+    let of_span = |(span, out): (&Span, &mut [f32])| {
+        let groups = (0..shape.kv_heads)
             .into_par_iter()
-            .map(|group| group_backward(shape, group, qkv, d_mixed))
-            .collect();
-        let (d, queries) = (shape.head_width, shape.q_width() / shape.kv_heads);
+            .map(|group| group_backward(shape, group, qkv, span, d_mixed));
+        let groups: Vec<[Matrix; 2]> = groups.collect();
         for (row, out) in out.chunks_exact_mut(qkv.cols).enumerate() {
-            for (group, gradients) in groups.iter().enumerate() {
-                let (d_q, d_kv) = gradients.row(row).split_at(queries);
-                out[group * queries..][..queries].copy_from_slice(d_q);
-                out[columns(shape, shape.heads + group)].copy_from_slice(&d_kv[..d]);
-                out[columns(shape, shape.heads + shape.kv_heads + group)]
-                    .copy_from_slice(&d_kv[d..]);
+            for (group, [d_q, d_kv]) in groups.iter().enumerate() {
+                out[group * queries..][..queries].copy_from_slice(d_q.row(row));
+                for (place, values) in
+                    places(group).into_iter().zip(d_kv.row(span.start + row).chunks(d))
+                {
+                    out[place].copy_from_slice(values);
+                }
             }
         }
-    });
+        Vec::from_iter(groups.into_iter().map(|[_, d_kv]| d_kv.slice(0..span.start).to_vec()))
+    };
+    let to_shared: Vec<_> =
+        batch.spans.par_iter().zip(outputs).with_max_len(1).map(of_span).collect();
+    // In order, so that the threads cannot change the sums.
+    for (span, groups) in batch.spans.iter().zip(to_shared) {
+        for (group, d_kv) in groups.iter().enumerate() {
+            for (row, d_kv) in span.shared.iter().zip(d_kv.chunks(2 * d)) {
+                for (place, values) in places(group).into_iter().zip(d_kv.chunks(d)) {
+                    add(&mut d_qkv.row_mut(*row)[place], values);
+                }
+            }
+        }
+    }
     d_qkv
 }
 
-/// For the heads that share one key and value head: a row of their dq, then dk, then dv.
-fn group_backward(shape: &Architecture, group: usize, qkv: View, d_mixed: View) -> Matrix {
+/// For the heads that share one key and value head: the dq of each of the span's own rows, and the
+/// dk and dv of each position.
+fn group_backward(
+    shape: &Architecture,
+    group: usize,
+    qkv: &Matrix,
+    span: &Span,
+    d_mixed: &Matrix,
+) -> [Matrix; 2] {
     let (d, heads) = (shape.head_width, shape.heads / shape.kv_heads);
-    let keys = qkv.cols(columns(shape, shape.heads + group));
-    let values = qkv.cols(columns(shape, shape.heads + shape.kv_heads + group));
-    let (keys_t, values_t) = (keys.t().to_matrix(), values.t().to_matrix());
-    let (stride, d_keys, d_values) = ((heads + 2) * d, heads * d, (heads + 1) * d);
-    let mut out = Matrix::zeros(qkv.rows, stride);
+    let [keys, values] = [shape.heads, shape.heads + shape.kv_heads].map(|first| {
+        let rows = span.path().map(|row| &qkv.row(row)[columns(shape, first + group)]);
+        Matrix::new(Vec::from_iter(rows).concat(), d)
+    });
+    let [keys_t, values_t] = [&keys, &values].map(|matrix| matrix.view().t().to_matrix());
+    let (mut d_q, mut d_kv) =
+        (Matrix::zeros(span.rows.len(), heads * d), Matrix::zeros(keys.rows, 2 * d));
 
-    for Span { rows, .. } in blocks(&Span::new(0..qkv.rows, 0)) {
-        let seen = rows.end;
+    for Span { rows, start, .. } in blocks(span) {
+        let seen = start + rows.len();
         let mut weights = Matrix::zeros(rows.len(), seen);
         let mut d_scores = weights.clone();
         for member in 0..heads {
             let head_columns = columns(shape, group * heads + member);
-            let queries = qkv.rows(rows.clone()).cols(head_columns.clone());
-            let d_mixed = d_mixed.rows(rows.clone()).cols(head_columns);
+            let queries = qkv.view().rows(rows.clone()).cols(head_columns.clone());
+            let d_mixed = d_mixed.view().rows(rows.clone()).cols(head_columns);
             attention_weights(queries, keys_t.view(), &mut weights);
-            Thin::new(weights.view().t(), d_mixed).add_to(&mut out.data[d_values..], stride);
+            Thin::new(weights.view().t(), d_mixed).add_to(&mut d_kv.data[d..], 2 * d);
 
             Thin::new(d_mixed, values_t.view().cols(0..seen)).write(&mut d_scores.data, seen);
             softmax_backward(&weights, &mut d_scores);
-            Thin::new(d_scores.view(), keys.rows(0..seen))
+            Thin::new(d_scores.view(), keys.view().rows(0..seen))
                 .scaled(scale(d))
-                .write(&mut out.data[rows.start * stride + member * d..], stride);
-            Thin::new(d_scores.view().t(), queries)
-                .scaled(scale(d))
-                .add_to(&mut out.data[d_keys..], stride);
+                .write(&mut d_q.data[((start - span.start) * heads + member) * d..], heads * d);
+            Thin::new(d_scores.view().t(), queries).scaled(scale(d)).add_to(&mut d_kv.data, 2 * d);
         }
     }
-    out
+    [d_q, d_kv]
 }
 
 /// Fills `weights` (queries × L) for the last queries among L positions. `keys_t` is D × positions.

@@ -64,8 +64,7 @@ impl Batch {
         Self { spans, rotations }
     }
 
-    /// Packs whole sequences, giving a prefix that several share its rows only once. There is no
-    /// backward pass through such a batch.
+    /// Packs whole sequences, giving a prefix that several share its rows only once.
     pub fn sharing(shape: &Architecture, sequences: &[&[u32]]) -> Self {
         // The row of each token, by the row before it.
         let mut tree: HashMap<(Option<usize>, u32), usize> = HashMap::new();

@@ -5,8 +5,9 @@
 use std::ops::Range;
 use std::path::Path;
 
+use super::arithmetic::Arithmetic;
 use super::attention::Past;
-use super::batch::Batch;
+use super::batch::{Batch, by_prefix, by_tokens};
 use super::config::Architecture;
 use super::kernels::{Matrix, in_pool, parts};
 use super::layer::{Layer, Tape};
@@ -15,7 +16,7 @@ use super::lora::Start;
 use super::norm::Norm;
 use super::parameter::{Parameter, Trainable};
 use super::weights::Weights;
-use crate::{Error, Lora};
+use crate::{Error, Example, Lora};
 
 /// Bounds the logits that are in memory at once.
 pub const ROWS_PER_HEAD_PASS: usize = 256;
@@ -26,6 +27,7 @@ pub type Memory = Vec<Past>;
 #[derive(Clone)]
 pub struct Decoder {
     pub shape: Architecture,
+    pub arithmetic: Arithmetic,
     pub embedding: Linear,
     pub layers: Vec<Layer>,
     pub norm: Norm,
@@ -37,20 +39,23 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn load(folder: &Path) -> Result<Self, Error> {
+    pub fn load(folder: &Path, arithmetic: Arithmetic) -> Result<Self, Error> {
         let shape = Architecture::read(&folder.join("config.json"))?;
         let weights = Weights::of_model(folder)?;
-        let table =
-            |name: &str| Linear::load(&weights, vec![(name.into(), shape.vocabulary)], shape.width);
+        let table = |name: &str| {
+            Linear::load(&weights, vec![(name.into(), shape.vocabulary)], shape.width)
+                .map(|table| table.with_products(arithmetic.products))
+        };
         Ok(Self {
             embedding: table("model.embed_tokens")?,
             layers: (0..shape.layers)
-                .map(|index| Layer::load(&weights, &shape, index))
+                .map(|index| Layer::load(&weights, &shape, index, arithmetic.products))
                 .collect::<Result<_, _>>()?,
             norm: Norm::load(&weights, "model.norm", shape.width, shape.norm_epsilon)?,
             untied_head: (!shape.tied_head).then(|| table("lm_head")).transpose()?,
             tapes: vec![Tape::default(); shape.layers],
             shape,
+            arithmetic,
         })
     }
 
@@ -92,6 +97,22 @@ impl Decoder {
 
     pub fn head_mut(&mut self) -> &mut Linear {
         self.untied_head.as_mut().unwrap_or(&mut self.embedding)
+    }
+
+    /// A step's examples as the indices of each batch.
+    pub fn training_batches(&self, examples: &[&Example]) -> Vec<Vec<usize>> {
+        if self.arithmetic.shares_prefixes {
+            return by_prefix(&Vec::from_iter(examples.iter().map(|example| example.input())));
+        }
+        let all = Vec::from_iter(0..examples.len());
+        by_tokens(&all, |index| examples[*index].tokens.len()).map(<[_]>::to_vec).collect()
+    }
+
+    pub fn training_batch(&self, sequences: &[&[u32]]) -> Batch {
+        match self.arithmetic.shares_prefixes {
+            true => Batch::sharing(&self.shape, sequences),
+            false => Batch::new(&self.shape, sequences.iter().map(|tokens| 0..tokens.len())),
+        }
     }
 
     pub fn empty_memory(&self) -> Memory {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::batch::{by_tokens, distinct};
+use super::batch::distinct;
 use super::cache::{Cache, Key};
 use super::decoder::Decoder;
 use super::kernels::Matrix;
@@ -59,11 +59,14 @@ impl<'a> Teacher<'a> {
 
     /// Adds the gradient of the lessons' mean divergence, and returns that loss.
     pub fn add_gradients(&self, student: &mut Decoder, trunk: &Trunk, lessons: &[Lesson]) -> f32 {
-        let batches = by_tokens(lessons, |lesson| lesson.student.tokens.len());
-        batches.map(|part| self.add_batch(student, trunk, part, lessons.len())).sum()
+        let examples = Vec::from_iter(lessons.iter().map(|lesson| &lesson.student));
+        let batches = student.training_batches(&examples).into_iter();
+        let parts =
+            batches.map(|indices| Vec::from_iter(indices.into_iter().map(|index| &lessons[index])));
+        parts.map(|part| self.add_batch(student, trunk, &part, lessons.len())).sum()
     }
 
-    fn add_batch(&self, student: &mut Decoder, trunk: &Trunk, part: &[Lesson], of: usize) -> f32 {
+    fn add_batch(&self, student: &mut Decoder, trunk: &Trunk, part: &[&Lesson], of: usize) -> f32 {
         let width = self.base.shape.width;
         let (mut outputs, mut weights) = (Vec::new(), Vec::new());
         for lesson in part {

@@ -30,7 +30,7 @@ impl Backbone for LastToken<'_> {
     }
 
     fn learn(&mut self, texts: &[&[u32]], head: impl FnOnce(&Matrix) -> Matrix) {
-        let batch = Batch::new(&self.model.shape, texts.iter().map(|text| 0..text.len()));
+        let batch = self.model.training_batch(texts);
         let rows = last_rows(&batch, texts);
         through_layers(&mut self.model, self.trunk, texts, &batch, &rows, |_, normed| head(normed));
     }

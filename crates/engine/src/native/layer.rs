@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::attention::{self, Past};
 use super::batch::Batch;
 use super::config::Architecture;
-use super::kernels::Matrix;
+use super::kernels::{Matrix, Products};
 use super::linear::Linear;
 use super::norm::Norm;
 use super::parameter::Parameter;
@@ -41,13 +41,19 @@ pub struct Tape {
 }
 
 impl Layer {
-    pub fn load(weights: &Weights, shape: &Architecture, index: usize) -> Result<Self, Error> {
+    pub fn load(
+        weights: &Weights,
+        shape: &Architecture,
+        index: usize,
+        products: Products,
+    ) -> Result<Self, Error> {
         let linear = |modules: &[(Module, usize)], inputs| {
             let named = modules.iter().map(|(module, outputs)| {
                 let (block, name) = module.path();
                 (format!("model.layers.{index}.{block}.{name}"), *outputs)
             });
             Linear::load(weights, named.collect(), inputs)
+                .map(|linear| linear.with_products(products))
         };
         let norm = |name: &str, width| {
             Norm::load(weights, &format!("model.layers.{index}.{name}"), width, shape.norm_epsilon)

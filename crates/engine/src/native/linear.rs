@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::kernels::{Matrix, Packed, add, add_product, product};
+use super::kernels::{Matrix, Operand, Products, add};
 use super::lora::{Adapter, Start};
 use super::parameter::{Form, Parameter};
 use super::weights::{Tensor, Weights};
@@ -18,6 +18,8 @@ pub struct Linear {
     weight: Weight,
     bias: Option<Parameter>,
     adapters: Vec<Adapter>,
+    /// Of the weight. An adapter's are always f32.
+    products: Products,
 }
 
 #[derive(Clone)]
@@ -31,8 +33,8 @@ enum Weight {
 struct Frozen {
     tensors: Vec<Tensor>,
     merged: Vec<Adapter>,
-    forward: OnceLock<Packed>,
-    backward: OnceLock<Packed>,
+    forward: OnceLock<Operand>,
+    backward: OnceLock<Operand>,
 }
 
 impl Frozen {
@@ -62,6 +64,7 @@ impl Linear {
             weight: Weight::Frozen(Arc::new(Frozen { tensors, ..Frozen::default() })),
             bias: biased.then(|| Parameter::vectors(weights, biases)).transpose()?,
             adapters: Vec::new(),
+            products: Products::F32,
             modules,
             inputs,
         })
@@ -75,7 +78,20 @@ impl Linear {
             Parameter::trained(bias, Form::Vectors, tensor_names(&modules, "bias"))
         });
         let weight = Parameter::trained(weight, Form::Stacked, tensor_names(&modules, "weight"));
-        Self { weight: Weight::Trained(weight), bias, adapters: Vec::new(), modules, inputs }
+        Self {
+            weight: Weight::Trained(weight),
+            bias,
+            adapters: Vec::new(),
+            products: Products::F32,
+            modules,
+            inputs,
+        }
+    }
+
+    /// Before its first use.
+    #[must_use]
+    pub fn with_products(self, products: Products) -> Self {
+        Self { products, ..self }
     }
 
     /// Puts an adapter on each stacked projection that `lora` names.
@@ -91,9 +107,12 @@ impl Linear {
         Ok(())
     }
 
-    /// Folds the adapters into the weights, so that inference does not pay for them.
+    /// Folds the adapters into the weights, so that inference does not pay for them. Not so in
+    /// bf16, which would round most of what they learnt away.
     pub fn merge(&mut self) {
-        if let (Weight::Frozen(base), false) = (&self.weight, self.adapters.is_empty()) {
+        if let (Weight::Frozen(base), [_, ..], Products::F32) =
+            (&self.weight, &*self.adapters, self.products)
+        {
             let (tensors, merged) = (base.tensors.clone(), std::mem::take(&mut self.adapters));
             self.weight = Weight::Frozen(Arc::new(Frozen { tensors, merged, ..Frozen::default() }));
         }
@@ -120,9 +139,9 @@ impl Linear {
     /// Returns `y`, and what each adapter needs for the backward pass.
     pub fn forward(&self, x: &Matrix) -> (Matrix, Vec<Matrix>) {
         let mut y = match &self.weight {
-            Weight::Trained(weight) => product(x.view(), weight.value.view().t()),
+            Weight::Trained(weight) => self.products.of(x.view(), weight.value.view().t()),
             Weight::Frozen(frozen) => {
-                let pack = || Packed::compact(frozen.matrix(self.inputs).view().t());
+                let pack = || self.products.lasting_operand(frozen.matrix(self.inputs).view().t());
                 kept_in(&frozen.forward, pack).applied_to(x.view())
             }
         };
@@ -139,9 +158,9 @@ impl Linear {
     /// Adds to the gradients, and returns that of `x`.
     pub fn backward(&mut self, x: &Matrix, lows: &[Matrix], dy: &Matrix) -> Matrix {
         let mut dx = match &self.weight {
-            Weight::Trained(weight) => product(dy.view(), weight.value.view()),
+            Weight::Trained(weight) => self.products.of(dy.view(), weight.value.view()),
             Weight::Frozen(frozen) => {
-                let pack = || Packed::compact(frozen.matrix(self.inputs).view());
+                let pack = || self.products.lasting_operand(frozen.matrix(self.inputs).view());
                 kept_in(&frozen.backward, pack).applied_to(dy.view())
             }
         };
@@ -159,7 +178,7 @@ impl Linear {
     ) {
         let to_weight = || {
             if let Weight::Trained(Parameter { gradient: Some(gradient), .. }) = &mut self.weight {
-                add_product(gradient, dy.view().t(), x.view());
+                self.products.add_to(gradient, dy.view().t(), x.view());
             }
         };
         let to_bias = || {
@@ -199,7 +218,7 @@ impl Linear {
 
 /// Packs outside the cell's lock, even if two threads then do it. While a thread waits for its
 /// helpers it takes up other work, which may need the same cell.
-fn kept_in(cell: &OnceLock<Packed>, pack: impl FnOnce() -> Packed) -> &Packed {
+fn kept_in(cell: &OnceLock<Operand>, pack: impl FnOnce() -> Operand) -> &Operand {
     cell.get().unwrap_or_else(|| {
         let packed = pack();
         cell.get_or_init(|| packed)

@@ -1,6 +1,7 @@
-//! The engine that runs in this process: explicit forward and backward passes in f32 on the CPU.
+//! The engine that runs in this process: explicit forward and backward passes on the CPU.
 
 mod adamw;
+mod arithmetic;
 mod attention;
 mod batch;
 mod cache;
@@ -33,6 +34,7 @@ pub(crate) mod weights;
 
 use std::path::{Path, PathBuf};
 
+pub use arithmetic::Arithmetic;
 use cache::Cache;
 pub use cache::CacheSettings;
 use check::{check_example, check_finite, students};
@@ -45,7 +47,7 @@ use encoder::Encoder;
 pub use encoder::EncoderShape;
 pub(crate) use encoder::{Pooling, is_encoder, write_untrained};
 use generate::{Dialogues, Generator};
-pub use kernels::{kernel_name, peak_flops};
+pub use kernels::kernel_name;
 use last_token::LastToken;
 use linear::Linear;
 use lora::Start;
@@ -71,12 +73,13 @@ pub fn load(
     name: &str,
     folder: &Path,
     tuning: Tuning,
+    arithmetic: Arithmetic,
     cache: Option<(CacheSettings, &str)>,
 ) -> Result<Box<dyn Engine + Send + Sync>, Error> {
     if is_encoder(folder)? {
-        return Ok(Box::new(Encoder::load(folder, &tuning)?));
+        return Ok(Box::new(Encoder::load(folder, &tuning, arithmetic.products)?));
     }
-    let native = Native::load(name, folder, tuning)?;
+    let native = Native::load(name, folder, tuning, arithmetic)?;
     Ok(Box::new(match cache {
         Some((settings, weights)) => native.cached(settings, weights)?,
         None => native,
@@ -96,8 +99,13 @@ impl Native {
     pub const ID: &str = "native-1";
 
     /// Loads the model in `folder`. Adapters will name `name` as their base.
-    pub fn load(name: &str, folder: &Path, tuning: Tuning) -> Result<Self, Error> {
-        let base = Decoder::load(folder)?;
+    pub fn load(
+        name: &str,
+        folder: &Path,
+        tuning: Tuning,
+        arithmetic: Arithmetic,
+    ) -> Result<Self, Error> {
+        let base = Decoder::load(folder, arithmetic)?;
         let depth = match &tuning {
             Tuning::Full {} => 0,
             Tuning::Lora(lora) => {
@@ -117,7 +125,10 @@ impl Native {
         if settings.max_bytes > 0 {
             let (kernel, shape, depth) =
                 (kernels::kernel_name(), &self.base.shape, self.trunk.depth);
-            let identity = format!("{} {kernel} {weights} {shape:?} {depth}", Self::ID);
+            let identity = format!(
+                "{} {kernel} {weights} {shape:?} {depth}",
+                self.base.arithmetic.engine_id()
+            );
             self.trunk.cache = Some(Cache::open(settings, &identity)?);
         }
         Ok(self)
@@ -135,7 +146,8 @@ impl Native {
                 model.adapt(lora, Start::Seeded(Box::new(ChaCha8Rng::seed_from_u64(seed))))?;
             }
             (Tuning::Full {}, _) => {
-                model = checkpoint.map_or(Ok(model), Decoder::load)?;
+                model = checkpoint
+                    .map_or(Ok(model), |folder| Decoder::load(folder, self.base.arithmetic))?;
                 model.unfreeze();
             }
         }
@@ -220,7 +232,7 @@ impl Engine for Native {
     fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error> {
         let mut model = match (&self.tuning, checkpoint) {
             (_, None) => self.base.clone(),
-            (Tuning::Full {}, Some(folder)) => Decoder::load(folder)?,
+            (Tuning::Full {}, Some(folder)) => Decoder::load(folder, self.base.arithmetic)?,
             (Tuning::Lora(_), Some(_)) => self.trainable(checkpoint, 0)?,
         };
         model.merge();

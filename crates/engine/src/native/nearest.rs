@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::kernels::{Matrix, Packed};
+use super::kernels::{Matrix, Products};
 
 /// Together these bound the scores that are in memory at once.
 const QUERIES_PER_BLOCK: usize = 256;
@@ -19,7 +19,7 @@ pub fn nearest(queries: &[Vec<f32>], documents: &[Vec<f32>], k: usize) -> Vec<Ve
     };
     assert!(queries.iter().chain(documents).all(|vector| vector.len() == width));
     for (block, documents) in documents.chunks(DOCUMENTS_PER_BLOCK).enumerate() {
-        let documents = Packed::new(Matrix::new(documents.concat(), width).view().t());
+        let documents = Products::F32.operand(Matrix::new(documents.concat(), width).view().t());
         let blocks = queries.chunks(QUERIES_PER_BLOCK).zip(found.chunks_mut(QUERIES_PER_BLOCK));
         for (queries, found) in blocks {
             let scores = documents.applied_to(Matrix::new(queries.concat(), width).view());

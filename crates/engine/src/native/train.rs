@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::adamw::AdamW;
-use super::batch::{Batch, by_tokens};
+use super::batch::Batch;
 use super::decoder::{Decoder, Pass, head_passes};
 use super::kernels::{Matrix, in_pool};
 use super::logits::cross_entropy;
@@ -39,14 +39,16 @@ pub fn train<M: Trainable + Send, Row: Sync>(
 pub fn add_gradients(model: &mut Decoder, trunk: &Trunk, examples: &[Example]) -> f32 {
     let targets: usize = examples.iter().map(|example| example.targets().count()).sum();
     let weight = 1.0 / targets as f32;
-    let add = |part: &[Example]| {
-        let targets: Vec<(usize, u32)> = part.iter().flat_map(Example::targets).collect();
-        add_batch(model, trunk, &Vec::from_iter(part), |rows, logits| {
+    let batches = model.training_batches(&Vec::from_iter(examples));
+    let add = |indices: Vec<usize>| {
+        let part = Vec::from_iter(indices.into_iter().map(|index| &examples[index]));
+        let targets = Vec::from_iter(part.iter().flat_map(|example| example.targets()));
+        add_batch(model, trunk, &part, |rows, logits| {
             let positions = logits.data.par_chunks_mut(logits.cols).zip(&targets[rows]);
             positions.map(|(logits, (_, target))| cross_entropy(logits, *target, weight)).collect()
         })
     };
-    by_tokens(examples, |example| example.tokens.len()).map(add).sum::<f32>() * weight
+    batches.into_iter().map(add).sum::<f32>() * weight
 }
 
 /// Adds one batch's gradients, and returns the sum of its losses.
@@ -60,7 +62,7 @@ pub fn add_batch(
     loss: impl Fn(Range<usize>, &mut Matrix) -> Vec<f32>,
 ) -> f32 {
     let inputs: Vec<&[u32]> = examples.iter().map(|example| example.input()).collect();
-    let batch = Batch::new(&model.shape, inputs.iter().map(|tokens| 0..tokens.len()));
+    let batch = model.training_batch(&inputs);
     let placed = examples.iter().zip(&batch.spans);
     let rows: Vec<usize> = placed
         .flat_map(|(example, span)| example.targets().map(|(at, _)| span.row_at(at)))
@@ -107,5 +109,5 @@ pub fn through_layers(
             None => return,
         }
     }
-    model.embedding.look_up_backward(&inputs.concat(), &d);
+    model.embedding.look_up_backward(&batch.pick(inputs, 1), &d);
 }

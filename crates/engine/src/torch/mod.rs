@@ -95,7 +95,7 @@ impl Torch {
 
     fn dtype(&self) -> &'static str {
         match self.settings.precision {
-            Precision::F32 => "float32",
+            Precision::Auto | Precision::F32 => "float32",
             Precision::Bf16 => "bfloat16",
         }
     }

@@ -101,6 +101,6 @@ fn seconds(cost: &Cost, probes: &[Question], pool: &[Row], rows: usize) -> f64 {
     let bytes: usize = pool.iter().map(|row| Knowledge.request(row).len()).sum();
     let contexts = bytes / pool.len().max(1) * rows / BYTES_PER_TOKEN;
     cost.forward(contexts + tokens)
-        + cost.training(Size { sequences: rows, tokens, supervised })
+        + cost.training(Size { sequences: rows, tokens, supervised, opening: 0 })
         + cost.evaluation(all, true, true)
 }

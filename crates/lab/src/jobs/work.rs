@@ -44,7 +44,14 @@ fn execute(order: Order, folder: &Path) -> Result<(), Error> {
     };
     let mut task = Task::reopen(&order.task, order.conditions.data_seed)?;
     task.spec.recipe.engine = order.engine;
-    let bench = lab.bench(task, order.site)?;
+    let bench = lab.bench_for(task, order.site, Some(&order.conditions))?;
+    if bench.conditions.trainer() != order.conditions.trainer() {
+        return Err(Error::Job(format!(
+            "a job was to run the engine `{}`, but its machine has `{}`. Give all machines the same datapalate and processor, or set `recipe.precision` to \"f32\"",
+            order.conditions.trainer(),
+            bench.conditions.trainer()
+        )));
+    }
     let has_items =
         |wanted: &Evaluation| bench.items_sha256(wanted.split) == Some(&wanted.items_sha256);
     let is_same = bench.conditions.recipe_fingerprint == order.conditions.recipe_fingerprint

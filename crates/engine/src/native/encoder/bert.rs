@@ -8,7 +8,7 @@ use super::layer::{self, Layer};
 use super::norm::LayerNorm;
 use super::pooling::Pooling;
 use crate::Error;
-use crate::native::kernels::{Matrix, dot, mean_direction};
+use crate::native::kernels::{Matrix, Products, dot, mean_direction};
 use crate::native::linear::Linear;
 use crate::native::parameter::{NamedTensor, Parameter, Trainable};
 use crate::native::weights::Weights;
@@ -48,7 +48,7 @@ pub struct Tape {
 }
 
 impl Bert {
-    pub fn load(folder: &Path, pooling: Pooling) -> Result<Self, Error> {
+    pub fn load(folder: &Path, pooling: Pooling, products: Products) -> Result<Self, Error> {
         let config = Config::read(&folder.join("config.json"))?;
         let weights = Weights::of_model(folder)?.renamed(current_name);
         let table = |name: &str, rows| {
@@ -68,7 +68,7 @@ impl Bert {
             ],
             norm: LayerNorm::load(&weights, "embeddings", &config)?,
             layers: (0..config.layers)
-                .map(|index| Layer::load(&weights, &config, index))
+                .map(|index| Layer::load(&weights, &config, index, products))
                 .collect::<Result<_, _>>()?,
             pooler: pooler.collect(),
             pooling,

@@ -12,7 +12,7 @@ use crate::Error;
 use crate::native::check::Limits;
 use crate::native::checkpoint::{change_config, save_classes, save_model};
 use crate::native::classifier::{Backbone, Classifier};
-use crate::native::kernels::Matrix;
+use crate::native::kernels::{Matrix, Products};
 use crate::native::linear::Linear;
 use crate::native::parameter::{NamedTensor, Parameter, Trainable};
 use crate::native::weights::Weights;
@@ -30,8 +30,8 @@ pub struct FirstToken {
 }
 
 impl Classifier<FirstToken> {
-    pub fn load(folder: &Path, classes: Vec<String>) -> Result<Self, Error> {
-        let (bert, weights) = (Bert::load(folder, Pooling::Cls)?, weights(folder)?);
+    pub fn load(folder: &Path, classes: Vec<String>, products: Products) -> Result<Self, Error> {
+        let (bert, weights) = (Bert::load(folder, Pooling::Cls, products)?, weights(folder)?);
         let width = bert.config.width;
         let linear = |name: &str, rows| Linear::load(&weights, vec![(name.into(), rows)], width);
         let head = linear(HEAD, classes.len())?;

@@ -6,7 +6,7 @@ use super::config::Config;
 use super::norm::LayerNorm;
 use super::{attention, gelu};
 use crate::Error;
-use crate::native::kernels::Matrix;
+use crate::native::kernels::{Matrix, Products};
 use crate::native::linear::Linear;
 use crate::native::parameter::Parameter;
 use crate::native::weights::Weights;
@@ -32,10 +32,16 @@ pub struct Tape {
 }
 
 impl Layer {
-    pub fn load(weights: &Weights, config: &Config, index: usize) -> Result<Self, Error> {
+    pub fn load(
+        weights: &Weights,
+        config: &Config,
+        index: usize,
+        products: Products,
+    ) -> Result<Self, Error> {
         let path = |name: &str| format!("encoder.layer.{index}.{name}");
         let linear = |names: &[&str], inputs, outputs| {
             Linear::load(weights, names.iter().map(|name| (path(name), outputs)).collect(), inputs)
+                .map(|linear| linear.with_products(products))
         };
         let (width, mlp) = (config.width, config.mlp_width);
         let qkv = ["attention.self.query", "attention.self.key", "attention.self.value"];

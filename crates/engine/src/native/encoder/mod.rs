@@ -21,6 +21,7 @@ use rayon::prelude::*;
 use super::batch::{by_tokens, distinct};
 use super::check::{check_finite, rows};
 use super::classifier::Classifier;
+use super::kernels::Products;
 use super::{checkpoint, train};
 use crate::{
     Completion, Decoding, Engine, Error, Example, Job, Labelled, Model, Objective, OnProgress,
@@ -30,22 +31,27 @@ use crate::{
 pub struct Encoder {
     folder: PathBuf,
     base: Bert,
+    products: Products,
 }
 
 impl Encoder {
-    pub fn load(folder: &Path, tuning: &Tuning) -> Result<Self, Error> {
+    pub fn load(folder: &Path, tuning: &Tuning, products: Products) -> Result<Self, Error> {
         if !matches!(tuning, Tuning::Full {}) {
             return Err(Error::Invalid(
                 "the native engine has no LoRA for encoders. Set the tuning's method to `full`"
                     .into(),
             ));
         }
-        Ok(Self { folder: folder.to_owned(), base: Bert::load(folder, Pooling::read(folder)?)? })
+        Ok(Self {
+            folder: folder.to_owned(),
+            base: Bert::load(folder, Pooling::read(folder)?, products)?,
+            products,
+        })
     }
 
     pub(super) fn model(&self, checkpoint: Option<&Path>) -> Result<Bert, Error> {
         match checkpoint {
-            Some(folder) => Bert::load(folder, self.base.pooling),
+            Some(folder) => Bert::load(folder, self.base.pooling, self.products),
             None => Ok(self.base.clone()),
         }
     }
@@ -63,7 +69,7 @@ impl Encoder {
             write_untrained(&self.folder, classes, untrained.path())?;
         }
         let start = job.start.as_deref().unwrap_or(untrained.path());
-        let mut model = Classifier::<FirstToken>::load(start, classes.to_vec())?;
+        let mut model = Classifier::<FirstToken>::load(start, classes.to_vec(), self.products)?;
         model.unfreeze();
         let log = model.train(job, steps, (first_token::HEAD, true), progress)?;
         model.save(start, out).map(|()| log)
@@ -94,7 +100,9 @@ impl Engine for Encoder {
 
     fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error> {
         Ok(match checkpoint.zip(checkpoint::saved_classes(checkpoint)?) {
-            Some((folder, classes)) => Box::new(Classifier::<FirstToken>::load(folder, classes)?),
+            Some((folder, classes)) => {
+                Box::new(Classifier::<FirstToken>::load(folder, classes, self.products)?)
+            }
             None => Box::new(self.model(checkpoint)?),
         })
     }

@@ -73,11 +73,11 @@ impl Matrix {
         Self::new(rows.iter().map(|row| self.row(*row)).collect::<Vec<_>>().concat(), self.cols)
     }
 
-    /// The inverse of [`Matrix::gather`], with zeros in the rows that it left out.
+    /// The backward pass of [`Matrix::gather`]: each row gets the sum of those that it gave.
     pub fn scatter(&self, rows: &[usize], height: usize) -> Self {
         let mut full = Self::zeros(height, self.cols);
         for (from, to) in rows.iter().enumerate() {
-            full.row_mut(*to).copy_from_slice(self.row(from));
+            add(full.row_mut(*to), self.row(from));
         }
         full
     }

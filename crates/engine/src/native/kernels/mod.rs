@@ -3,15 +3,19 @@
 //! Each output element is computed in an order that depends on neither its neighbours nor the
 //! threads. So batching, caching and drafting cannot change a result, not even in the last bit.
 
+mod bf16;
 mod gemm;
 mod matrix;
 mod packed;
+mod products;
 mod thin;
 mod tile;
 
-pub use gemm::{add_product, parts, peak_flops, product};
+pub use bf16::Kernel;
+pub use gemm::parts;
 pub use matrix::{Matrix, View};
-pub use packed::Packed;
+use packed::Packed;
+pub use products::{Operand, Products};
 use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};
 pub use thin::Thin;

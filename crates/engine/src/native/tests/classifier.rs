@@ -12,13 +12,13 @@ use super::super::probe::Probe;
 use super::super::weights::Weights;
 use super::expected::Expected;
 use super::{fixture, on_threads, outcome, read, set_up};
-use crate::{Engine, Job, Labelled, Objective, Tuning, load};
+use crate::{Arithmetic, Engine, Job, Labelled, Objective, Tuning, load};
 
 fn job(start: Option<&Path>) -> Job {
     Job { start: start.map(Path::to_owned), ..read(&fixture("classes.json")) }
 }
 
-fn first_step() -> (Vec<String>, Vec<Labelled>) {
+pub fn first_step() -> (Vec<String>, Vec<Labelled>) {
     let Objective::Classification { classes, mut steps } = job(None).objective else { panic!() };
     (classes, steps.swap_remove(0))
 }
@@ -32,7 +32,7 @@ fn classify(engine: &dyn Engine, checkpoint: &Path, texts: &[Vec<u32>]) -> Vec<V
 }
 
 fn bert() -> Box<dyn Engine + Send + Sync> {
-    load("bert", &fixture("bert"), Tuning::Full {}, None).unwrap()
+    load("bert", &fixture("bert"), Tuning::Full {}, Arithmetic::F32, None).unwrap()
 }
 
 fn agrees(engine: &dyn Engine, mut model: Classifier<impl Backbone>, name: &str, method: &str) {
@@ -45,8 +45,12 @@ fn agrees(engine: &dyn Engine, mut model: Classifier<impl Backbone>, name: &str,
 
 #[test]
 fn an_encoders_outputs_every_gradient_and_ten_steps() {
-    let mut model =
-        Classifier::<FirstToken>::load(&fixture("bert-classifier"), first_step().0).unwrap();
+    let mut model = Classifier::<FirstToken>::load(
+        &fixture("bert-classifier"),
+        first_step().0,
+        Arithmetic::F32.products,
+    )
+    .unwrap();
     model.unfreeze();
     agrees(bert().as_ref(), model, "bert-classifier", "full");
 }
@@ -84,7 +88,9 @@ fn the_added_layer_brings_the_mean_of_the_tokens_to_the_head() {
     let out = tempfile::tempdir().unwrap();
     write_untrained(&fixture("bert"), &first_step().0, out.path()).unwrap();
     assert!(Weights::of_model(out.path()).unwrap().has("bert.encoder.layer.2.output.dense.bias"));
-    let model = Classifier::<FirstToken>::load(out.path(), first_step().0).unwrap();
+    let model =
+        Classifier::<FirstToken>::load(out.path(), first_step().0, Arithmetic::F32.products)
+            .unwrap();
     let text = Vec::from_iter(1..30);
     let mean =
         bert().open(None).unwrap().embed(std::slice::from_ref(&text), &|_| ()).unwrap().remove(0);

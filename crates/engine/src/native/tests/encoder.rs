@@ -10,7 +10,7 @@ use super::super::encoder::contrastive::{TAPE_BYTES, add_gradients};
 use super::super::parameter::Trainable;
 use super::expected::Expected;
 use super::{fixture, on_threads, outcome, read, set_up};
-use crate::{Engine, Job, Objective, Triplet, Tuning, load, nearest};
+use crate::{Arithmetic, Engine, Job, Objective, Triplet, Tuning, load, nearest};
 
 fn job() -> Job {
     read(&fixture("bert/job.json"))
@@ -54,7 +54,7 @@ fn model_with(changes: &[(&str, Value)]) -> TempDir {
 }
 
 fn engine(folder: &Path) -> Encoder {
-    Encoder::load(folder, &Tuning::Full {}).unwrap()
+    Encoder::load(folder, &Tuning::Full {}, Arithmetic::F32.products).unwrap()
 }
 
 #[test]
@@ -137,14 +137,15 @@ fn what_is_not_implemented_is_refused_by_name() {
         (options, json!({"similarity_fn_name": "dot"}), "dot"),
     ] {
         let folder = model_with(&[(file, change)]);
-        let error = load("bert", folder.path(), Tuning::Full {}, None).err().unwrap();
+        let error =
+            load("bert", folder.path(), Tuning::Full {}, Arithmetic::F32, None).err().unwrap();
         assert!(error.is_input() && error.to_string().contains(named), "{error}");
     }
 
     let ((decoder, chat), out) = (set_up("llama", "lora"), tempfile::tempdir().unwrap());
-    let encoder = load("bert", &fixture("bert"), Tuning::Full {}, None).unwrap();
+    let encoder = load("bert", &fixture("bert"), Tuning::Full {}, Arithmetic::F32, None).unwrap();
     for error in [
-        load("bert", &fixture("bert"), decoder.tuning.clone(), None).err(),
+        load("bert", &fixture("bert"), decoder.tuning.clone(), Arithmetic::F32, None).err(),
         decoder.train(&job(), out.path(), &|_| ()).err(),
         encoder.train(&chat, out.path(), &|_| ()).err(),
         encoder.open(None).unwrap().embed(&[vec![]], &|_| ()).err(),

@@ -42,7 +42,7 @@ fn generate(
 }
 
 /// The adapter's bytes after training from a seed, and its completions.
-fn trial(engine: &Native, job: &Job, seed: u64) -> (Vec<u8>, Vec<Completion>) {
+pub fn trial(engine: &Native, job: &Job, seed: u64) -> (Vec<u8>, Vec<Completion>) {
     let out = tempfile::tempdir().unwrap();
     engine.train(&Job { seed, start: None, ..job.clone() }, out.path(), &|_| ()).unwrap();
     let trained = Job { start: Some(out.path().to_owned()), ..job.clone() };

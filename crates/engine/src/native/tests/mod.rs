@@ -1,5 +1,6 @@
 //! The engine against transformers and PEFT, on the tiny models in `tests/fixtures`.
 
+mod arithmetics;
 mod classifier;
 mod distillation;
 mod encoder;
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Native;
+use super::{Arithmetic, Native};
 use crate::{Engine, Example, Job, Lora, Objective, Optimizer, Tuning};
 
 const FAMILIES: [&str; 3] = ["llama", "qwen2", "qwen3"];
@@ -51,16 +52,20 @@ fn outcome(engine: &dyn Engine, job: &Job) -> (Vec<f32>, BTreeMap<OsString, Vec<
     )
 }
 
-fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
 /// An engine and the job that PyTorch ran, with LoRA or on all weights.
 fn set_up(family: &str, method: &str) -> (Native, Job) {
+    set_up_in(Arithmetic::F32, family, method)
+}
+
+fn set_up_in(arithmetic: Arithmetic, family: &str, method: &str) -> (Native, Job) {
     let folder = fixture(family);
     let Case { lora, optimizer } = read(&folder.join("case.json"));
     let tuning = if method == "lora" { Tuning::Lora(lora) } else { Tuning::Full {} };
     let objective = Objective::CrossEntropy(steps());
     let job = Job { objective, optimizer, seed: 0, start: Some(folder.clone()) };
-    (Native::load(family, &folder, tuning).unwrap(), job)
+    (Native::load(family, &folder, tuning, arithmetic).unwrap(), job)
 }

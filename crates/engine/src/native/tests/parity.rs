@@ -4,8 +4,8 @@ use super::super::batch::Batch;
 use super::super::decoder::Pass;
 use super::super::train::add_gradients;
 use super::expected::{Expected, TOLERANCE};
-use super::{FAMILIES, set_up, steps};
-use crate::{Decoding, Engine, Request};
+use super::{FAMILIES, set_up, set_up_in, steps};
+use crate::{Arithmetic, Decoding, Engine, Request};
 
 fn for_each_case(check: impl Fn(&str, &str, &Expected)) {
     for (family, method) in FAMILIES.into_iter().flat_map(|f| [(f, "lora"), (f, "full")]) {
@@ -29,10 +29,12 @@ fn logits() {
 #[test]
 fn every_gradient() {
     for_each_case(|family, method, expected| {
-        let (engine, job) = set_up(family, method);
-        let mut model = engine.trainable(job.start.as_deref(), 0).unwrap();
-        add_gradients(&mut model, &engine.trunk, &steps()[0]);
-        expected.has_gradients_of(&mut model);
+        for arithmetic in [Arithmetic::F32, Arithmetic::F32_SHARED] {
+            let (engine, job) = set_up_in(arithmetic, family, method);
+            let mut model = engine.trainable(job.start.as_deref(), 0).unwrap();
+            add_gradients(&mut model, &engine.trunk, &steps()[0]);
+            expected.has_gradients_of(&mut model);
+        }
     });
 }
 

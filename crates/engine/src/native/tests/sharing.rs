@@ -5,7 +5,7 @@ use super::{FAMILIES, outcome, set_up, steps};
 use crate::{CacheSettings, Decoding, Engine, Example, Job, Objective, Options, Request, Stops};
 
 /// Prompts that are equal, open one another or part ways, with options that do the same.
-fn questions() -> Vec<Options> {
+pub fn questions() -> Vec<Options> {
     let tokens = &steps()[0][1].tokens;
     let question = |index: usize| Options {
         prompt: [&tokens[..1 + index * 37 % 150], &tokens[index % 5..][..index % 3]].concat(),

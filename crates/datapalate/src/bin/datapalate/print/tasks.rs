@@ -74,9 +74,11 @@ pub fn settings(spec: &Spec, text: &mut Text) {
     let Budget { trials, trained_rows, rows_per_dataset, .. } = &spec.budget;
     let limit = |most: &Option<usize>| most.map_or("any number of".into(), |most| most.to_string());
     text.line(format!("Model     {model}"));
+    let precision = if spec.recipe.precision == Precision::Bf16 { "bf16" } else { "f32" };
     if spec.recipe.engine == EngineName::Torch {
-        let precision = if spec.recipe.precision == Precision::Bf16 { "bf16" } else { "f32" };
         text.line(format!("Engine    torch, in {precision}"));
+    } else if spec.recipe.precision != Precision::Auto {
+        text.line(format!("Engine    native, in {precision}"));
     }
     if let Some(first) = &spec.recipe.pretraining {
         text.line(format!(
