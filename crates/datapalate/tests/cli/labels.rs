@@ -47,6 +47,12 @@ fn numbers_are_refused_where_the_task_has_names_until_they_are_given_them() {
     place.json(&format!("init numbered --eval numbers.jsonl {SMALL}"));
     write_labelled(&place, "from-one.jsonl", |n| json!(n % 4 + 1));
     place.refuses("check numbered from-one.jsonl", "are not the task's classes");
+    write_labelled(&place, "gap.jsonl", |n| if n == 150 { json!("NaN") } else { json!(n % 4) });
+    place.refuses("check numbered gap.jsonl", "these labels are not: `NaN`");
+    write_labelled(&place, "sheet.jsonl", |n| json!(format!("{}E+00", n % 4)));
+    let [plain, sheet] =
+        ["numbers", "sheet"].map(|name| place.json(&format!("check numbered {name}.jsonl")));
+    assert_eq!(plain["tokens_sha256"], sheet["tokens_sha256"]);
 }
 
 #[test]

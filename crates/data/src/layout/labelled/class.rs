@@ -93,9 +93,10 @@ pub(super) fn whole_number(label: &str) -> Option<i64> {
 fn spelling(label: &str) -> String {
     let narrow = |c| char::from_u32(u32::from(c).wrapping_sub(0xFEE0)).filter(char::is_ascii);
     let ascii = String::from_iter(label.chars().map(|c| narrow(c).unwrap_or(c))).replace('−', "-");
+    let is_spelt_out = ascii.contains('.') || ascii.to_uppercase().contains("E+");
     match ascii.parse::<f64>() {
         Ok(_) if whole_number(&ascii).is_some() => ascii,
-        Ok(number) if ascii.contains('.') && number.fract() == 0.0 && number.abs() < 1e15 => {
+        Ok(number) if is_spelt_out && number.fract() == 0.0 && number.abs() < 1e15 => {
             (number as i64).to_string()
         }
         _ if ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(label)) => {

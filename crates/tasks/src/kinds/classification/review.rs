@@ -40,6 +40,15 @@ pub fn review(
             named(&of_task)
         ));
     }
+    let is_number = |name: &String| name.parse().is_ok_and(f64::is_finite);
+    let words = Vec::from_iter(unknown.iter().copied().filter(|name| !is_number(name)));
+    if !words.is_empty() && of_task.iter().all(is_number) {
+        return Err(format!(
+            "the task's classes are numbers, and these labels are not: {}; give those rows a \
+             class, or remove them",
+            named(words)
+        ));
+    }
     let items = [&files.feedback, &files.target, &files.hidden].into_iter().flatten();
     let mut lacking = classes::listed(items.filter_map(Row::class));
     lacking.retain(|name| index.place(name).is_none());
