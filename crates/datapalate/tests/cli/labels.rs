@@ -69,7 +69,8 @@ fn a_class_that_only_the_dataset_has_is_trained_and_named() {
 #[test]
 fn init_refuses_labels_that_are_no_classes() {
     let place = with_files();
-    let cases: [(fn(usize) -> Value, &str); 3] = [
+    type Label = fn(usize) -> Value;
+    let cases: [(Label, &str); 3] = [
         (|_| json!(-1), "every row has the label `-1`"),
         (|n| json!((n % 26) as f64 / 5.0), "look like scores"),
         (|n| json!(format!("reply {n}")), "200 different labels"),
