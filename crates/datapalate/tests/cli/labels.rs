@@ -47,6 +47,12 @@ fn numbers_are_refused_where_the_task_has_names_until_they_are_given_them() {
     place.json(&format!("init numbered --eval numbers.jsonl {SMALL}"));
     write_labelled(&place, "from-one.jsonl", |n| json!(n % 4 + 1));
     place.refuses("check numbered from-one.jsonl", "are not the task's classes");
+    write_labelled(&place, "gap.jsonl", |n| if n == 150 { json!("NaN") } else { json!(n % 4) });
+    place.refuses("check numbered gap.jsonl", "these labels are not: `NaN`");
+    write_labelled(&place, "sheet.jsonl", |n| json!(format!("{}E+00", n % 4)));
+    let [plain, sheet] =
+        ["numbers", "sheet"].map(|name| place.json(&format!("check numbered {name}.jsonl")));
+    assert_eq!(plain["tokens_sha256"], sheet["tokens_sha256"]);
 }
 
 #[test]
@@ -63,7 +69,8 @@ fn a_class_that_only_the_dataset_has_is_trained_and_named() {
 #[test]
 fn init_refuses_labels_that_are_no_classes() {
     let place = with_files();
-    let cases: [(fn(usize) -> Value, &str); 3] = [
+    type Label = fn(usize) -> Value;
+    let cases: [(Label, &str); 3] = [
         (|_| json!(-1), "every row has the label `-1`"),
         (|n| json!((n % 26) as f64 / 5.0), "look like scores"),
         (|n| json!(format!("reply {n}")), "200 different labels"),
