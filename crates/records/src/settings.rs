@@ -1,5 +1,6 @@
 //! What a study fixes beyond its tasks: how each agent is started, and under which limits.
 
+use datapalate_engine::Precision;
 use datapalate_tasks::{BUILT_IN, EngineName, Helper, PAPER, Protocol, Spec, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -91,6 +92,8 @@ pub struct Overrides {
     pub train_seeds: Option<usize>,
     pub eval_repeats: Option<usize>,
     pub engine: Option<EngineName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub precision: Option<Precision>,
     /// The flags alone, so that a run which is resumed reads the config file again.
     pub site: Site,
 }
@@ -121,6 +124,7 @@ impl Overrides {
         budget.seconds = limits.seconds.or(budget.seconds);
         budget.dollars = limits.dollars.or(budget.dollars);
         spec.recipe.engine = self.engine.unwrap_or(spec.recipe.engine);
+        spec.recipe.precision = self.precision.unwrap_or(spec.recipe.precision);
         spec.protocol = self.protocol.unwrap_or(spec.protocol);
         spec.helper = self.helper.clone().unwrap_or_else(|| spec.helper.clone());
 

@@ -98,9 +98,11 @@ impl Run {
 
     fn settings(&self) -> Result<(Overrides, Options), Error> {
         let first = self.tasks.first().ok_or_else(|| Error::Input("name a task to run".into()))?;
-        let (given, Training { engine, site, .. }) = (self.overrides.clone(), &self.training);
+        let (given, Training { engine, precision, site, .. }) =
+            (self.overrides.clone(), &self.training);
         let overrides = Overrides {
             engine: *engine,
+            precision: *precision,
             site: site.site(),
             ..given.overrides(&Task::spec(first)?.0.helper)?
         };

@@ -9,6 +9,7 @@ mod site;
 pub(crate) mod values;
 
 use clap::Args;
+use datapalate_engine::Precision;
 use datapalate_lab::{Bench, DEFAULT_SEED, places};
 use datapalate_records::Error;
 use datapalate_tasks::EngineName;
@@ -46,6 +47,9 @@ pub struct Training {
     /// native, on this machine's CPU, or torch, on what PyTorch finds [default: the task's]
     #[arg(long, value_parser = word::<EngineName>)]
     pub engine: Option<EngineName>,
+    /// f32, bf16, or auto for the native engine's quickest [default: the task's]
+    #[arg(long, value_parser = word::<Precision>)]
+    pub precision: Option<Precision>,
     #[command(flatten)]
     pub site: SiteFlags,
 }
@@ -55,6 +59,7 @@ impl Training {
     pub(crate) fn bench(&self, task: &str, context: &Context) -> Result<Bench, Error> {
         let mut task = context.task(task, self.seeds.data_seed, &self.site.site())?;
         task.spec.recipe.engine = self.engine.unwrap_or(task.spec.recipe.engine);
+        task.spec.recipe.precision = self.precision.unwrap_or(task.spec.recipe.precision);
         context.lab()?.bench(task, places::site(self.site.site())?)
     }
 }

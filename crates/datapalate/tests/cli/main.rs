@@ -28,6 +28,7 @@ mod multi_turn;
 mod outside;
 mod paper;
 mod place;
+mod precision;
 mod presets;
 mod rank;
 mod real;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::place::{Place, animals, answering, beside, each, list, number, python};
 
-fn with_two_datasets() -> Place {
+pub fn with_two_datasets() -> Place {
     let place = Place::with_animals("--epochs 3");
     place.write_rows("good.jsonl", animals(100..180));
     place.write_rows("bad.jsonl", answering("meow", animals(100..180)));

@@ -5,6 +5,7 @@ use std::io::ErrorKind::{DirectoryNotEmpty, NotFound, ResourceBusy};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use datapalate_engine::Precision;
 use datapalate_records::{Conditions, Error, Executor, Site};
 use datapalate_store::EvaluationKey;
 use datapalate_tasks::{EngineName, ItemScore, Split, sha256};
@@ -29,6 +30,7 @@ pub const LOG: &str = "log";
 pub struct Order {
     pub task: String,
     pub engine: EngineName,
+    pub precision: Precision,
     /// The job must arrive at the same recipe, engine and items, or it is not this trial that it
     /// would do.
     pub conditions: Conditions,
@@ -132,6 +134,7 @@ impl<'a> Folder<'a> {
         Ok(Order {
             task: bench.task.source.clone(),
             engine: bench.task.spec.recipe.engine,
+            precision: bench.task.spec.recipe.precision,
             conditions: bench.conditions.clone(),
             evaluations: missing.into_iter().map(evaluation).collect(),
             scorer: bench.scorer_key(),

@@ -43,11 +43,11 @@ fn execute(order: Order, folder: &Path) -> Result<(), Error> {
         }),
     };
     let mut task = Task::reopen(&order.task, order.conditions.data_seed)?;
-    task.spec.recipe.engine = order.engine;
+    (task.spec.recipe.engine, task.spec.recipe.precision) = (order.engine, order.precision);
     let bench = lab.bench_for(task, order.site, Some(&order.conditions))?;
     if bench.conditions.trainer() != order.conditions.trainer() {
         return Err(Error::Job(format!(
-            "a job was to run the engine `{}`, but its machine has `{}`. Give all machines the same datapalate and processor, or set `recipe.precision` to \"f32\"",
+            "a job was to run the engine `{}`, but its machine has `{}`. Give all machines the same datapalate and processor, or add --precision f32",
             order.conditions.trainer(),
             bench.conditions.trainer()
         )));
