@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::place::{Place, each, number};
+use crate::place::{Place, each, list, number};
 use crate::torch::with_two_datasets;
 
 fn compare(place: &Place, flags: &str) -> Value {
@@ -52,6 +52,6 @@ fn runs_in_two_arithmetics_get_two_leaderboards_that_say_so() {
     for precision in ["f32", "bf16"] {
         place.json(&format!("run task --agent random --precision {precision}"));
     }
-    assert_eq!(each(&place.json("report")["tasks"], "task").len(), 2);
+    assert_eq!(list(&place.json("report")["tasks"]).len(), 2);
     assert!(place.text("report").contains("native-1-bf16-"));
 }
