@@ -48,7 +48,7 @@ pub(crate) const TITLED: [&str; 6] =
     ["text", "content", "description", "body", "abstract", "review"];
 
 /// What stands for the label where no column is called `label`.
-pub(crate) const LABELS: [&str; 13] = [
+pub(crate) const LABELS: [&str; 14] = [
     "labels",
     "category",
     "class",
@@ -58,6 +58,7 @@ pub(crate) const LABELS: [&str; 13] = [
     "sentiment",
     "polarity",
     "emotion",
+    "stance",
     "target",
     "topic",
     "gold_label",

@@ -92,7 +92,9 @@ impl Expected {
     pub fn numbering_advice(&self) -> String {
         let example = match self.has_labels {
             true => "--map label=1,text=2",
-            false => "--map prompt=1,completion=2 or --map prompt=1,options=2-5,answer=6",
+            false => {
+                "--map prompt=1,completion=2, --map label=1,text=2 or --map prompt=1,options=2-5,answer=6"
+            }
         };
         format!("name the columns by number, counted from 1, as in {example}")
     }

@@ -72,7 +72,9 @@ impl Header {
             let listed = Vec::from_iter(names.iter().take(12).map(|name| format!("`{name:.40}`")));
             let by_name = match expected.has_labels {
                 true => "--map text=COLUMN --map label=COLUMN",
-                false => "--map prompt=COLUMN --map completion=COLUMN",
+                false => {
+                    "--map prompt=COLUMN --map completion=COLUMN, or for labelled text --map text=COLUMN --map label=COLUMN"
+                }
             };
             let message = format!(
                 "if the table has no header, add one, or {}; if this line is its header, no known \
@@ -144,10 +146,19 @@ fn is_name(cell: &str, expected: &Expected) -> bool {
     expected.knows(cell) && !ALSO_LABELS.iter().any(|label| same_name(label, cell))
 }
 
-/// Whether a row is nothing but names, of which some are known.
+/// Whether a row is nothing but names, of which some are known, or which count up, as `v1,v2`.
 pub(super) fn looks_like_one(cells: &[String], expected: &Expected) -> bool {
     let is_word = |cell: &str| cell.split_whitespace().count() <= 3 && cell.parse::<f64>().is_err();
-    names(cells).all(is_word) && names(cells).any(|cell| is_name(cell, expected))
+    let stem = names(cells)
+        .next()
+        .and_then(|first| first.strip_suffix('1'))
+        .filter(|stem| !stem.is_empty());
+    let is_series = |stem: &str| {
+        filled(cells) > 1
+            && names(cells).zip(1..).all(|(cell, place)| cell == format!("{stem}{place}"))
+    };
+    names(cells).all(is_word)
+        && (names(cells).any(|cell| is_name(cell, expected)) || stem.is_some_and(is_series))
 }
 
 /// Whether a row is a header that has the map's numbers as names, as pandas writes `0,1,2`.

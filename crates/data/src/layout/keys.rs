@@ -12,7 +12,7 @@ const HARMLESS: &str = "type name tool_name function_name status is_error model 
     provider object created usage metrics meta extra extra_content cache_control cache_point \
     finish_reason stop_reason stop_sequence annotations citations provider_specific_fields \
     encrypted_content reasoning_effort content_type phase eot end_turn turn language lang country \
-    state hashed_ip header redacted toxic is_copied_context subagent_trajectory_ref";
+    state hashed_ip header redacted toxic caller is_copied_context subagent_trajectory_ref";
 /// The last words of the names of ids, times and counts.
 const HARMLESS_ENDINGS: &str = "id ids uuid identifier index idx hash signature at time timestamp \
     date ms seconds latency duration cost tokens count logprobs metadata";

@@ -1,6 +1,6 @@
 //! The envelopes in which APIs' logs and batch files keep a request and its response.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::items;
 use crate::Problem;
@@ -39,12 +39,43 @@ pub(crate) fn with_request_lifted(columns: Columns) -> Option<Map<String, Value>
     if is_described || has_own || columns.expects_labels() {
         return None;
     }
-    let request = request(columns)?;
-    columns.note_taken(&request);
+    let request = request(columns);
+    if request.is_none() && columns.column("contents").and(columns.column("config")).is_none() {
+        return None;
+    }
     let mut fields = columns.fields().clone();
-    for (key, member) in request.members("a request").ok()? {
+    let mut lift = |key: &str, member: Field| {
         if fields.get(key).is_none_or(Value::is_null) && !columns.claims(&member.path) {
             fields.insert(key.to_owned(), member.value.into_owned());
+        }
+    };
+    if let Some(request) = &request {
+        columns.note_taken(request);
+        for (key, member) in request.members("a request").ok()? {
+            // Gemini's SDK takes a lone text for a user's turn.
+            let turn = (key == "contents"
+                && member.value.is_string()
+                && !member.clone().decoded().is_ok_and(|list| list.value.is_array()))
+            .then(|| member.holding(json!([{"parts": [{"text": member.value}]}])));
+            lift(key, turn.unwrap_or(member));
+        }
+        // The Responses API repeats the instructions that it was given.
+        RESPONSES
+            .iter()
+            .chain(&["response"])
+            .filter_map(|name| columns.at_path(&format!("{name}.instructions")))
+            .for_each(|instructions| lift("instructions", instructions));
+    }
+    // That SDK keeps the system prompt and the tools among its settings.
+    let config = request
+        .as_ref()
+        .map_or_else(|| columns.column("config"), |request| request.get(&["config"]));
+    if let Some(config) =
+        config.filter(|_| !columns.ignores("config")).and_then(|config| config.decoded().ok())
+    {
+        columns.note_taken(&config.holding(Value::Null));
+        for key in ["system_instruction", "systemInstruction", "tools"] {
+            config.get(&[key]).into_iter().for_each(|member| lift(key, member));
         }
     }
     Some(fields)
@@ -72,6 +103,7 @@ pub(super) fn is_list_of_messages(list: &Value) -> bool {
 
 /// The assistant's message in a response, or its list of items. A message is its own response.
 pub(super) fn reply(response: &Field) -> Result<Option<Field<'static>>, Problem> {
+    let has_failed = response.value.get("error").is_some_and(|error| !error.is_null());
     let Ok(response) = response.clone().decoded() else { return Ok(None) };
     let speaker = response.value["role"].as_str().or(response.value["from"].as_str());
     if matches!(speaker, Some("assistant" | "gpt" | "model"))
@@ -91,8 +123,24 @@ pub(super) fn reply(response: &Field) -> Result<Option<Field<'static>>, Problem>
     }
     let inner = response.get(&INWARDS).filter(|inner| !inner.value.is_string());
     match inner.map_or(Ok(None), |inner| reply(&inner))? {
-        None if response.get(&RECEIPTS).is_some() => Err(response
+        None if has_failed || response.get(&RECEIPTS).is_some() => Err(response
             .problem("this response was blocked or failed, and holds no reply; remove the row")),
         found => Ok(found),
     }
+}
+
+/// The texts that a response's message holds, if it is a response.
+pub(super) fn said_in(response: &Field) -> Vec<String> {
+    fn texts(value: &Value) -> Vec<String> {
+        match value {
+            Value::String(text) => vec![text.trim().to_owned()],
+            Value::Array(parts) => parts.iter().flat_map(texts).collect(),
+            _ => ["content", "parts", "text"]
+                .iter()
+                .filter_map(|key| value.get(key))
+                .flat_map(texts)
+                .collect(),
+        }
+    }
+    reply(response).ok().flatten().map(|reply| texts(&reply.value)).unwrap_or_default()
 }

@@ -48,7 +48,13 @@ pub(super) fn of_turn(
     message: &Field,
     content: Option<&Field>,
 ) -> Result<Option<String>, Problem> {
-    let own = marks(columns, message)?;
+    let mut own = marks(columns, message)?;
+    // Among a message's metadata, anything but a plain no may be a measurement.
+    let metadata = message.get(&["metadata", "meta"]).filter(|_| role == Role::Assistant);
+    own.extend(KEYS.into_iter().filter(|key| !columns.ignores(key)).filter_map(|key| {
+        let mark = metadata.as_ref()?.get(&[key])?;
+        (trains(key, &mark) == Some(false)).then_some(Mark { key, path: mark.path, trains: false })
+    }));
     let mask = own.iter().find(|mark| !mark.trains).map(|mark| mark.path.clone());
     let is_trained = role == Role::Assistant && mask.is_none();
     let refuse_contrary = |marks: &[Mark], fault: &str| {

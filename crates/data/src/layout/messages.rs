@@ -141,6 +141,9 @@ impl<'a> Reader<'a> {
         message: &Field,
     ) -> Result<(), Problem> {
         if std::mem::take(&mut self.has_default_system) && role == Role::System {
+            if content.as_ref().is_none_or(Field::is_blank) {
+                return Ok(());
+            }
             self.turns.clear();
         }
         let Parts { mut said, results, layout } = self.read_content(role, content.as_ref())?;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::keys::is_among;
-use super::verdicts;
+use super::{logs, verdicts};
 use crate::columns::Columns;
 use crate::field::Field;
 use crate::map::{same_name, words};
@@ -19,6 +19,8 @@ const MATERIAL: &str = "document doc table article paragraph passage context sto
     history question prompt instruction input system schema option choice ending sol";
 /// These are that at the end of any name, as in `retrieved_context`.
 const MATERIAL_ENDINGS: &str = "context passage paragraph hypothesis premise";
+/// Where a log keeps its response.
+const REPLIES: &str = "response response_body output model_output completion candidate";
 /// They stand for turns or files that a vendor keeps.
 const ELSEWHERE: &str = "previous_response_id cached_content";
 /// Beside a query, one of these words, perhaps before one of the next, names more of its documents.
@@ -103,12 +105,19 @@ fn refuse_loss(
     let has_documents = is_among(last, &format!("{SIDES} {DOCUMENTS}"))
         && stem.iter().any(|word| is_among(word, SIDES));
     let has_text = !is_label && !lost.is_empty();
+    let is_kept = |text: &String| kept.iter().any(|kept_text| kept_text.contains(text));
+    let has_reply = is_among(&name, REPLIES)
+        && !columns.is_mapped("completion")
+        && !logs::said_in(field).iter().all(is_kept);
     let fault = match body {
         _ if (is_medium && !is_label) || holds_file => {
             "only text can be trained on; remove the rows that need other media"
         }
         _ if is_among(&words.join("_"), ELSEWHERE) => {
             "the earlier part of the conversation is not in the row; write it in"
+        }
+        Body::Chat { .. } if has_reply => {
+            "this reply would be lost, since the messages already end with the assistant's; if it goes on from that one, join the two"
         }
         Body::Retrieval(_) if has_text && has_documents => {
             "these documents would be lost; move them into the lists of positives and negatives"

@@ -37,7 +37,12 @@ pub(super) fn refuse(columns: Columns, field: &Field, body: &Body) -> Result<(),
     } else if matches!(body, Body::Retrieval(_)) && is_unrelated(&name, field) {
         "this marks the pair as unrelated; remove the row, give its document as a negative"
     } else if condemns(columns, &name, field, body) {
-        "this marks the row as undesirable; remove the row"
+        match name == "label" && field.number().is_some() {
+            true => {
+                "this marks the row as undesirable, unless it is a class, which takes --kind classification; remove the row"
+            }
+            false => "this marks the row as undesirable; remove the row",
+        }
     } else {
         return Ok(());
     };

@@ -245,3 +245,21 @@ fn public_labelled_sets_need_no_map() {
         assert_eq!(outcomes(read.collect()).len(), count, "{source}");
     }
 }
+
+#[test]
+fn a_second_label_a_short_subject_and_a_header_of_numbered_names_are_not_passed_over() {
+    let stance = read_labelled("a.csv", "Tweet,Target,Stance\nWell said,Atheism,FAVOR\n");
+    assert!(refusal(stance).contains("--map label=Stance"));
+    for column in ["aspect", "answer"] {
+        let rows = read_labelled(
+            "a.csv",
+            format!(
+                "text,{column},label\nGood food,{},1\n",
+                if column == "aspect" { "food" } else { "Yes" }
+            ),
+        );
+        assert!(refusal(rows).contains(&format!("--map text_pair={column}")));
+    }
+    let numbered = crate::read_file("a.csv", "v1,v2\nham,See you\n", &["label=1", "text=2"]);
+    assert!(refusal(numbered).contains("looks like a header"));
+}

@@ -215,3 +215,48 @@ fn json_that_is_the_answer_stays_text() {
         answer
     );
 }
+
+#[test]
+fn a_system_prompt_and_tools_are_found_wherever_an_sdk_keeps_them() {
+    let (ask, answer) =
+        (json!({"role": "user", "content": "Hi"}), json!({"role": "assistant", "content": "Ho"}));
+    let tools = json!([{"name": "lift", "parameters": schema("object", "integer")}]);
+    let plain = json!({"system": "Be polite.", "tools": tools, "messages": [ask, answer]});
+    let config = json!({"temperature": 0, "system_instruction": "Be polite.", "tools": [{"function_declarations": tools}]});
+    let candidates =
+        json!({"candidates": [{"content": {"role": "model", "parts": [{"text": "Ho"}]}}]});
+    let echo = json!({"object": "response", "instructions": "Be polite.", "output": [{"type": "message", "role": "assistant", "content": "Ho"}]});
+    for log in [
+        json!({"config": config, "contents": [{"role": "user", "parts": [{"text": "Hi"}]}], "response": candidates}),
+        json!({"request": {"config": config, "contents": "Hi"}, "response": candidates}),
+        json!({"request": {"input": "Hi", "tools": tools}, "response": echo}),
+        with(plain.clone(), "messages", json!([{"role": "system", "content": ""}, ask, answer])),
+    ] {
+        assert_eq!(chat(&log, &[]), chat(&plain, &[]), "{log}");
+    }
+}
+
+#[test]
+fn a_response_that_failed_or_goes_on_from_a_prefilled_reply_is_refused() {
+    let ask = json!({"role": "user", "content": "Hi"});
+    let reply = |text| json!({"role": "assistant", "content": [{"type": "text", "text": text}]});
+    let log = |last, response| json!({"request": {"messages": [ask, last]}, "response": response});
+    assert_refused(log(reply("{"), reply("\"a\": 1}")), "response", "join the two");
+    assert_eq!(chat(&log(reply("Ho"), reply("Ho")), &[]).messages.len(), 2);
+    assert_refused(
+        log(ask.clone(), json!({"error": {"message": "Slow down"}})),
+        "response",
+        "failed",
+    );
+}
+
+#[test]
+fn a_mask_counts_among_a_messages_metadata_and_a_measurement_does_not() {
+    let is_masked = |metadata: Value| {
+        let ask = json!({"role": "user", "content": "Hi"});
+        let first = json!({"role": "assistant", "content": "No", "metadata": metadata});
+        let row = json!({"messages": [ask, first, ask, {"role": "assistant", "content": "Ho"}]});
+        chat(&row, &[]).messages[1].masked
+    };
+    assert!(is_masked(json!({"weight": 0})) && !is_masked(json!({"loss": 2.5})));
+}

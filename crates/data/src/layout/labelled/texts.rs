@@ -40,6 +40,9 @@ const ABOUT: [&str; 27] = [
     "group",
 ];
 
+/// However short, one of these may be what the label is about.
+const SUBJECTS: [&str; 6] = ["text_pair", "answer", "response", "reply", "claim", "evidence"];
+
 pub(super) fn read(columns: Columns) -> Result<(String, Option<String>), Problem> {
     let first = first(columns)?;
     columns.note_taken(&first);
@@ -118,10 +121,14 @@ pub(super) fn refuse_unread(
     let is_kept = |part: &str| text.contains(part) || pair.is_some_and(|pair| pair.contains(part));
     let is_lost = |field: &Field| {
         let name = name_of(field);
-        let is_text = text_columns().chain(["text_pair"]).any(|known| same_name(known, name));
+        let is_text = text_columns().chain(SUBJECTS).any(|known| same_name(known, name));
+        // Which of the text's own words are meant would be lost too.
+        let is_subject =
+            ["aspect", "aspect_term", "span", "entity"].iter().any(|known| same_name(known, name));
         let parts = field.one_or_many();
         let mut parts = parts.iter().filter_map(|part| Value::as_str(&part.value)).map(str::trim);
-        !is_about(name) && parts.any(|part| !is_kept(part) && (is_text || is_prose(part)))
+        !is_about(name)
+            && parts.any(|part| is_subject || (!is_kept(part) && (is_text || is_prose(part))))
     };
     let Some(lost) = columns.unused().into_iter().chain(nested).find(is_lost) else {
         return Ok(());
