@@ -63,9 +63,9 @@ impl Lab {
             .then(|| checker.dataset(task.rows.fine_tuning.clone()))
             .transpose()?;
         let recipe = self.lock(&task, &weights, &checker, fine_tuning.as_ref())?;
-        let mut used = Vec::from_iter(begun.map(|conditions| conditions.trainer().to_owned()));
-        used.extend(self.store.engines(&recipe.training_fingerprint())?);
-        let arithmetic = arithmetic::chosen(&spec.recipe, &site, &used);
+        let used = self.store.engines(&recipe.training_fingerprint())?;
+        let arithmetic =
+            arithmetic::chosen(&spec.recipe, &site, begun.map(Conditions::trainer), &used);
         let (weights, cost) = (weights.computing_in(arithmetic), cost.computing_in(arithmetic));
         let mut splits = BTreeMap::new();
         for split in task.splits() {

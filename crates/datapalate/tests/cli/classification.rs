@@ -177,7 +177,8 @@ fn agrees_with_transformers(place: &Place, flags: &str, tokenizer: Option<&str>)
     let python = std::env::var("DATAPALATE_TEST_PYTHON").expect("set DATAPALATE_TEST_PYTHON");
     _ = std::fs::remove_dir_all(place.path("task"));
     place.json(&format!("init task --eval eval.jsonl --epochs 1 {flags}"));
-    let found = place.json(&format!("compare task train.jsonl --seeds 1 --python {python}"));
+    let found = place
+        .json(&format!("compare task train.jsonl --seeds 1 --precision f32 --python {python}"));
     let (hash, ours) = (&found["datasets"][0]["checkpoints"][0], &found["datasets"][0]["target"]);
     let checkpoint = place.lab().store.checkpoint(hash.as_str().unwrap()).unwrap();
     let mut script = Command::new(python);

@@ -260,7 +260,7 @@ fn tofu_makes_a_task_and_our_arc_easy_choices_are_those_of_transformers() {
 
     // The untrained model's choices are stored when those probes are a task's target.
     place.edit("tofu/task.toml", "target = \"target.jsonl\"", "target = \"hidden.jsonl\"");
-    place.json("calibrate tofu --rungs base --seeds 1");
+    place.json("calibrate tofu --rungs base --seeds 1 --precision f32");
     let database = place.database();
     let mut outputs = database.prepare("SELECT output FROM item_scores ORDER BY position").unwrap();
     let ours: Vec<String> =

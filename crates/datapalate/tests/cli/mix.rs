@@ -120,7 +120,7 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
 fn torch_trains_the_stages_alike_and_python_counts_the_same_tokens() {
     let place = with_stages();
     let (native, torch) = (
-        place.json(COMPARE),
+        place.json(&format!("{COMPARE} --precision f32")),
         place.json(&format!("{COMPARE} --engine torch --python {}", python())),
     );
     for (a, b) in list(&native["datasets"]).iter().zip(list(&torch["datasets"])) {

@@ -380,7 +380,7 @@ fn the_untrained_model_scores_a_cut_of_scifact_as_its_peers_do() {
     place.write_rows("pairs.jsonl", pairs(0..100, 0));
     place.json("init task --kind retrieval --pool pairs.jsonl --eval pairs.jsonl --hidden cut --max-tokens 48 --long-rows cut");
     place.edit("task/task.toml", "target.jsonl", "hidden.jsonl");
-    let ours = place.json("calibrate task --rungs base");
+    let ours = place.json("calibrate task --rungs base --precision f32");
 
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tasks/tests/trec_eval_scores.py");
     let mut peer = Command::new(variable("DATAPALATE_TEST_PYTHON"));

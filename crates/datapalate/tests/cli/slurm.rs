@@ -10,9 +10,12 @@ use crate::place::{Place, Ran, until, variable};
 fn cluster(settings: &str) -> Place {
     // Never a cluster that someone else's work is on.
     assert_eq!(variable("SLURM_CONF"), variable("DATAPALATE_TEST_SLURM_CONF"));
-    with_gated_jobs(&format!(
+    let place = with_gated_jobs(&format!(
         "executor = \"slurm\"\n[slurm]\npartition = \"low\"\ntime = \"5\"\n{settings}"
-    ))
+    ));
+    // A cluster's default is not that of a machine with bf16, whose results these are held against.
+    place.edit("task/task.toml", "[recipe]\n", "[recipe]\nprecision = \"f32\"\n");
+    place
 }
 
 fn shell(line: &str) -> String {

@@ -11,7 +11,7 @@ pub fn with_two_datasets() -> Place {
     place
 }
 
-const COMPARE: &str = "compare task good.jsonl bad.jsonl --seeds 1";
+const COMPARE: &str = "compare task good.jsonl bad.jsonl --seeds 1 --precision f32";
 
 #[track_caller]
 fn assert_alike(found: &Value, expected: &Value) {
@@ -88,8 +88,7 @@ fn each_failure_is_unscored_with_its_cause_and_costs_nothing() {
 
 #[test]
 fn what_only_torch_can_do_is_refused_natively_and_not_by_init() {
-    let place = Place::with_animals("--bf16");
-    place.refuses("compare task eval.jsonl", "use --engine torch");
+    let place = Place::with_animals("");
     place.edit("model/config.json", "\"llama\"", "\"mistral-like\"");
     let init = "init other --kind chat --eval eval.jsonl --model model";
     place.refuses(init, "--engine torch");

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::bf16::{Kernel, Rounded};
 use super::tile::Out;
-use super::{Matrix, Packed, View, gemm};
+use super::{Matrix, Packed, View, gemm, in_pool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Products {
@@ -58,13 +58,16 @@ impl Products {
     }
 
     pub fn peak_flops(self) -> f64 {
-        let [flops] = best_flops([self]);
+        let [flops] = in_pool(|| best_flops([self]));
         flops
     }
 
+    /// On one thread, since the time that many take to meet says nothing of the kernels.
     pub fn gain_over_f32(self) -> f64 {
-        let [own, f32] = best_flops([self, Self::F32]);
-        own / f32
+        let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build();
+        alone
+            .map(|pool| pool.install(|| best_flops([self, Self::F32])))
+            .map_or(0.0, |[own, f32]| own / f32)
     }
 }
 
@@ -72,8 +75,8 @@ impl Products {
 /// fall on one alone.
 fn best_flops<const N: usize>(all: [Products; N]) -> [f64; N] {
     let (rows, depth, cols) = (512, 576, 1536);
-    let (a, b) = (Matrix::zeros(rows, depth), Matrix::zeros(depth, cols));
-    let (operands, mut best) = (all.map(|products| products.operand(b.view())), [0.0_f64; N]);
+    let [a, b] = [rows, cols].map(|length| Matrix::new(vec![0.5; length * depth], depth));
+    let (operands, mut best) = (all.map(|products| products.operand(b.view().t())), [0.0_f64; N]);
     for _ in 0..10 {
         for (operand, best) in operands.iter().zip(&mut best) {
             let start = Instant::now();
