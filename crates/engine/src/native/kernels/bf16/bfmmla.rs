@@ -14,7 +14,7 @@ use super::{SIDE, Square, Sums};
 const PAIRS: usize = 4;
 
 /// `b` has its terms in fours.
-#[target_feature(enable = "bf16")]
+#[target_feature(enable = "neon,bf16")]
 pub fn multiply(a: &[Square], b: &[Square], height: usize, sums: &mut Sums) {
     for col in (0..SIDE).step_by(2 * PAIRS) {
         for row in (0..height.min(SIDE)).step_by(2 * PAIRS) {
@@ -26,7 +26,7 @@ pub fn multiply(a: &[Square], b: &[Square], height: usize, sums: &mut Sums) {
     }
 }
 
-#[target_feature(enable = "bf16")]
+#[target_feature(enable = "neon,bf16")]
 fn block<const ROW_PAIRS: usize>(
     a: &[Square],
     b: &[Square],
@@ -67,7 +67,7 @@ fn block<const ROW_PAIRS: usize>(
 }
 
 #[inline]
-#[target_feature(enable = "bf16")]
+#[target_feature(enable = "neon,bf16")]
 fn add_product(sum: &mut float32x4_t, a: uint64x2_t, b: uint64x2_t) {
     // SAFETY: it touches only these registers.
     unsafe {
