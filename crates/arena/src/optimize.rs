@@ -23,7 +23,7 @@ pub fn outcome(
     let (bench, task, store) = (&arena.bench, &arena.bench.task, &arena.bench.lab.store);
     let dataset = play(arena, id, settings, agent)?;
     let arm = dataset.map(|dataset| Arm::fixed(&settings.agent, dataset, [settings.seed]));
-    let field = Field::measure(bench, settings, Vec::from_iter(arm), &Split::ALL, 1, |_| Ok(()))?;
+    let field = Field::measure(bench, settings, Vec::from_iter(arm), &Split::ALL, 1)?;
     let (slices, top) = (bench.slices_beside(&field.random)?, field.top());
     let shared = field.outcome(arena, &slices)?;
     let (agent, name) = (&settings.agent, &task.spec.name);

@@ -43,7 +43,7 @@ pub fn feedback(
     dataset: Dataset,
 ) -> Result<(TrialId, Feedback), Error> {
     let measure = |arms: Vec<Arm>| {
-        bench.measure(arms.into_iter().map(|arm| arm.on(&[Split::Feedback])).collect(), |_| Ok(()))
+        bench.measure(arms.into_iter().map(|arm| arm.on(&[Split::Feedback])).collect())
     };
     if bench.scorer_may_change() {
         // Someone else's scorer may not work at all, which shows here before any training.
@@ -72,12 +72,11 @@ impl Field {
         handed_in: Vec<Arm>,
         splits: &[Split],
         repeats: usize,
-        each: impl FnMut(&Measured) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let references = references(bench, settings.reference_seed)?;
         let count = references.len();
         let arms = references.into_iter().map(|arm| arm.on(splits)).chain(handed_in);
-        let mut all = bench.measure(arms.map(|arm| arm.repeated(repeats)).collect(), each)?;
+        let mut all = bench.measure(arms.map(|arm| arm.repeated(repeats)).collect())?;
         let handed_in = all.split_off(count);
         Ok(Self { base: all.remove(0), random: all.remove(0), expert: all.pop(), handed_in })
     }

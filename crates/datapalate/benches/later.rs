@@ -25,8 +25,7 @@ fn trial(bench: &Bench, seed: u64) -> (f64, f64) {
         if bench.task.spec.protocol == Protocol::Rank { Split::Target } else { Split::Feedback };
     let dataset = bench.checker.dataset(bench.task.reference(Reference::Random, seed)).unwrap();
     let clock = Instant::now();
-    let measured =
-        bench.measure(vec![Arm::fixed("later", dataset, [seed]).on(&[split])], |_| Ok(()));
+    let measured = bench.measure(vec![Arm::fixed("later", dataset, [seed]).on(&[split])]);
     let (seconds, slice) =
         (clock.elapsed().as_secs_f64(), Slices::new(&bench.task).on(split).unwrap());
     (seconds, slice.score(&measured.unwrap()[0].trials).unwrap().soft.score)

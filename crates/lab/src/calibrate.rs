@@ -142,9 +142,9 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
     };
     let arms = steps.iter().map(arm).collect::<Result<_, Error>>()?;
     let (slice, mut rungs) = (Slices::new(&bench.task).on(Split::Target)?, Vec::new());
-    let measured = bench.measure(arms, |measured| {
+    let measured = bench.measure(arms)?;
+    for measured in &measured {
         let (Measured { arm, trials }, score) = (measured, slice.score(&measured.trials)?);
-        bench.lab.progress.note(&format!("{}: {}", arm.name, score.estimate));
         rungs.push(Rung {
             name: arm.name.clone(),
             scores: slice.scores(trials)?,
@@ -156,8 +156,7 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
             gap_closed: None,
             checkpoints: measured.checkpoints(),
         });
-        Ok(())
-    })?;
+    }
 
     let place = |name| rungs.iter().position(|rung| rung.name == name);
     let (top, ends) = (place(upper).map(|top| rungs[top].mean), place(upper).zip(place(lower)));

@@ -184,6 +184,11 @@ impl Cost {
         tokens as f64 * (self.trunk + self.trained) / self.flops()
     }
 
+    /// Whether any layers are frozen, and so cached.
+    pub(crate) fn has_trunk(&self) -> bool {
+        self.trunk > 0.0
+    }
+
     /// What a sequence costs only the first time, until the cache has it.
     pub fn trunk(&self, size: Size) -> f64 {
         size.tokens as f64 * self.trunk / self.flops()

@@ -19,6 +19,7 @@ pub mod places;
 mod progress;
 mod rescoring;
 mod scorer;
+mod side_by_side;
 mod steps;
 mod trial;
 mod weights;

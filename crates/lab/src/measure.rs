@@ -9,13 +9,8 @@ use crate::{Arm, Bench, Measured, jobs, locked};
 
 impl Bench {
     /// Trains and scores every seed of every arm, as jobs if the site has an executor. The store
-    /// keeps each trial as it ends, so the same call goes on after an interruption. `each` sees the
-    /// arms in order, as soon as they are done.
-    pub fn measure(
-        &self,
-        arms: Vec<Arm>,
-        mut each: impl FnMut(&Measured) -> Result<(), Error>,
-    ) -> Result<Vec<Measured>, Error> {
+    /// keeps each trial as it ends, so the same call goes on after an interruption.
+    pub fn measure(&self, arms: Vec<Arm>) -> Result<Vec<Measured>, Error> {
         if let Some(empty) = arms.iter().find(|arm| arm.draws().count() * arm.repeats == 0) {
             return Err(Error::Input(format!("`{}` needs one seed or more", empty.name)));
         }
@@ -24,10 +19,10 @@ impl Bench {
         let work = format!("{} trial{}", draws.len(), if draws.len() == 1 { "" } else { "s" });
         self.lab.progress.announce(&work, seconds, self.is_timed());
         jobs::run_jobs(self, &draws, seconds)?;
+        self.run_side_by_side(&draws)?;
         let measure = |arm: Arm| {
             let trials = arm.draws().map(|draw| self.trial(draw)).collect::<Result<_, _>>()?;
-            let measured = Measured { arm, trials };
-            each(&measured).map(|()| measured)
+            Ok(Measured { arm, trials })
         };
         arms.into_iter().map(measure).collect()
     }

@@ -1,6 +1,6 @@
 //! How far a command has come, and how long it has left.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use datapalate_engine::OnProgress;
@@ -33,7 +33,17 @@ struct State {
     is_announced: bool,
     expected: f64,
     done: f64,
+    /// While any step was going on. Several may be, and `clock` is read when one of them reports.
     elapsed: f64,
+    clock: Instant,
+    steps: usize,
+}
+
+impl State {
+    fn tick(&mut self) {
+        let before = std::mem::replace(&mut self.clock, Instant::now());
+        self.elapsed += if self.steps > 0 { (self.clock - before).as_secs_f64() } else { 0.0 };
+    }
 }
 
 /// The estimate counts as this many seconds of evidence, so that a slow start does not swing it.
@@ -41,9 +51,15 @@ const TRUST_IN_ESTIMATE: f64 = 20.0;
 
 impl Progress {
     pub fn new(observer: impl Observer + Send + 'static) -> Self {
-        let observer = Box::new(observer);
-        let state = State { observer, is_announced: false, expected: 0.0, done: 0.0, elapsed: 0.0 };
-        Self(Arc::new(Mutex::new(state)))
+        Self(Arc::new(Mutex::new(State {
+            observer: Box::new(observer),
+            is_announced: false,
+            expected: 0.0,
+            done: 0.0,
+            elapsed: 0.0,
+            clock: Instant::now(),
+            steps: 0,
+        })))
     }
 
     /// For the next command.
@@ -79,19 +95,23 @@ impl Progress {
         seconds: f64,
         work: impl FnOnce(OnProgress) -> T,
     ) -> (T, f64) {
-        let start = Instant::now();
-        let report = |share: f64| {
+        let (start, counted) = (Instant::now(), Mutex::new(0.0));
+        let advance = |share: f64, steps: isize| {
             let mut state = locked(&self.0);
-            state.expected = state.expected.max(state.done + seconds);
-            let (done, expected) = (state.done + share * seconds, state.expected);
-            let elapsed = state.elapsed + start.elapsed().as_secs_f64();
+            state.tick();
+            state.steps = state.steps.saturating_add_signed(steps);
+            state.done += (share - std::mem::replace(&mut *locked(&counted), share)) * seconds;
+            state.expected = state.expected.max(state.done + (1.0 - share) * seconds);
+            state
+        };
+        let show = |state: MutexGuard<State>| {
+            let State { done, expected, elapsed, .. } = *state;
             let pace = (elapsed + TRUST_IN_ESTIMATE) / (done + TRUST_IN_ESTIMATE);
             state.observer.status(name, done / expected, (expected - done) * pace);
         };
-        report(0.0);
-        let (result, took) = (work(&report), start.elapsed().as_secs_f64());
-        let mut state = locked(&self.0);
-        (state.done, state.elapsed) = (state.done + seconds, state.elapsed + took);
-        (result, took)
+        show(advance(0.0, 1));
+        let result = work(&|share| show(advance(share, 0)));
+        drop(advance(1.0, -1));
+        (result, start.elapsed().as_secs_f64())
     }
 }

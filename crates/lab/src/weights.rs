@@ -97,6 +97,18 @@ impl Weights {
         Self { arithmetic, ..self }
     }
 
+    /// Of the weights' files.
+    pub(crate) fn bytes(&self) -> Result<u64, Error> {
+        let mut bytes = 0;
+        for entry in fs_err::read_dir(&self.folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|ending| ending == "safetensors") {
+                bytes += fs_err::metadata(path)?.len();
+            }
+        }
+        Ok(bytes)
+    }
+
     /// Covers the sentence-transformers settings, which decide how an encoder's outputs are pooled.
     pub fn pooling_sha256(&self) -> Option<String> {
         let files = ["modules.json", "1_Pooling/config.json", "sentence_bert_config.json"];

@@ -35,18 +35,11 @@ pub(super) fn judge(
             Arm::fixed(&format!("group {number}"), dataset, seeds(settings.seed, train_seeds));
         arms.push(arm.on(if number == 1 { &SCORED } else { &[Split::Target] }));
     }
-    let field = Field::measure(
-        bench,
-        settings,
-        arms,
-        &SCORED,
-        eval_repeats,
-        |Measured { arm, trials }| {
-            let score = Slices::new(task).on(Split::Target)?.score(trials)?.estimate.score;
-            bench.lab.progress.note(&format!("{id}, {}: {score:.1}", arm.name));
-            Ok(())
-        },
-    )?;
+    let field = Field::measure(bench, settings, arms, &SCORED, eval_repeats)?;
+    for Measured { arm, trials } in &field.handed_in {
+        let score = Slices::new(task).on(Split::Target)?.score(trials)?.estimate.score;
+        bench.lab.progress.note(&format!("{id}, {}: {score:.1}", arm.name));
+    }
     let slices = bench.slices_beside(&field.random)?;
     let (outcome, target) = (field.outcome(arena, &slices)?, slices.on(Split::Target)?);
 

@@ -1,5 +1,7 @@
 //! The layers below the lowest adapted one. No trial changes them, so their outputs are cached.
 
+use std::sync::Mutex;
+
 use rayon::prelude::*;
 
 use super::attention::Past;
@@ -8,6 +10,9 @@ use super::cache::{Cache, Key};
 use super::decoder::{Decoder, Memory, Pass};
 use super::kernels::Matrix;
 use crate::OnProgress;
+
+/// Seeds of one dataset need the same entries, so a second training waits for the first's.
+static PREPARING: Mutex<()> = Mutex::new(());
 
 pub struct Trunk {
     pub depth: usize,
@@ -89,6 +94,7 @@ impl Trunk {
     ) {
         let Some(cache) = self.cache.as_ref().filter(|_| self.depth > 0) else { return };
         let key = |tokens| Key::Trunk { tokens, per_token: model.shape.width };
+        let _one_at_a_time = PREPARING.lock();
         let (mut missing, _) = distinct(sequences);
         missing.retain(|tokens| !cache.has(key(tokens)));
         let batches = by_prefix(&missing);

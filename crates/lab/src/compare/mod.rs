@@ -41,7 +41,7 @@ pub fn compare(
 
     // Base needs no training, so a scorer that cannot work shows before any.
     let all = [Arm::base()].into_iter().chain(arms).chain(random);
-    let measured = bench.measure(all.collect(), |_| Ok(()))?;
+    let measured = bench.measure(all.collect())?;
     let (base, (measured, random)) = (&measured[0], measured[1..].split_at(hashes.len()));
 
     let mut entries = Vec::new();
