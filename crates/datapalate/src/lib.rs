@@ -39,10 +39,11 @@ mod writing;
 
 pub use context::Context;
 pub use datapalate_arena::{Agent, Continuation, Generated, RowLoss, Sampling, Tools, View};
+pub use datapalate_lab::compare::Forecast;
 pub use datapalate_lab::{Observer, Progress};
 pub use datapalate_records::Error;
 pub use datapalate_records::calibration::Calibration;
-pub use datapalate_records::comparison::{Comparison, Verdict};
+pub use datapalate_records::comparison::{Comparison, Gate, Verdict};
 pub use datapalate_report::{RunReport, Shown, StudyReport};
 pub use datapalate_tasks::{Protocol, Row};
 pub use experiment::Experiment;

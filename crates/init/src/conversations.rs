@@ -1,11 +1,11 @@
 //! Makes a task whose pool rows and evaluation items are alike: conversations, or labelled texts.
 
-use datapalate_data::Body;
 use datapalate_lab::cost::{Cost, Size};
 use datapalate_records::Error;
 use datapalate_render::Question;
+use datapalate_tasks::kinds::chat::Chat;
 use datapalate_tasks::{
-    Checker, Kind, Metric, Row, TaskFiles, Test, corrupt, kind_named, rng, words,
+    Checker, Kind, Metric, Row, TaskFiles, Test, columns, corrupt, kind_named, rng, words,
 };
 use rayon::prelude::*;
 
@@ -15,6 +15,9 @@ use crate::shaping::{
     TYPICAL_ROWS, cautions, fit_groups, hidden_split, is_corrupted, number, typical_dataset,
 };
 use crate::{NewTask, Request, folder, labels, splitting};
+
+/// A small encoder reads so many words in a quarter of the time that it takes to train.
+const CHEAP_WORDS: usize = 100_000;
 
 /// The most tokens that a model has to write at once, given the rows and the items' questions.
 pub type Longest = fn(&Checker, &TaskFiles, &[Question]) -> Result<usize, Error>;
@@ -30,12 +33,16 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
     let mut eval = intake.read(kind, "eval", &request.eval, &request.map)?;
     let mut hidden = intake.read(kind, "hidden", &request.hidden, &request.map)?;
     if kind.info().test == Test::Metric && request.spec.scoring.metric.is_none() {
-        let (metric, reason) = fitting_metric(kind, &eval);
+        let (metric, reason) =
+            Chat::fitting_metric(&Vec::from_iter(eval.iter().map(|item| &item.row)));
         request.spec.scoring.metric = Some(metric);
         notes.push(format!("{reason}; --metric chooses another score"));
     }
     if kind.info().test == Test::Classes {
         notes.extend(labels::settle([&mut pool, &mut eval, &mut hidden], &mut request)?);
+        if request.fits_eval_rows {
+            request.eval_rows = request.eval_rows.max(cheap_items(kind, &eval));
+        }
     }
     folder::name_files(
         &mut request.spec.data,
@@ -54,6 +61,8 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
     let eval = intake.keep("eval", eval, &mut fit, is_answerable)?;
     let hidden = intake.keep("hidden", hidden, &mut fit, is_answerable)?;
 
+    let records = Vec::from_iter(eval.iter().map(|item| (&item.row, &item.read.fields)));
+    let columns = columns::jsonl(kind, &records);
     let split = splitting::split(kind, pool, eval, &request, &mut notes)?;
     let mut rows = TaskFiles {
         pool: split.pool,
@@ -114,6 +123,9 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
     let cost = Cost::of(&spec)?;
 
     folder::write(&request.folder, &spec, kind, &rows, &intake.left_out)?;
+    if !columns.is_empty() {
+        fs_err::write(request.folder.join(columns::FILE), columns)?;
+    }
     Ok(NewTask {
         sources: intake.sources.clone(),
         grouped_by: split.grouped_by,
@@ -127,16 +139,8 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
     })
 }
 
-/// Answers of up to this many words are short enough to be matched exactly.
-const SHORT_ANSWER: usize = 5;
-
-fn fitting_metric(kind: &dyn Kind, eval: &[Candidate]) -> (Metric, &'static str) {
-    let is_short = |item: &&Candidate| words(&kind.answer(&item.row)).count() <= SHORT_ANSWER;
-    if eval.iter().all(|item| matches!(item.row.body, Body::Choice(_))) {
-        (Metric::Choice, "The items have options, so the score is multiple choice")
-    } else if 10 * eval.iter().filter(is_short).count() >= 9 * eval.len() {
-        (Metric::Exact, "The answers are short, so the score is exact match")
-    } else {
-        (Metric::Likelihood, "The answers are long, so the score is their likelihood")
-    }
+/// As many items as have [`CHEAP_WORDS`] in all, if a classifier only has to read them.
+fn cheap_items(kind: &dyn Kind, eval: &[Candidate]) -> usize {
+    let all: usize = eval.iter().map(|item| words(&kind.request(&item.row)).count()).sum();
+    CHEAP_WORDS * eval.len() / all.max(1)
 }

@@ -31,7 +31,7 @@ const SECTIONS: [(&str, &str); 11] = [
     ("recipe.decoding", "A temperature of 0 is greedy."),
     (
         "scoring",
-        "`metric` is \"exact\", \"f1\", \"choice\", \"likelihood\" or \"command\"; for classes, \"accuracy\" or \"balanced-accuracy\".",
+        "`metric` is \"exact\", \"f1\", \"fields\", \"choice\", \"likelihood\" or \"command\"; for classes, \"accuracy\" or \"balanced-accuracy\".",
     ),
     ("budget", "What an agent may spend in one run. `compare` is not bound by it."),
     ("helper", "The models that an agent may ask for help."),

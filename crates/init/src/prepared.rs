@@ -65,6 +65,7 @@ fn make(spec: Spec, source: Source, folder: &Path, site: &Site) -> Result<Vec<St
             .counting_from(source.answers_from),
         group: None,
         corrupt: None,
+        fits_eval_rows: false,
         eval_rows: source.eval_rows.unwrap_or(1 << 31),
         hidden_rows: source.hidden_rows.unwrap_or(1 << 31),
         sets: SetOptions { documents: None, ignore_identical_ids: source.ignore_identical_ids },

@@ -23,6 +23,8 @@ pub struct Request {
     pub group: Option<String>,
     pub corrupt: Option<f64>,
     pub eval_rows: usize,
+    /// Whether `eval_rows` is only a floor, to be raised where items cost little.
+    pub fits_eval_rows: bool,
     pub hidden_rows: usize,
     pub sets: SetOptions,
 }

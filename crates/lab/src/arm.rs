@@ -80,6 +80,11 @@ impl Arm {
         self.draws().filter_map(|draw| draw.dataset)
     }
 
+    /// Over its seeds.
+    pub fn mean(&self, size: fn(&Dataset) -> usize) -> usize {
+        self.datasets().map(size).sum::<usize>() / self.draws.len()
+    }
+
     /// The most rows that the recipe cuts of any of its datasets.
     pub fn cut_rows(&self) -> usize {
         self.datasets().map(|dataset| dataset.cut_rows).max().unwrap_or(0)
@@ -92,6 +97,12 @@ impl Arm {
 }
 
 impl Measured {
+    /// Adds further seeds of the same arm.
+    pub fn extend(&mut self, more: Self) {
+        self.arm.draws.extend(more.arm.draws);
+        self.trials.extend(more.trials);
+    }
+
     pub fn checkpoints(&self) -> Vec<String> {
         self.trials.iter().filter_map(|trial| trial.checkpoint.clone()).collect()
     }

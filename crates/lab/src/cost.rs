@@ -35,6 +35,13 @@ impl Size {
         Self { sequences: dataset.rows.len(), tokens, supervised, opening }
     }
 
+    /// Of at most so many of its sequences, drawn at random.
+    pub fn sampled(self, most: usize) -> Self {
+        let sequences = most.min(self.sequences);
+        let share = |count: usize| count * sequences / self.sequences.max(1);
+        Self { sequences, tokens: share(self.tokens), supervised: share(self.supervised), ..self }
+    }
+
     pub fn of_questions(questions: &[Question]) -> Self {
         let supervised = questions.iter().map(|question| question.answer.len()).sum();
         let prompts: usize = questions.iter().map(|question| question.prompt.len()).sum();

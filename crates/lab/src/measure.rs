@@ -27,16 +27,24 @@ impl Bench {
         arms.into_iter().map(measure).collect()
     }
 
+    /// Of one model on every split. The untrained one comes first, and fills the cache.
+    pub(crate) fn scoring_seconds(&self, is_trained: bool) -> f64 {
+        let sizes = self.splits.values().map(|(_, size)| *size);
+        sizes.map(|size| self.cost.evaluation(size, is_trained, !is_trained)).sum()
+    }
+
     /// About how many seconds the arms take, leaving out what the store has.
     pub fn estimate(&self, arms: &[Arm]) -> Result<f64, Error> {
         let (mut seconds, mut counted, mut warm) =
             (0.0, HashSet::new(), locked(&self.warm).clone());
-        let draws = arms.iter().flat_map(Arm::draws);
+        let (draws, mut read) = (arms.iter().flat_map(Arm::draws), HashSet::new());
         for draw in draws.filter(|draw| counted.insert(self.training_key(*draw))) {
             if let (None, Some(dataset)) = (self.stored_training(draw)?, draw.dataset) {
-                let stages = [dataset].into_iter().chain(&self.fine_tuning);
-                seconds +=
-                    stages.map(|rows| self.cost.training(Size::of_dataset(rows))).sum::<f64>();
+                for rows in [dataset].into_iter().chain(&self.fine_tuning) {
+                    let (size, is_cached) = (Size::of_dataset(rows), !read.insert(&rows.sha256));
+                    seconds +=
+                        self.cost.training(size) - f64::from(is_cached) * self.cost.trunk(size);
+                }
             }
             for (split, _) in self.missing(draw)? {
                 let (size, is_trained) = (self.splits[&split].1, draw.dataset.is_some());

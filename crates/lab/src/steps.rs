@@ -6,7 +6,7 @@ use datapalate_engine::{Example, Labelled, Lesson, Objective, Optimizer, Triplet
 use datapalate_records::Error;
 use datapalate_tasks::classes::{Index, extended};
 use datapalate_tasks::dataset::example;
-use datapalate_tasks::{Dataset, Loss, Order, Pretraining, Recipe, Row, rng};
+use datapalate_tasks::{Dataset, Loss, Order, Pretraining, Recipe, Row, paired_order, rng};
 use rand::seq::SliceRandom;
 
 use crate::Bench;
@@ -86,18 +86,12 @@ fn objective(
     let (task, rows) = (&bench.task, dataset.rows.iter().zip(&dataset.examples));
     let recipe = &task.spec.recipe;
     Ok(match task.loss() {
-        Loss::CrossEntropy => Objective::CrossEntropy(steps(
-            dataset.examples.concat(),
-            recipe,
-            order,
-            seed,
-            |example| example.tokens.len(),
-        )),
+        Loss::CrossEntropy => {
+            Objective::CrossEntropy(steps(dataset.examples.concat(), recipe, order, seed))
+        }
         Loss::Contrastive => {
             let triplets = dataset.examples.iter().filter_map(|texts| triplet(texts));
-            Objective::Contrastive(steps(triplets.collect(), recipe, order, seed, |triplet| {
-                triplet.positive.len()
-            }))
+            Objective::Contrastive(steps(triplets.collect(), recipe, order, seed))
         }
         Loss::Classification => {
             let classes = extended(&bench.classes, dataset.rows.iter().filter_map(Row::class));
@@ -107,7 +101,7 @@ fn objective(
                     (examples.first()?.tokens.clone(), index.place(row.class()?)?);
                 Some(Labelled { tokens, class })
             });
-            let steps = steps(labelled.collect(), recipe, order, seed, |row| row.tokens.len());
+            let steps = steps(labelled.collect(), recipe, order, seed);
             Objective::Classification { classes, steps }
         }
         Loss::Distillation => {
@@ -117,9 +111,7 @@ fn objective(
                 let teacher = example(task.kind.teacher(&bench.checker.renderer, row)?);
                 lessons.push(Lesson { teacher, student: student.clone() });
             }
-            Objective::Distillation(steps(lessons, recipe, order, seed, |lesson| {
-                lesson.teacher.tokens.len()
-            }))
+            Objective::Distillation(steps(lessons, recipe, order, seed))
         }
     })
 }
@@ -129,27 +121,76 @@ fn triplet(texts: &[Example]) -> Option<Triplet> {
     Some(Triplet { query: texts.next()?, positive: texts.next()?, negatives: texts.collect() })
 }
 
+/// What a step is made of.
+trait Stepped: Clone {
+    fn length(&self) -> usize;
+
+    /// What it asks, by which its like in another dataset is known whatever the answer.
+    fn request(&self) -> &[u32];
+}
+
+impl Stepped for Example {
+    fn length(&self) -> usize {
+        self.tokens.len()
+    }
+
+    fn request(&self) -> &[u32] {
+        let prompt = self.supervised.iter().take_while(|is_supervised| !**is_supervised).count();
+        &self.tokens[..prompt]
+    }
+}
+
+impl Stepped for Triplet {
+    fn length(&self) -> usize {
+        self.positive.len()
+    }
+
+    fn request(&self) -> &[u32] {
+        &self.query
+    }
+}
+
+impl Stepped for Labelled {
+    fn length(&self) -> usize {
+        self.tokens.len()
+    }
+
+    fn request(&self) -> &[u32] {
+        &self.tokens
+    }
+}
+
+impl Stepped for Lesson {
+    fn length(&self) -> usize {
+        self.teacher.length()
+    }
+
+    fn request(&self) -> &[u32] {
+        self.student.request()
+    }
+}
+
 /// The examples of each optimiser step. An epoch's last step may be short.
-fn steps<T: Clone>(
-    mut examples: Vec<T>,
-    recipe: &Recipe,
-    order: Order,
-    seed: u64,
-    length: fn(&T) -> usize,
-) -> Vec<Vec<T>> {
+fn steps<T: Stepped>(given: Vec<T>, recipe: &Recipe, order: Order, seed: u64) -> Vec<Vec<T>> {
     let (mut rng, mut steps) = (rng("order", &[seed]), Vec::new());
     let size = recipe.batch * recipe.accumulation;
-    let (_, all) = recipe.steps_of(examples.len());
+    let (_, all) = recipe.steps_of(given.len());
+    let name = |one: &T| Vec::from_iter(one.request().iter().flat_map(|id| id.to_le_bytes()));
+    let (names, mut places) =
+        (Vec::from_iter(given.iter().map(name)), Vec::from_iter(0..given.len()));
     while steps.len() < all {
-        if order != Order::Given {
-            examples.shuffle(&mut rng);
+        match order {
+            Order::Shuffled | Order::ByLength => places.shuffle(&mut rng),
+            Order::Paired => places = paired_order(&names, &mut rng),
+            Order::Given => {}
         }
         if order == Order::ByLength {
-            for stretch in examples.chunks_mut(STEPS_SORTED_TOGETHER * size) {
-                stretch.sort_by_key(|item| Reverse(length(item)));
+            for stretch in places.chunks_mut(STEPS_SORTED_TOGETHER * size) {
+                stretch.sort_by_key(|place| Reverse(given[*place].length()));
             }
         }
-        steps.extend(examples.chunks(size).map(<[_]>::to_vec));
+        let step = |places: &[usize]| places.iter().map(|place| given[*place].clone()).collect();
+        steps.extend(places.chunks(size).map(step));
     }
     steps.truncate(all);
     steps
@@ -180,15 +221,32 @@ mod tests {
     }
 
     #[test]
+    fn rows_that_two_datasets_share_fall_in_the_same_steps() {
+        let recipe = Recipe { epochs: 2, ..Task::spec("tool-repair").unwrap().0.recipe };
+        let row =
+            |answer| move |id| Example { tokens: vec![id, answer], supervised: vec![false, true] };
+        let [old, new] = [Vec::from_iter((0..64).map(row(1))), (0..64).rev().map(row(2)).collect()]
+            .map(|rows| steps(rows, &recipe, Order::Paired, 7).concat())
+            .map(|rows| Vec::from_iter(rows.iter().map(|row| row.tokens[0])));
+        assert!(old == new && old[..64] != old[64..]);
+    }
+
+    #[test]
     fn every_order_has_each_example_once_an_epoch() {
         let of = |order| {
             let recipe = Task::spec("tool-repair").unwrap().0.recipe;
             let recipe = Recipe { order, epochs: 1, batch: 1, accumulation: 2, ..recipe };
-            steps((0..200).collect(), &recipe, recipe.order, 0, |length| *length).concat()
+            let rows = (0..200).map(|length| Labelled { tokens: vec![0; length], class: 0 });
+            let taken = steps(rows.collect(), &recipe, recipe.order, 0).concat();
+            Vec::from_iter(taken.iter().map(Stepped::length))
         };
         assert_eq!(of(Order::Given), Vec::from_iter(0..200));
         let (shuffled, grouped) = (of(Order::Shuffled), of(Order::ByLength));
-        assert!(!shuffled.is_sorted());
+        for mut mixed in [shuffled.clone(), of(Order::Paired)] {
+            assert!(!mixed.is_sorted());
+            mixed.sort_unstable();
+            assert_eq!(mixed, of(Order::Given));
+        }
         for (shuffled, grouped) in shuffled.chunks(100).zip(grouped.chunks(100)) {
             let mut longest_first = shuffled.to_vec();
             longest_first.sort_by_key(|length| Reverse(*length));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use datapalate_stats::{Difference, Estimate, Items, Sample, SeedNoise, summary};
+use datapalate_stats::{Difference, Estimate, Items, Look, Sample, Scale, SeedNoise, summary};
 use datapalate_tasks::{ItemPlace, ItemScore, Metric, Row, Split, Task};
 
 use crate::classes::ByClass;
@@ -104,7 +104,7 @@ impl<'a> Slice<'a> {
         Ok(Self { splits, rows, metric, items, references: &[], calibrated: None, soft_range })
     }
 
-    fn has_interval(&self) -> bool {
+    pub fn has_interval(&self) -> bool {
         self.items.clusters() > 1
     }
 
@@ -117,8 +117,13 @@ impl<'a> Slice<'a> {
     }
 
     fn within(&self, categories: &BTreeSet<&str>) -> Result<Self, Error> {
-        let rows = self.rows.iter().filter(|(_, row)| categories.contains(row.category.as_str()));
-        let part = Self::of_rows(&self.splits, rows.copied().collect(), self.metric)?;
+        self.only(self.rows().map(|row| categories.contains(row.category.as_str())))
+    }
+
+    /// Takes a yes or a no for each item, and at least one yes.
+    pub fn only(&self, kept: impl Iterator<Item = bool>) -> Result<Self, Error> {
+        let rows = self.rows.iter().zip(kept).filter_map(|(row, kept)| kept.then_some(*row));
+        let part = Self::of_rows(&self.splits, rows.collect(), self.metric)?;
         Ok(Self { references: self.references, ..part })
     }
 
@@ -157,7 +162,7 @@ impl<'a> Slice<'a> {
         self.means(trials, SCORE)
     }
 
-    fn estimate(&self, trials: &[Trial]) -> Result<Estimate, Error> {
+    pub fn estimate(&self, trials: &[Trial]) -> Result<Estimate, Error> {
         Ok(match self.has_interval() {
             true => self.items.score(&self.sample(trials, SCORE, self.noise()?))?,
             false => Estimate::point(summary(&self.scores(trials)?)?.mean),
@@ -217,13 +222,40 @@ impl<'a> Slice<'a> {
         })
     }
 
-    pub fn soft_difference(
+    /// For two datasets that were trained with the same seeds.
+    pub fn difference_by_seed(
         &self,
-        a: &[Trial],
-        b: &[Trial],
+        sides: [&[Trial]; 2],
         comparisons: usize,
+        look: Look,
     ) -> Result<Difference, Error> {
-        Ok(self.items.soft_difference(&self.soft_sample(a)?, &self.soft_sample(b)?, comparisons)?)
+        let [a, b] = sides.map(|trials| self.sample(trials, SCORE, SeedNoise::Measured));
+        let is_soft = self.metric == Some(Metric::Likelihood);
+        let scale = if is_soft { Scale::Soft } else { Scale::Bounded };
+        Ok(self.items.difference_by_seed([&a, &b], scale, comparisons, look)?.bounded())
+    }
+
+    /// The same in the right answers' probability, from 0 to 100. Each is taken to the power of one
+    /// over its `length`.
+    pub fn probability_by_seed(
+        &self,
+        sides: [&[Trial]; 2],
+        length: impl Fn(&Row) -> usize,
+        comparisons: usize,
+        look: Look,
+    ) -> Result<Difference, Error> {
+        let lengths = Vec::from_iter(self.rows().map(|row| length(row).max(1) as f64));
+        let [a, b] = sides.map(|trials| {
+            let mut sample = self.sample(trials, SOFT, SeedNoise::Measured);
+            for (soft, length) in
+                sample.seeds.iter_mut().flat_map(|seed| seed.iter_mut().zip(&lengths))
+            {
+                *soft =
+                    100.0 * if self.soft_range == SHARES { *soft } else { (*soft / length).exp() };
+            }
+            sample
+        });
+        Ok(self.items.difference_by_seed([&a, &b], Scale::Soft, comparisons, look)?.bounded())
     }
 
     /// These items minus another split's, over the categories that both have, if there are enough.

@@ -5,6 +5,7 @@ mod board;
 mod evidence;
 pub mod export;
 mod guard;
+mod markdown;
 mod page;
 pub mod rankings;
 mod run_report;
@@ -18,6 +19,7 @@ use datapalate_records::Error;
 use datapalate_store::{Finding, Run, Store};
 use guard::Guard;
 pub use guard::Shown;
+pub use markdown::{MARKDOWN_OPENING, comparison_markdown};
 use rankings::Rankings;
 pub use run_report::{RunReport, TrialReport};
 pub use sharing::{scores_csv, shareable};
@@ -75,6 +77,21 @@ impl<'a> Report<'a> {
     /// The ids of its comparisons and calibrations.
     pub fn findings(&self) -> &[String] {
         self.stored.as_ref().map_or(&[], |stored| &stored.findings)
+    }
+
+    pub fn has_only_findings(&self) -> bool {
+        self.stored.as_ref().is_some_and(|stored| stored.runs.is_empty())
+    }
+
+    /// The leaderboard, and a summary of each comparison and calibration.
+    pub fn markdown(&self) -> Result<String, Error> {
+        let mut text = self.leaderboard.markdown();
+        if let Some(Stored { store, findings, shown, .. }) = &self.stored {
+            for id in findings {
+                text += &markdown::section(&store.finding(id)?, *shown)?;
+            }
+        }
+        Ok(text)
     }
 
     pub fn html(&self) -> Result<String, Error> {

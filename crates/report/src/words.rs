@@ -55,3 +55,18 @@ pub fn conditions(conditions: &Conditions) -> String {
         last.unwrap_or(model)
     )
 }
+
+/// On one line, and with nothing that Markdown would make a tag, a link or a cell of.
+pub fn escaped(text: &str) -> String {
+    let mut plain = String::new();
+    for sign in text.chars() {
+        plain.extend("\\`*_[]<>|&~#$@".contains(sign).then_some('\\'));
+        plain.push(if sign.is_control() { ' ' } else { sign });
+    }
+    plain.replace("://", "\\://").replace("www.", "www\\.")
+}
+
+/// Of a calibration's check.
+pub fn held(holds: Option<bool>) -> &'static str {
+    holds.map_or("not run", |holds| if holds { "holds" } else { "fails" })
+}

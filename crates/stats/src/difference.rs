@@ -8,18 +8,18 @@ use crate::basics::{ALPHA, square, variance};
 use crate::error::{check_count, check_length};
 use crate::noise::{Noise, SeedVariance};
 use crate::sample::Scale;
-use crate::{Error, Items, Sample};
+use crate::{Error, Items, Look, Sample, SeedNoise};
 
 /// Beyond this, the t quantile for two seeds lies too far out to be computed accurately.
-const MOST_COMPARISONS: usize = 100_000;
+pub const MOST_COMPARISONS: usize = 100_000;
 
 /// Smaller p-values are reported as this, before the correction for several comparisons.
 const LEAST_P_VALUE: f64 = 1e-9;
 
 /// One score minus another.
 ///
-/// The interval, the p-value and the verdict are all corrected for `comparisons` (Bonferroni), and
-/// always agree. All three are `None` if nothing tells the noise of either side's seeds.
+/// The interval, the p-value and the verdict are all corrected for `comparisons` (Bonferroni) and
+/// for other looks, and always agree. All three are `None` if nothing tells the noise of either side's seeds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Difference {
     pub difference: f64,
@@ -35,7 +35,14 @@ pub struct Difference {
     /// The part that more seeds would shrink.
     pub seed_variance: f64,
     pub comparisons: usize,
+    /// The part of 5% that these comparisons share, the rest being for other [`Look`]s.
+    #[serde(default = "whole_level")]
+    pub level: f64,
     pub(crate) noise: Noise,
+}
+
+fn whole_level() -> f64 {
+    ALPHA
 }
 
 impl Difference {
@@ -57,6 +64,11 @@ impl Difference {
 
     pub fn is_loss(&self) -> bool {
         self.interval().is_some_and(|[_, high]| high < 0.0)
+    }
+
+    /// Whether the whole interval lies within `margin` of zero.
+    pub fn is_within(&self, margin: f64) -> bool {
+        self.interval().is_some_and(|[low, high]| -margin < low && high < margin)
     }
 
     /// Whether the two can be told apart, if there is an interval to say so.
@@ -94,7 +106,7 @@ impl Items {
         b: &Sample,
         comparisons: usize,
     ) -> Result<Difference, Error> {
-        self.paired(a, b, Scale::Bounded)?.judge(comparisons)
+        self.paired(a, b, Scale::Bounded)?.judge(comparisons, Look::ONLY)
     }
 
     /// As [`Items::difference`], for unbounded scores.
@@ -104,7 +116,19 @@ impl Items {
         b: &Sample,
         comparisons: usize,
     ) -> Result<Difference, Error> {
-        self.paired(a, b, Scale::Soft)?.judge(comparisons)
+        self.paired(a, b, Scale::Soft)?.judge(comparisons, Look::ONLY)
+    }
+
+    /// `a` minus `b`, where both were trained with the same seeds in the same order. Luck that a
+    /// seed brings to both then cancels.
+    pub fn difference_by_seed(
+        &self,
+        [a, b]: [&Sample; 2],
+        scale: Scale,
+        comparisons: usize,
+        look: Look,
+    ) -> Result<Difference, Error> {
+        self.paired_by_seed(a, b, scale)?.judge(comparisons, look)
     }
 
     /// `a` on these items minus `b` on the disjoint `b_items`, for scores from 0 to 100.
@@ -112,7 +136,7 @@ impl Items {
     /// Both samples come from the same checkpoints, in the same order. One checkpoint is
     /// enough: a lucky seed lifts both splits, and its luck on single items is in their spread.
     pub fn gap(&self, a: &Sample, b_items: &Items, b: &Sample) -> Result<Difference, Error> {
-        self.unpaired(a, b_items, b)?.judge(1)
+        self.unpaired(a, b_items, b)?.judge(1, Look::ONLY)
     }
 
     pub(crate) fn paired(&self, a: &Sample, b: &Sample, scale: Scale) -> Result<Contrast, Error> {
@@ -135,6 +159,24 @@ impl Items {
         noise.guard = square(change - centre) + square(-change - centre);
 
         Ok(Contrast { difference, noise, covers_seeds: a.covers_seeds && b.covers_seeds, scale })
+    }
+
+    pub(crate) fn paired_by_seed(
+        &self,
+        a: &Sample,
+        b: &Sample,
+        scale: Scale,
+    ) -> Result<Contrast, Error> {
+        check_length("seeds of the second dataset", a.seeds.len(), b.seeds.len())?;
+        let mut contrast = self.paired(a, b, scale)?;
+        let seeds = a.seeds.iter().zip(&b.seeds).map(|(a, b)| subtract(a, b)).collect();
+        let changes = Sample { seeds, noise: SeedNoise::Measured }.average(self, Scale::Soft)?;
+        if changes.seeds.is_some() {
+            let over_items = self.variance(&changes.values);
+            let noise = Noise::new(over_items, self.count(), self.freedom, changes.seeds);
+            contrast.noise = Noise { guard: contrast.noise.guard, ..noise };
+        }
+        Ok(contrast)
     }
 
     pub(crate) fn unpaired(
@@ -176,9 +218,9 @@ impl Items {
 }
 
 impl Contrast {
-    fn judge(self, comparisons: usize) -> Result<Difference, Error> {
+    fn judge(self, comparisons: usize, Look { level }: Look) -> Result<Difference, Error> {
         check_count("comparisons", 1, MOST_COMPARISONS, comparisons)?;
-        let alpha = ALPHA / comparisons as f64;
+        let alpha = level / comparisons as f64;
         let margin = self.noise.margin(alpha);
         let distinguishable = self.difference.abs() > margin;
         // Searching on the verdict's side of `alpha` keeps rounding from setting the two at odds.
@@ -193,12 +235,15 @@ impl Contrast {
             difference: within_bounds(self.difference),
             low: self.covers_seeds.then(|| within_bounds(self.difference - margin)),
             high: self.covers_seeds.then(|| within_bounds(self.difference + margin)),
-            p_value: self.covers_seeds.then(|| (p_value * comparisons as f64).min(1.0)),
+            p_value: self
+                .covers_seeds
+                .then(|| (p_value * comparisons as f64 * (ALPHA / level)).min(1.0)),
             distinguishable: self.covers_seeds.then_some(distinguishable),
             covers_seeds: self.covers_seeds,
             item_variance: self.noise.items + self.noise.guard,
             seed_variance: self.noise.seed_variance(),
             comparisons,
+            level,
             noise: self.noise,
         })
     }

@@ -10,6 +10,8 @@ use crate::noise::{Noise, SeedVariance};
 
 const POWER: f64 = 0.8;
 const MOST_SEEDS: usize = 1_000;
+/// Items are the limit once any number of seeds would leave this share of an interval's width.
+const NEARLY_ALL: f64 = 0.9;
 const MOST_ITEMS: usize = 10_000_000;
 
 /// Two ways to tell the observed difference with 80% power. Both are totals, not additions.
@@ -40,13 +42,23 @@ impl Difference {
         }
     }
 
+    /// Whether more seeds would hardly narrow the interval.
+    pub fn is_limited_by_items(&self) -> bool {
+        self.covers_seeds && self.noise.is_limited_by_items()
+    }
+
     /// The usual (t at the level + t at the power) × standard error.
     fn detectable_under(&self, noise: &Noise) -> f64 {
-        noise.margin(ALPHA / self.comparisons.max(1) as f64) + noise.margin(2.0 * (1.0 - POWER))
+        noise.margin(self.level / self.comparisons.max(1) as f64)
+            + noise.margin(2.0 * (1.0 - POWER))
     }
 }
 
 impl Noise {
+    pub fn is_limited_by_items(&self) -> bool {
+        self.with_seeds(MOST_SEEDS).margin(ALPHA) >= NEARLY_ALL * self.margin(ALPHA)
+    }
+
     fn with_seeds(&self, count: usize) -> Noise {
         let resize = |seeds: &SeedVariance| {
             let growth = count as f64 / seeds.count as f64;

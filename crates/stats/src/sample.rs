@@ -51,9 +51,10 @@ fn carried(deviation: f64, from: f64, to: f64, items: &Items) -> f64 {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Scale {
-    /// From 0 to 100.
+pub enum Scale {
+    /// From 0 to 100, where an item may jump from one end to the other.
     Bounded,
+    /// Any score that moves by degrees.
     Soft,
 }
 

@@ -17,7 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use activity::{Charge, Reservation};
-pub use findings::Finding;
+pub use findings::{Begun, Finding};
 pub use runs::{Claim, Run, RunId, Status, StudyId};
 use rusqlite::{Connection, TransactionBehavior};
 pub use trials::{EvaluationKey, Training, TrainingKey};
@@ -34,6 +34,8 @@ pub enum Error {
     InUse(PathBuf),
     #[error("there is no {0} in this store. `datapalate runs list` shows what there is")]
     Unknown(String),
+    #[error("{0} is not finished. `datapalate resume {0}` goes on with it")]
+    Unfinished(String),
     #[error("{0} is still going on in another process. Wait for it, or stop it first")]
     Busy(RunId),
     #[error("the store's file {} does not match its hash. Restore it, or use a new store", .0.display())]
@@ -51,7 +53,7 @@ pub enum Error {
 impl From<Error> for datapalate_records::Error {
     fn from(error: Error) -> Self {
         match error {
-            Error::Newer { .. } | Error::Unknown(_) | Error::Busy(_) => {
+            Error::Newer { .. } | Error::Unknown(_) | Error::Unfinished(_) | Error::Busy(_) => {
                 Self::Input(error.to_string())
             }
             _ => Self::Store(error.into()),

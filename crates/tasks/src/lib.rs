@@ -9,6 +9,7 @@ pub mod changes;
 pub mod check;
 pub mod checker;
 pub mod classes;
+pub mod columns;
 mod corruption;
 pub mod dataset;
 mod error;
@@ -45,7 +46,7 @@ pub use reading::{Reading, read_rows};
 pub use reference::{Draws, GROUPS, Reference};
 pub use requests::Requests;
 pub use row::{Row, UNCATEGORISED, sha256};
-pub use sampling::{Rng, balanced, rng, subset};
+pub use sampling::{Rng, balanced, paired_order, rng, subset};
 pub use spec::{
     Budget, Calibrated, Data, EngineName, Evaluator, FORMAT, Harness, Helper, LongRows, Loss,
     Metric, Order, Pretraining, Protocol, Recipe, Scoring, Source, Spec, Test,

@@ -128,7 +128,7 @@ impl Tools<'_> {
             }
         };
         let order = match task.spec.recipe.order {
-            Order::Shuffled => "Rows are shuffled",
+            Order::Shuffled | Order::Paired => "Rows are shuffled",
             Order::ByLength => {
                 "Rows are shuffled, and then each stretch of fifty steps has its longest rows first"
             }

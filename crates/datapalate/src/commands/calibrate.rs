@@ -51,6 +51,12 @@ impl Calibrate {
             baselines: baselines(&task.spec).map(baseline).collect(),
             data: data.as_ref().map(|(dataset, _)| dataset.rows.as_slice()),
         };
-        Ok(Kept::new(lab, calibrate(&arena.bench, &options)?, Finding::Calibration, context.shown))
+        Ok(Kept::new(
+            lab,
+            calibrate(&arena.bench, &options)?,
+            Finding::Calibration,
+            None,
+            context.shown,
+        ))
     }
 }

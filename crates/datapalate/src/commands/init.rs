@@ -51,7 +51,7 @@ pub struct Init {
     /// The column that names a row's source; rows of one source stay in one split
     #[arg(long, value_name = "COLUMN")]
     pub group: Option<String>,
-    /// About how many evaluation rows to use at most [default: 1000]
+    /// About how many evaluation rows to use at most [default: 1000, or more if they are short labelled texts]
     #[arg(long, value_name = "N", value_parser = from_one_to(1 << 31))]
     pub eval_rows: Option<usize>,
     /// The most hidden rows to use [default: 300]
@@ -69,7 +69,7 @@ pub struct Init {
     /// The most rows that an agent may hand in [default: 200, or 50 for multi-turn, if there is a pool]
     #[arg(long, value_name = "N", value_parser = from_one_to(1 << 27))]
     pub rows_per_dataset: Option<usize>,
-    /// For chat: exact, f1, choice or likelihood. For classification: accuracy or balanced-accuracy [default: what suits the answers]
+    /// For chat: exact, f1, fields, choice or likelihood. For classification: accuracy or balanced-accuracy [default: what suits the answers]
     #[arg(long, value_parser = word::<Metric>)]
     pub metric: Option<Metric>,
     /// For chat: a program that reads one JSON object an item, and prints one score from 0 to 1 a line
@@ -179,6 +179,7 @@ impl Init {
             group: self.group,
             corrupt: self.corrupt,
             eval_rows: self.eval_rows.unwrap_or(1000),
+            fits_eval_rows: self.eval_rows.is_none(),
             hidden_rows: self.hidden_rows.unwrap_or(300),
             sets,
         };

@@ -27,8 +27,8 @@ pub use init::{Init, Initialised};
 pub use mix::{Mix, Mixed};
 pub use pages::{Kept, Out};
 pub use report::{Report, Reported};
-pub use run::{DryRun, Played, Resume, Run};
-pub use runs::{Copied, GetRun, RunEntry, RunList, ShowRuns, list_runs};
+pub use run::{DryRun, Played, Resume, Resumed, Run};
+pub use runs::{ComparisonEntry, Copied, GetRun, RunEntry, RunList, ShowRuns, Stored, list_runs};
 pub use score::Score;
 pub use tasks::{
     ExportTask, ExportedRows, ExportedTask, ShowTask, ShownTask, TaskContents, TaskEntry, TaskList,

@@ -24,7 +24,7 @@ pub struct Report {
 pub struct Reported {
     #[serde(flatten)]
     pub leaderboard: Leaderboard,
-    /// The ids of the comparisons and calibrations, which only the page shows.
+    /// The ids of the comparisons and calibrations.
     #[serde(skip)]
     pub findings: Vec<String>,
 }

@@ -7,11 +7,13 @@ use datapalate_agents::{Options, Recorded, agent_specs};
 use datapalate_arena::assignment::Assignment;
 use datapalate_arena::{Study, ready_made, run_study};
 use datapalate_lab::Lab;
+use datapalate_records::comparison::Comparison;
 use datapalate_records::{AgentSpec, Error, Overrides, Site};
 use datapalate_report::{Shown, StudyReport, scores_csv};
 use datapalate_tasks::{Protocol, Task};
 use serde::Serialize;
 
+use super::compare;
 use super::pages::{Kept, leave_page};
 use crate::Context;
 use crate::flags::values::from_one_to;
@@ -129,15 +131,26 @@ fn assigned(lab: &Lab, file: &str, tasks: &[Task]) -> Result<AgentSpec, Error> {
 #[derive(Args, Clone, Default)]
 #[command(after_help = "Example:\n  datapalate resume study-1")]
 pub struct Resume {
-    /// A run, or a study for all the runs of one command
+    /// A run, a study for all the runs of one command, or a comparison
     pub id: String,
     #[command(flatten)]
     pub site: SiteFlags,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Resumed {
+    Runs(Box<Kept<Played>>),
+    Comparison(Box<Kept<Comparison>>),
+}
+
 impl Resume {
-    pub fn execute(self, context: &Context) -> Result<Kept<Played>, Error> {
-        finish(&context.lab()?, &self.id, &self.site.site(), context.shown)
+    pub fn execute(self, context: &Context) -> Result<Resumed, Error> {
+        let (id, site) = (&self.id, self.site.site());
+        Ok(match datapalate_store::Finding::is_id(id) {
+            true => Resumed::Comparison(compare::resume(id, site, context)?.into()),
+            false => Resumed::Runs(finish(&context.lab()?, id, &site, context.shown)?.into()),
+        })
     }
 }
 

@@ -6,9 +6,10 @@ use clap::{ArgGroup, Args};
 use datapalate_arena::scrub::CopyScrubber;
 use datapalate_arena::workspace_of;
 use datapalate_records::Error;
+use datapalate_records::comparison::Verdict;
 use datapalate_report::{StudyReport, scores_csv};
 use datapalate_stats::Estimate;
-use datapalate_store::{Run, Status};
+use datapalate_store::{Begun, Finding, Run, Status, Store};
 use serde::Serialize;
 use serde_json::json;
 
@@ -19,6 +20,36 @@ use crate::writing::write_new;
 #[derive(Serialize)]
 pub struct RunList {
     pub runs: Vec<RunEntry>,
+    pub comparisons: Vec<ComparisonEntry>,
+}
+
+#[derive(Serialize)]
+pub struct ComparisonEntry {
+    pub id: String,
+    pub finished: bool,
+    pub created: String,
+    pub task: String,
+    pub datasets: Vec<String>,
+    /// Of the first dataset against the second.
+    pub verdict: Option<Verdict>,
+}
+
+impl ComparisonEntry {
+    fn of(Begun { id, created, plan, result }: Begun) -> Option<Self> {
+        let finished = result.is_some();
+        let (task, datasets, verdict) = match (result, plan) {
+            (Some(found), _) => {
+                let judged = found.pairs.first().filter(|pair| pair.difference.covers_seeds);
+                let names = found.datasets.into_iter().map(|entry| entry.name).collect();
+                (found.conditions.task, names, judged.and_then(|pair| pair.verdict))
+            }
+            (None, plan) => {
+                let plan = plan?;
+                (plan.conditions.task, plan.files.into_iter().map(|file| file.name).collect(), None)
+            }
+        };
+        Some(Self { id, finished, created, task, datasets, verdict })
+    }
 }
 
 #[derive(Serialize)]
@@ -44,13 +75,17 @@ pub fn list_runs(context: &Context) -> Result<RunList, Error> {
         seed: settings.seed,
         target: outcome.and_then(|outcome| Some(outcome.scores.target?.estimate)),
     };
-    Ok(RunList { runs: context.store()?.runs()?.into_iter().map(entry).collect() })
+    let store = context.store()?;
+    Ok(RunList {
+        runs: store.runs()?.into_iter().map(entry).collect(),
+        comparisons: store.comparisons()?.into_iter().filter_map(ComparisonEntry::of).collect(),
+    })
 }
 
 #[derive(Args, Clone, Default)]
 #[command(after_help = "Example:\n  datapalate runs show run-1")]
 pub struct ShowRuns {
-    /// Runs or studies
+    /// Runs or studies, or else one comparison or calibration
     #[arg(required = true, value_name = "ID")]
     pub ids: Vec<String>,
     /// Add each run's messages, tool calls and results
@@ -58,15 +93,29 @@ pub struct ShowRuns {
     pub trajectory: bool,
 }
 
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Stored {
+    Runs(StudyReport),
+    Finding(Finding),
+}
+
 impl ShowRuns {
-    pub fn execute(self, context: &Context) -> Result<StudyReport, Error> {
+    pub fn execute(self, context: &Context) -> Result<Stored, Error> {
         let store = context.store()?;
+        if let Some(id) = self.ids.iter().find(|id| Finding::is_id(id)) {
+            refuse(&[(
+                self.ids.len() > 1,
+                "show one comparison or calibration at a time, or use `report`",
+            )])?;
+            return Ok(Stored::Finding(store.finding(id)?));
+        }
         let runs = store.all_named(&self.ids)?;
         let mut study = StudyReport::new(&store, &runs)?;
         for (shown, run) in study.runs.iter_mut().zip(&runs).filter(|_| self.trajectory) {
             shown.trajectory = Some(store.trajectory(run.id)?);
         }
-        Ok(study)
+        Ok(Stored::Runs(study))
     }
 }
 
@@ -93,6 +142,12 @@ pub struct GetRun {
     #[arg(long, group = "what")]
     pub scores: bool,
 
+    /// Of a comparison: the file's place in its command [default: 1]
+    #[arg(long, value_name = "N")]
+    pub of: Option<usize>,
+    /// Of a comparison: the adapter's seed [default: the first]
+    #[arg(long)]
+    pub seed: Option<u64>,
     /// A file or folder that does not exist yet
     #[arg(long, value_name = "PATH")]
     pub out: PathBuf,
@@ -129,6 +184,7 @@ impl GetRun {
                 "{id} has no {what}. If it is not finished, `datapalate resume {id}` goes on with it"
             ))
         };
+        let [dataset, checkpoint] = self.hashes(store)?;
         let (what, hash, files) = if self.trajectory {
             let lines = store
                 .trajectory(id.parse()?)?
@@ -153,10 +209,10 @@ impl GetRun {
                 .ok_or_else(|| lacking("assignment"))?;
             ("assignment", Some(hash.clone()), one(fs_err::read(store.file(&hash)?)?))
         } else if self.adapter {
-            let hash = outcome()?.checkpoint_sha256.ok_or_else(|| lacking("adapter"))?;
+            let hash = checkpoint.ok_or_else(|| lacking("adapter"))?;
             ("adapter", Some(hash.clone()), copies(&store.checkpoint(&hash)?, out)?)
         } else {
-            let hash = outcome()?.dataset_sha256.ok_or_else(|| lacking("dataset"))?;
+            let hash = dataset.ok_or_else(|| lacking("dataset"))?;
             if out.extension().is_some_and(|ending| {
                 ["csv", "tsv", "parquet", "gz", "zst"].iter().any(|other| ending == *other)
             }) {
@@ -168,6 +224,38 @@ impl GetRun {
         };
         write_new(&files)?;
         Ok(Copied { id: self.id, out: self.out, sha256: hash, what })
+    }
+
+    /// Of the dataset and the checkpoint, if either is wanted.
+    fn hashes(&self, store: &Store) -> Result<[Option<String>; 2], Error> {
+        let (id, is_wanted) = (&self.id, self.dataset || self.adapter);
+        if !Finding::is_id(id) {
+            refuse(&[(
+                self.of.is_some() || self.seed.is_some(),
+                "--of and --seed are for comparisons",
+            )])?;
+            let outcome = if is_wanted { store.run(id.parse()?)?.outcome } else { None };
+            return Ok(outcome
+                .map(|of| [of.dataset_sha256, of.checkpoint_sha256])
+                .unwrap_or_default());
+        }
+        let (Finding::Comparison(found), true) = (store.finding(id)?, is_wanted) else {
+            return Err(Error::Input(
+                "only a comparison's --dataset and --adapter can be taken out".into(),
+            ));
+        };
+        let (files, first) = (found.datasets.len(), found.options.seed);
+        let entry = self.of.unwrap_or(1).checked_sub(1).and_then(|place| found.datasets.get(place));
+        let entry =
+            entry.ok_or_else(|| Error::Input(format!("--of: {id} has files 1 to {files}")))?;
+        let place = usize::try_from(self.seed.unwrap_or(first).wrapping_sub(first)).ok();
+        let checkpoint = place.and_then(|place| entry.checkpoints.get(place)).ok_or_else(|| {
+            Error::Input(format!(
+                "--seed: {id} has {} seeds, from {first} on",
+                entry.checkpoints.len()
+            ))
+        })?;
+        Ok([entry.dataset_sha256.clone(), Some(checkpoint.clone())])
     }
 }
 

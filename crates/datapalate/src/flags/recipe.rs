@@ -116,7 +116,7 @@ impl RecipeFlags {
             min_steps: usual.min_steps.filter(|_| self.epochs.is_none()),
             batch,
             accumulation: self.accumulation.unwrap_or(1),
-            order: Order::default(),
+            order: Order::Paired,
             precision: if self.bf16 { Precision::Bf16 } else { Precision::Auto },
             gradient_checkpointing: self.gradient_checkpointing,
             engine: self.engine.unwrap_or_default(),

@@ -47,3 +47,4 @@ mod toolset;
 mod torch;
 mod upgrade;
 mod vendor;
+mod verdicts;

@@ -1,177 +1,261 @@
 //! Which of my datasets is better?
 
+mod arms;
+mod copies;
+mod curve;
 mod pair;
+mod parts;
+mod sample;
 mod warnings;
 
-use std::collections::BTreeSet;
+use std::time::Instant;
 
-use datapalate_records::comparison::{Comparison, Entry, Options, References};
-use datapalate_records::{Error, Slice, Slices, pairs};
-use datapalate_tasks::dataset::supervised_tokens;
-use datapalate_tasks::{Dataset, ItemPlace, Leak, Leakage, Reference, Split, Task, rng};
-use rand::seq::SliceRandom;
+use datapalate_records::comparison::{
+    Comparison, Ending, Entry, File, Options, Plan, References, Verdict,
+};
+use datapalate_records::{Error, Site, Slice, Slices, pairs};
+use datapalate_stats::Look;
+use datapalate_tasks::{Dataset, Leakage, Split};
+use serde::Serialize;
 
-use self::pair::pair;
+use self::arms::{Field, Round};
+use self::copies::without_copies;
+use self::parts::Parts;
 use self::warnings::warnings;
 use crate::{Arm, Bench, Measured, seeds};
 
 /// No agent has seen the feedback items, so they count with the target's.
 const SCORED: [Split; 2] = [Split::Feedback, Split::Target];
-/// Of the items that no dataset copies, unless the task is so small that this is over half of them.
-const FEWEST_ITEMS: usize = 20;
 
-pub fn compare(
-    bench: &Bench,
-    datasets: Vec<(String, Dataset)>,
-    options: Options,
-) -> Result<Comparison, Error> {
-    let task = &bench.task;
-    let leakages =
-        Vec::from_iter(datasets.iter().map(|(_, whole)| Leakage::find(task, &whole.rows)));
-    let hashes = Vec::from_iter(datasets.iter().map(|(_, whole)| whole.sha256.clone()));
-    let (arms, random) = arms(bench, datasets, options)?;
-
-    let of_random = random.iter().flat_map(Arm::datasets);
-    let of_random = Vec::from_iter(of_random.map(|drawn| Leakage::find(task, &drawn.rows)));
-    let of_random =
-        of_random.iter().map(|leakage| ("the random reference, from the pool,", leakage));
-    let names = arms.iter().map(|arm| arm.name.as_str());
-    let (slices, slice) =
-        without_copies(task, &Vec::from_iter(names.zip(&leakages).chain(of_random)))?;
-
-    // Base needs no training, so a scorer that cannot work shows before any.
-    let all = [Arm::base()].into_iter().chain(arms).chain(random);
-    let measured = bench.measure(all.collect())?;
-    let (base, (measured, random)) = (&measured[0], measured[1..].split_at(hashes.len()));
-
-    let mut entries = Vec::new();
-    for ((arm, hash), leakage) in measured.iter().zip(hashes).zip(leakages) {
-        let over = |reference: &Measured| slice.difference(&arm.trials, &reference.trials, 1);
-        entries.push(Entry {
-            dataset_sha256: Some(hash),
-            over_base: Some(over(base)?),
-            over_random: random.first().map(over).transpose()?,
-            leakage: Some(leakage),
-            ..entry(&slices, &slice, arm)?
-        });
-    }
-    let references = References {
-        base: entry(&slices, &slice, base)?,
-        random: random.first().map(|random| entry(&slices, &slice, random)).transpose()?,
-    };
-    let places = pairs(entries.len());
-    let pairs = places.iter().map(|(a, b)| {
-        let sides = [*a, *b].map(|side| (&entries[side], measured[side].trials.as_slice()));
-        pair(&slices, &slice, sides, places.len())
-    });
-    let hidden = slices.left_out.iter().filter(|(split, _)| *split == Split::Hidden).count();
-    Ok(Comparison {
-        conditions: bench.conditions.clone(),
-        options,
-        items_left_out: slices.left_out.len() - hidden,
-        hidden_items_left_out: hidden,
-        pairs: pairs.collect::<Result<_, _>>()?,
-        warnings: warnings(&entries, &references),
-        datasets: entries,
-        references,
-    })
+/// A comparison that has been checked and planned. Nothing is trained yet.
+pub struct Comparing<'a> {
+    bench: &'a Bench,
+    plan: Plan,
+    datasets: Vec<Dataset>,
+    leakages: Vec<Leakage>,
+    slices: Slices<'a>,
+    /// The items that the verdicts are about.
+    slice: Slice<'a>,
+    parts: Parts<'a>,
 }
 
-/// The user's arms, and the random reference if the task has a pool.
-fn arms(
-    bench: &Bench,
-    datasets: Vec<(String, Dataset)>,
-    Options { seed, seeds: count, equal_tokens, keep_order }: Options,
-) -> Result<(Vec<Arm>, Option<Arm>), Error> {
-    let sizes = datasets.iter().map(|(_, dataset)| dataset.supervised_tokens());
-    let (least, seeds) = (sizes.min().filter(|_| equal_tokens), seeds(seed, count));
-    let arm = |(name, whole): (String, Dataset)| match least {
-        Some(tokens) => {
-            Arm::drawn(&name, seeds.clone(), |seed| cut(bench, &whole, tokens, seed, keep_order))
+/// What a comparison would do.
+#[derive(Clone, Debug, Serialize)]
+pub struct Forecast {
+    pub datasets: Vec<String>,
+    pub items: usize,
+    pub sample_rows: Option<usize>,
+    /// Those that are trained in any case.
+    pub seeds: usize,
+    pub trainings: usize,
+    /// Of those, without what the store has. Absent where it cannot be told.
+    pub seconds: Option<f64>,
+    /// The time in which seeds are added.
+    pub minutes: Option<f64>,
+}
+
+impl<'a> Comparing<'a> {
+    /// `site` is what the flags said. The same question asked again gets the same plan.
+    pub fn new(
+        bench: &'a Bench,
+        files: Vec<(File, Dataset)>,
+        options: Options,
+        site: Site,
+    ) -> Result<Self, Error> {
+        let ((files, datasets), task): ((_, Vec<_>), _) = (files.into_iter().unzip(), &bench.task);
+        let mut plan = Plan {
+            conditions: bench.conditions.clone(),
+            task_source: task.source.clone(),
+            engine: task.spec.recipe.engine,
+            precision: task.spec.recipe.precision,
+            site,
+            files,
+            options,
+            sample_rows: None,
+            last_seeds: None,
+            seconds: 0.0,
+        };
+        match bench.lab.store.plan(&plan.key())? {
+            Some(Plan { sample_rows, last_seeds, seconds, .. }) => {
+                plan = Plan { sample_rows, last_seeds, seconds, ..plan };
+            }
+            None => plan.sample_rows = sample::rows_in_time(bench, &plan, &datasets)?,
         }
-        None => Ok(Arm::fixed(&name, whole, seeds.clone())),
-    };
-    let arms = datasets.into_iter().map(|named| Ok(arm(named)?.keeping_order(keep_order)));
-    let random = |seed| {
-        let whole = bench.checker.dataset(bench.task.reference(Reference::Random, seed))?;
-        least.map(|tokens| cut(bench, &whole, tokens, seed, keep_order)).unwrap_or(Ok(whole))
-    };
-    let random =
-        (!bench.task.rows.pool.is_empty()).then(|| Arm::drawn("random", seeds.clone(), random));
-    Ok((arms.collect::<Result<_, Error>>()?, random.transpose()?))
-}
-
-fn entry(slices: &Slices, slice: &Slice, measured: &Measured) -> Result<Entry, Error> {
-    let Measured { arm, trials } = measured;
-    let mean = |size: fn(&Dataset) -> usize| arm.datasets().map(size).sum::<usize>() / trials.len();
-    let combined = slice.score(trials)?;
-    Ok(Entry {
-        name: arm.name.clone(),
-        dataset_sha256: None,
-        rows: mean(|dataset| dataset.rows.len()),
-        supervised_tokens: mean(Dataset::supervised_tokens),
-        cut_rows: arm.cut_rows(),
-        scores: slice.scores(trials)?,
-        mean: combined.estimate.score,
-        low: combined.estimate.low,
-        high: combined.estimate.high,
-        combined,
-        splits: slices.by_split(trials)?,
-        over_base: None,
-        over_random: None,
-        leakage: None,
-        checkpoints: measured.checkpoints(),
-    })
-}
-
-/// Measures on the items that none of the datasets copies, if there are enough.
-fn without_copies<'a>(
-    task: &'a Task,
-    datasets: &[(&str, &Leakage)],
-) -> Result<(Slices<'a>, Slice<'a>), Error> {
-    let left_out = datasets.iter().flat_map(|(_, leakage)| leakage.items()).collect();
-    let slices = Slices { left_out, ..Slices::new(task) };
-    let all: usize = SCORED.iter().map(|split| task.split(*split).len()).sum();
-    let scored = |items: BTreeSet<ItemPlace>| {
-        items.iter().filter(|(split, _)| SCORED.contains(split)).count()
-    };
-    let left = all - scored(slices.left_out.clone());
-    let fewest = FEWEST_ITEMS.min(all.div_ceil(2));
-    if let Some(slice) = slices.of(&SCORED)?.filter(|_| left >= fewest) {
-        return Ok((slices, slice));
+        Self::of(bench, plan, datasets)
     }
-    let copies = datasets.iter().map(|(name, leakage)| (scored(leakage.items()), *name, *leakage));
-    let worst = copies.rev().max_by_key(|(count, ..)| *count).and_then(|(count, name, leakage)| {
-        let Leak { row, split, item, .. } = leakage.rows.first()?;
-        Some(format!(" {name} copies {count}; its row {row} is like {} item {item}.", split.name()))
-    });
-    Err(Error::Input(format!(
-        "the datasets copy {} of the {all} evaluation items, which leaves too few to compare them on: \
-         it takes {fewest}, from two sources or more.{} Remove the copies, or make the task \
-         from other items",
-        all - left,
-        worst.unwrap_or_default()
-    )))
-}
 
-/// Whole rows, drawn at random or else from the start, for as long as they fit into `tokens`.
-fn cut(
-    bench: &Bench,
-    dataset: &Dataset,
-    tokens: usize,
-    seed: u64,
-    keep_order: bool,
-) -> Result<Dataset, Error> {
-    let mut order: Vec<usize> = (0..dataset.rows.len()).collect();
-    if !keep_order {
-        order.shuffle(&mut rng("equal-tokens", &[seed]));
+    /// Goes on with a stored plan, whose conditions are the bench's.
+    pub fn resumed(bench: &'a Bench, plan: Plan) -> Result<Self, Error> {
+        let datasets = plan.files.iter().map(|file| bench.stored_dataset(&file.sha256));
+        let datasets = datasets.collect::<Result<_, _>>()?;
+        Self::of(bench, plan, datasets)
     }
-    let mut taken = 0;
-    let fitting = order.iter().take_while(|row| {
-        taken += supervised_tokens(&dataset.examples[**row]);
-        taken <= tokens
-    });
-    order.truncate(fitting.count().max(1));
-    order.sort_unstable();
-    Ok(bench.checker.dataset(order.iter().map(|row| dataset.rows[*row].clone()).collect())?)
+
+    fn of(bench: &'a Bench, plan: Plan, datasets: Vec<Dataset>) -> Result<Self, Error> {
+        let task = &bench.task;
+        let find = |dataset: &Dataset| Leakage::find(task, &dataset.rows);
+        let leakages = Vec::from_iter(datasets.iter().map(find));
+        let random = arms::random(bench, &plan, &datasets)?;
+        let of_random = Vec::from_iter(random.iter().flat_map(Arm::datasets).map(find));
+        let of_random =
+            of_random.iter().map(|found| ("the random reference, from the pool,", found));
+        let names = plan.files.iter().map(|file| file.name.as_str());
+        let (slices, slice) =
+            without_copies(task, &Vec::from_iter(names.zip(&leakages).chain(of_random)))?;
+        let parts = Parts::of(task, &slice, &plan.options.by)?;
+        Ok(Self { bench, plan, datasets, leakages, slices, slice, parts })
+    }
+
+    pub fn forecast(&self) -> Result<Forecast, Error> {
+        let Self { bench, plan, datasets, .. } = self;
+        let arms = Round::first(bench, plan, datasets)?.arms;
+        Ok(Forecast {
+            datasets: plan.files.iter().map(|file| file.name.clone()).collect(),
+            items: self.slice.rows().len(),
+            sample_rows: plan.sample_rows,
+            seeds: plan.options.seeds,
+            trainings: arms.iter().flat_map(Arm::datasets).count(),
+            seconds: Some(bench.estimate(&arms)?).filter(|_| bench.is_timed()),
+            minutes: plan.options.minutes,
+        })
+    }
+
+    /// Trains until the answer is clear, or no more can be learnt or afforded.
+    pub fn finish(mut self) -> Result<(Comparison, Plan), Error> {
+        let (bench, store) = (self.bench, &self.bench.lab.store);
+        for dataset in &self.datasets {
+            store.put_file(dataset.content.as_bytes())?;
+        }
+        if store.plan(&self.plan.key())?.is_none() {
+            // A store that cannot be written to may yet have every trial. If not, the first says so.
+            let _ = store.put_plan(&self.plan);
+        }
+        let mut pace = 1.0;
+        let first = Round::first(bench, &self.plan, &self.datasets)?;
+        let mut field = first.field(self.timed(first.arms.clone(), &mut pace)?);
+        loop {
+            let count = field.datasets[0].trials.len();
+            let next = self.plan.options.seed.wrapping_add(count as u64);
+            let arms = arms::datasets(bench, &self.plan, &self.datasets, seeds(next, 1))?;
+            let seconds = pace * bench.estimate(&arms)?;
+            if let Some((ending, look)) = self.ending(&field, seconds)? {
+                if ending == Some(Ending::Minutes) && self.plan.last_seeds.replace(count).is_none()
+                {
+                    store.put_plan(&self.plan)?;
+                }
+                let seed_seconds =
+                    Some(seconds).filter(|seconds| *seconds > 0.0 && bench.is_timed());
+                let found = Comparison { ending, seed_seconds, ..self.comparison(&field, look)? };
+                return Ok((found, self.plan));
+            }
+            for (so_far, more) in field.datasets.iter_mut().zip(self.timed(arms, &mut pace)?) {
+                so_far.extend(more);
+            }
+        }
+    }
+
+    /// Sets `pace` to the real seconds for each estimated one.
+    fn timed(&mut self, arms: Vec<Arm>, pace: &mut f64) -> Result<Vec<Measured>, Error> {
+        let (estimate, start) = (self.bench.estimate(&arms)?, Instant::now());
+        let measured = self.bench.measure(arms)?;
+        if estimate > 0.0 {
+            *pace = start.elapsed().as_secs_f64() / estimate;
+            self.plan.seconds += start.elapsed().as_secs_f64();
+            self.bench.lab.store.put_plan(&self.plan)?;
+        }
+        Ok(measured)
+    }
+
+    /// Why to stop and how to judge, unless another seed of so many `seconds` is to be added.
+    fn ending(&self, field: &Field, seconds: f64) -> Result<Option<(Option<Ending>, Look)>, Error> {
+        let (plan, places) = (&self.plan, pairs(field.datasets.len()));
+        let Some(minutes) = plan.options.minutes.filter(|_| !places.is_empty()) else {
+            return Ok(Some((None, Look::ONLY)));
+        };
+        let count = field.datasets[0].trials.len();
+        let differences = |look| {
+            let of_pair = |(a, b): &(usize, usize)| {
+                let sides = [*a, *b].map(|side| field.datasets[side].trials.as_slice());
+                self.slice.difference_by_seed(sides, places.len(), look)
+            };
+            places.iter().map(of_pair).collect::<Result<Vec<_>, _>>()
+        };
+        let is_late = match plan.last_seeds {
+            Some(last) => count >= last,
+            None => seconds > 0.0 && plan.seconds + seconds > 60.0 * minutes,
+        };
+        let last = Look::last(count);
+        if differences(last)?.iter().all(|found| found.is_limited_by_items()) {
+            return Ok(Some((Some(Ending::Items), last)));
+        } else if is_late || count >= Look::MOST_SEEDS {
+            return Ok(Some((Some(if is_late { Ending::Minutes } else { Ending::Seeds }), last)));
+        }
+        let Some(early) = Look::early(count) else { return Ok(None) };
+        let is_open =
+            |found| Verdict::of(found, plan.options.margin) == Some(Verdict::NotDistinguishable);
+        Ok((!differences(early)?.iter().any(is_open)).then_some((Some(Ending::Clear), early)))
+    }
+
+    fn comparison(&self, field: &Field, look: Look) -> Result<Comparison, Error> {
+        let Self { plan, slices, slice, .. } = self;
+        let mut entries = Vec::new();
+        for (at, whole) in field.datasets.iter().enumerate() {
+            let over = |reference: &Measured| slice.difference(&whole.trials, &reference.trials, 1);
+            let (curve, doubling) = curve::of(slice, &field.curves[at], whole)?;
+            entries.push(Entry {
+                dataset_sha256: Some(plan.files[at].sha256.clone()),
+                over_base: Some(over(&field.base)?),
+                over_random: field.random.as_ref().map(over).transpose()?,
+                leakage: Some(self.leakages[at].clone()),
+                curve,
+                doubling,
+                ..self.entry(whole)?
+            });
+        }
+        let references = References {
+            base: self.entry(&field.base)?,
+            random: field.random.as_ref().map(|random| self.entry(random)).transpose()?,
+        };
+        let pairs = pairs(entries.len()).into_iter();
+        let pairs = pairs.map(|(a, b)| self.pair([a, b], &entries, field, look));
+        let hidden = slices.left_out.iter().filter(|(split, _)| *split == Split::Hidden).count();
+        let of_files = plan.files.iter().flat_map(|file| file.warnings.clone());
+        Ok(Comparison {
+            conditions: plan.conditions.clone(),
+            options: Options { seeds: field.datasets[0].trials.len(), ..plan.options.clone() },
+            ending: None,
+            sample_rows: plan.sample_rows,
+            seed_seconds: None,
+            items_left_out: slices.left_out.len() - hidden,
+            hidden_items_left_out: hidden,
+            pairs: pairs.collect::<Result<_, _>>()?,
+            warnings: warnings(&entries, &references).into_iter().chain(of_files).collect(),
+            datasets: entries,
+            references,
+        })
+    }
+
+    fn entry(&self, measured: &Measured) -> Result<Entry, Error> {
+        let Measured { arm, trials } = measured;
+        let combined = self.slice.score(trials)?;
+        Ok(Entry {
+            name: arm.name.clone(),
+            dataset_sha256: None,
+            rows: arm.mean(|dataset| dataset.rows.len()),
+            supervised_tokens: arm.mean(Dataset::supervised_tokens),
+            cut_rows: arm.cut_rows(),
+            scores: self.slice.scores(trials)?,
+            mean: combined.estimate.score,
+            low: combined.estimate.low,
+            high: combined.estimate.high,
+            combined,
+            splits: self.slices.by_split(trials)?,
+            over_base: None,
+            over_random: None,
+            leakage: None,
+            checkpoints: measured.checkpoints(),
+            curve: Vec::new(),
+            doubling: None,
+        })
+    }
 }

@@ -1,35 +1,58 @@
 //! Two datasets, side by side.
 
-use datapalate_records::comparison::{Entry, Flip, Pair, Verdict};
-use datapalate_records::{Error, Slice, Slices, Trial};
-use datapalate_tasks::{Kind, Split};
+use datapalate_records::comparison::{Entry, Flip, Pair, Soft, Unit, Verdict};
+use datapalate_records::{Error, Slice, Trial, pairs};
+use datapalate_stats::Look;
+use datapalate_tasks::changes::Changes;
+use datapalate_tasks::{Kind, Row, Split};
 
-pub fn pair(
-    slices: &Slices,
-    slice: &Slice,
-    sides: [(&Entry, &[Trial]); 2],
-    comparisons: usize,
-) -> Result<Pair, Error> {
-    let [(first, a), (second, b)] = sides;
-    let difference = slice.difference(a, b, comparisons)?;
-    let hidden = slices.of(&[Split::Hidden])?;
-    let sizes = [first, second].map(|entry| entry.supervised_tokens);
-    let verdict = difference.verdict().map(|is_clear| match is_clear {
-        false => Verdict::NotDistinguishable,
-        true if difference.is_gain() => Verdict::Better,
-        true => Verdict::Worse,
-    });
-    Ok(Pair {
-        a: first.name.clone(),
-        b: second.name.clone(),
-        verdict,
-        size_ratio: are_unlike(sizes[0], sizes[1]).then(|| sizes[0] as f64 / sizes[1] as f64),
-        needed: (verdict == Some(Verdict::NotDistinguishable)).then(|| difference.needed()),
-        difference,
-        soft: slice.soft_difference(a, b, comparisons)?,
-        hidden: hidden.map(|hidden| hidden.difference(a, b, comparisons)).transpose()?,
-        flipped: flips(slices.task.kind, slice, a, b),
-    })
+use super::arms::Field;
+use super::{Comparing, curve};
+
+impl Comparing<'_> {
+    /// Of the datasets at these places.
+    pub(super) fn pair(
+        &self,
+        [a, b]: [usize; 2],
+        entries: &[Entry],
+        field: &Field,
+        look: Look,
+    ) -> Result<Pair, Error> {
+        let Self { slice, datasets, .. } = self;
+        let (kind, margin) = (self.bench.task.kind, self.plan.options.margin);
+        let (first, second, count) = (&entries[a], &entries[b], pairs(entries.len()).len());
+        let sides = [a, b].map(|side| field.datasets[side].trials.as_slice());
+        let difference = slice.difference_by_seed(sides, count, look)?;
+        let verdict = Verdict::of(&difference, margin);
+        let bytes = |item: &Row| if kind.info().only_reads() { 1 } else { kind.answer(item).len() };
+        let soft = slice.probability_by_seed(sides, bytes, count, look)?;
+        let hidden = self.slices.of(&[Split::Hidden])?;
+        let sizes = [first, second].map(|entry| entry.supervised_tokens);
+        Ok(Pair {
+            a: first.name.clone(),
+            b: second.name.clone(),
+            verdict,
+            size_ratio: are_unlike(sizes[0], sizes[1]).then(|| sizes[0] as f64 / sizes[1] as f64),
+            needed: (verdict == Some(Verdict::NotDistinguishable)).then(|| difference.needed()),
+            difference,
+            soft: Soft {
+                verdict: Verdict::of(&soft, None),
+                difference: soft,
+                unit: Unit::Probability,
+            },
+            hidden: hidden
+                .map(|hidden| hidden.difference_by_seed(sides, count, look))
+                .transpose()?,
+            slices: self.parts.judged(sides, count, look, margin)?,
+            changes: Some(Changes::between(kind, &datasets[b].rows, &datasets[a].rows).counts()),
+            worth: match verdict {
+                Some(Verdict::Better) => curve::worth(&first.curve, &second.curve),
+                Some(Verdict::Worse) => curve::worth(&second.curve, &first.curve),
+                _ => None,
+            },
+            flipped: flips(kind, slice, sides[0], sides[1]),
+        })
+    }
 }
 
 /// Whether two sizes differ by more than a quarter.

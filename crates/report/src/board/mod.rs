@@ -5,6 +5,8 @@ mod study;
 mod tables;
 
 use datapalate_records::Conditions;
+use datapalate_records::calibration::{Calibration, Rung};
+use datapalate_records::comparison::Point;
 use datapalate_stats::{Difference, Estimate, Summary};
 use serde::Serialize;
 
@@ -144,6 +146,22 @@ impl From<&Estimate> for Interval {
 impl From<&Difference> for Interval {
     fn from(difference: &Difference) -> Self {
         Self::around(difference.difference, difference.interval())
+    }
+}
+
+impl From<&Point> for Interval {
+    fn from(Point { mean, low, high, .. }: &Point) -> Self {
+        Self { score: *mean, low: *low, high: *high }
+    }
+}
+
+impl Interval {
+    /// A stored rung of one seed may have bounds that leave out the seeds, and they are none.
+    pub(crate) fn of_rung(found: &Calibration, rung: &Rung) -> Self {
+        match found.seeds > 1 || rung.checkpoints.is_empty() {
+            true => Self { score: rung.mean, low: rung.low, high: rung.high },
+            false => Self::point(rung.mean),
+        }
     }
 }
 

@@ -3,7 +3,9 @@
 use datapalate_records::{Error, duration};
 
 use super::{Board, Cost, Interval, Leaderboard, Place, Standing};
+use crate::MARKDOWN_OPENING;
 use crate::scores_table::as_text;
+use crate::words::escaped;
 use crate::words::or_absent;
 
 type Cell = fn(&Standing) -> Option<String>;
@@ -57,7 +59,7 @@ impl Board {
 
 impl Leaderboard {
     pub fn markdown(&self) -> String {
-        let mut lines = vec!["<!-- A leaderboard from datapalate -->".to_owned()];
+        let mut lines = vec![MARKDOWN_OPENING.to_owned()];
         for board in self.boards() {
             lines.push(format!("\n## {}\n", escaped(&board.task)));
             lines.extend(board.about().map(|about| escaped(&about) + "\n"));
@@ -121,14 +123,4 @@ fn record(board: &Board, standing: &Standing, role: &str) -> Vec<String> {
         .chain(numbers.map(|number| number.map(|value| value.to_string()).unwrap_or_default()))
         .chain([marks(standing), standing.failed.to_string(), standing.unscored.to_string()])
         .collect()
-}
-
-/// On one line, and with nothing that Markdown would make a tag, a link or a cell of.
-fn escaped(text: &str) -> String {
-    let mut plain = String::new();
-    for sign in text.chars() {
-        plain.extend("\\`*_[]<>|&~#$@".contains(sign).then_some('\\'));
-        plain.push(if sign.is_control() { ' ' } else { sign });
-    }
-    plain.replace("://", "\\://").replace("www.", "www\\.")
 }

@@ -1,14 +1,15 @@
 //! Comparisons and calibrations.
 
 use datapalate_records::calibration::{Calibration, Check, Rung};
-use datapalate_records::comparison::{Comparison, Entry, Flip, Pair};
-use datapalate_records::{Conditions, Error, cuts};
+use datapalate_records::comparison::{Comparison, Entry, Flip, Pair, Part};
+use datapalate_records::{Conditions, Error};
 use datapalate_store::{Finding, Store};
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::chart::{ForestRow, Series, forest};
+use super::axis::Axis;
+use super::chart::{ForestRow, Plot, Series, forest};
 use super::classes;
 use super::losses::{self, Curve};
 use super::parts::{SHORT_TEXT, folded, listed, quoted, table};
@@ -96,21 +97,17 @@ fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result
     };
     Ok(html! {
         @for pair in pairs {
-            p.verdict {
-                @match pair.relation() {
-                    Some(relation) => { (pair.a) " is " b { (relation) } " " (pair.b) ": " (pair.difference) },
-                    None => { (pair.a) " − " (pair.b) " is " (pair.difference) " on one seed, which gives no verdict" },
-                }
-                (pair.size_clause()) ". "
-                span.soft { (format!("Soft score {:.2}.", pair.soft)) }
-            }
+            p.verdict { (found.headline(pair)) }
+            ul { @for remark in found.remarks(pair) { li { (remark) } } }
         }
-        @for line in found.left_out().into_iter().chain(cuts(all.iter().map(|(entry, _)| (entry.name.as_str(), entry.cut_rows)))) { p { (line) } }
+        @for note in found.notes() { p { (note) } }
         @for warning in warnings { p { span.mark { "warning" } (warning) } }
         @if !pairs.is_empty() {
             (forest("Differences", &differences, Some(Interval::point(0.0)), "An interval that crosses the dashed line is not distinguishable from no difference. They are corrected for their number."))
         }
         (forest("Scores on feedback and target together", &scores, None, &covers(found.options.seeds)))
+        @if found.options.curve { (curves(datasets)) }
+        @for pair in pairs { (slices(pair)) }
         (table(["dataset", "rows", "supervised tokens", "feedback", "target", "hidden", "leakage"], all.iter().map(row)))
         @for (entry, _) in &all { @if let Some(found) = &entry.combined.by_class {
             (folded(&format!("Classes and confusions of {}", entry.name), Ok(classes::section(found))))
@@ -118,6 +115,39 @@ fn comparison(store: &Store, found: &Comparison, bytes: Option<usize>) -> Result
         (losses(store, datasets.iter().map(|entry| (&entry.name, &entry.checkpoints)))?)
         @if let Some(bytes) = bytes { @for pair in pairs { (flips(pair, bytes / pairs.len())) } }
     })
+}
+
+fn curves(datasets: &[Entry]) -> Markup {
+    let points = || datasets.iter().flat_map(|entry| &entry.curve);
+    let rows = Axis::around("rows", points().map(|at| at.rows as f64).chain([0.0]));
+    let mut plot =
+        Plot::new(rows, Axis::around("score", points().flat_map(|at| Interval::from(at).ends())));
+    for (entry, series) in datasets.iter().zip((0..).map(Series::Nth)) {
+        plot.line(series, entry.curve.iter().map(|at| (at.rows as f64, at.mean)));
+        for at in &entry.curve {
+            let (rows, interval) = (at.rows as f64, Interval::from(at));
+            let [low, high] = interval.ends();
+            plot.whisker(series, "thin", (rows, low), (rows, high));
+            plot.point(series, (rows, at.mean), &format!("{rows} rows: {interval}"));
+        }
+        plot.name(series, &entry.name);
+    }
+    let caption = "Each dataset on an eighth, a quarter, a half and all of its rows.";
+    html! { .charts { (plot.figure("More data, or cleaner?", caption)) } }
+}
+
+fn slices(Pair { a, b, slices, .. }: &Pair) -> Markup {
+    let row = |Part { name, items, difference, .. }: &Part| ForestRow {
+        name: format!("{name} ({})", counted(*items, "item")),
+        series: if difference.verdict() == Some(true) { Series::Nth(0) } else { Series::Plain },
+        interval: Interval::from(difference),
+        dots: &[],
+        value: difference.to_string(),
+    };
+    let (rows, zero) = (Vec::from_iter(slices.iter().map(row)), Some(Interval::point(0.0)));
+    let caption = "Regressions come first. The intervals are corrected for their number.";
+    let content = html! { @if !rows.is_empty() { (forest("Slices", &rows, zero, caption)) } };
+    folded(&format!("Where {a} differs from {b}"), Ok(content))
 }
 
 fn flips(Pair { a, b, flipped, .. }: &Pair, bytes: usize) -> Markup {
@@ -137,10 +167,7 @@ fn flips(Pair { a, b, flipped, .. }: &Pair, bytes: usize) -> Markup {
 
 fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
     let Calibration { rungs, upper, lower, .. } = found;
-    let interval = |rung: &Rung| match found.seeds > 1 || rung.checkpoints.is_empty() {
-        true => Interval { score: rung.mean, low: rung.low, high: rung.high },
-        false => Interval::point(rung.mean),
-    };
+    let interval = |rung: &Rung| Interval::of_rung(found, rung);
     let ladder = Vec::from_iter(rungs.iter().enumerate().rev().map(|(place, rung)| {
         let closed = rung.gap_closed.map(|share| format!(" (closes {})", percent(share)));
         ForestRow {
@@ -152,10 +179,7 @@ fn calibration(store: &Store, found: &Calibration) -> Result<Markup, Error> {
         }
     }));
     let floor = rungs.iter().find(|rung| rung.name == *lower).map(interval);
-    let check = |check: &Check| {
-        let word = check.holds.map_or("not run", |holds| if holds { "holds" } else { "fails" });
-        vec![check.rule.clone(), word.into()]
-    };
+    let check = |check: &Check| vec![check.rule.clone(), words::held(check.holds).into()];
     Ok(html! {
         p.verdict { @match found.separation {
             None => { "Separation needs the rungs " (upper) " and " (lower) ", and two seeds or more." },

@@ -2,6 +2,7 @@
 //!
 //! `DATAPALATE_TEST_REPLICATIONS` sets the number of experiments behind each figure.
 
+mod looks;
 mod one_seed;
 mod world;
 
@@ -14,16 +15,20 @@ use crate::{Estimate, Items, Sample, SeedNoise, across_runs, overall, summary};
 
 const LEAST_COVERAGE: f64 = 93.0;
 
+fn replications(usual: usize) -> usize {
+    match std::env::var("DATAPALATE_TEST_REPLICATIONS") {
+        Ok(count) => count.parse().expect("DATAPALATE_TEST_REPLICATIONS must be a whole number"),
+        Err(_) => usual,
+    }
+}
+
 /// The percentage of experiments in which each of `N` things happened.
 fn rates<const N: usize>(
     name: &str,
     replications: usize,
     mut experiment: impl FnMut(&mut Random) -> [bool; N],
 ) -> [f64; N] {
-    let replications = match std::env::var("DATAPALATE_TEST_REPLICATIONS") {
-        Ok(count) => count.parse().expect("DATAPALATE_TEST_REPLICATIONS must be a whole number"),
-        Err(_) => replications,
-    };
+    let replications = self::replications(replications);
     let mut random = Random(
         name.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into())),
     );

@@ -41,3 +41,10 @@ ALTER TABLE new_trials RENAME TO trials;
 ALTER TABLE new_evaluations RENAME TO evaluations;
 CREATE INDEX trials_of_key ON trials (training, dataset, seed);
 CREATE INDEX trials_of_checkpoint ON trials (checkpoint);
+
+-- A comparison's finding is made when it begins, with the result `null` until it ends.
+CREATE TABLE plans (
+    key     TEXT PRIMARY KEY, -- a hash of what was asked
+    finding INTEGER NOT NULL REFERENCES findings,
+    plan    TEXT NOT NULL     -- JSON
+) STRICT;

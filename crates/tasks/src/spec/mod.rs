@@ -161,6 +161,8 @@ pub enum LongRows {
 pub enum Order {
     #[default]
     Shuffled,
+    /// Shuffled so that rows which two datasets share are trained at the same time in both.
+    Paired,
     /// Shuffled, and then each stretch of fifty steps has its longest examples first.
     ByLength,
     Given,

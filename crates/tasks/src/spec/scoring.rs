@@ -36,6 +36,8 @@ impl Scoring {
 pub enum Metric {
     Exact,
     F1,
+    /// F1 over the fields of a JSON answer.
+    Fields,
     Choice,
     Likelihood,
     Command,

@@ -33,10 +33,10 @@ pub struct Arguments {
 pub enum Command {
     /// Let agents choose training data, train on it, and score the result
     Run(Box<RunOrPlan>),
-    /// Finish an interrupted run or study
+    /// Finish an interrupted run, study or comparison
     Resume(Resume),
     /// Which of my datasets is better?
-    Compare(Compare),
+    Compare(Box<CompareOrPlan>),
     /// Can this task tell good data from bad?
     Calibrate(Calibrate),
     /// Validate a dataset, and show exactly what is trained on
@@ -46,7 +46,7 @@ pub enum Command {
     /// List, describe and export tasks
     #[command(subcommand, after_help = "Example:\n  datapalate tasks list")]
     Tasks(Tasks),
-    /// Look at runs, and take out their datasets and adapters
+    /// Look at runs and comparisons, and take out their datasets and adapters
     #[command(subcommand, after_help = "Example:\n  datapalate runs list")]
     Runs(Runs),
     /// The leaderboard, and one self-contained page of results
@@ -84,6 +84,15 @@ pub struct RunOrPlan {
     pub run: Run,
 }
 
+#[derive(Args)]
+pub struct CompareOrPlan {
+    #[command(flatten)]
+    pub compare: Compare,
+    /// Print the plan and its time, and train nothing
+    #[arg(long, help_heading = None)]
+    pub dry_run: bool,
+}
+
 #[derive(Subcommand)]
 pub enum Tasks {
     /// The built-in tasks
@@ -97,10 +106,10 @@ pub enum Tasks {
 
 #[derive(Subcommand)]
 pub enum Runs {
-    /// Every run in the store
+    /// Every run and comparison in the store
     #[command(after_help = "Example:\n  datapalate runs list --json")]
     List,
-    /// One run in full, or a summary of several
+    /// One run or comparison in full, or a summary of several runs
     Show(ShowRuns),
     /// Copy out a run's dataset, adapter, trajectory, scripts or scores
     Get(GetRun),

@@ -10,13 +10,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use datapalate::commands::{Kept, Played, list_runs, list_tasks};
-use datapalate::{Context, Error, Progress, Shown};
+use datapalate::commands::{Kept, Played, Resumed, list_runs, list_tasks};
+use datapalate::{Comparison, Context, Error, Gate, Progress, Shown};
 use datapalate_store::Status;
 use serde_json::json;
 
 use crate::arguments::{Arguments, Command, Runs, Tasks};
-use crate::output::{BAD_INPUT, FAILED, Output};
+use crate::output::{BAD_INPUT, FAILED, GATE_FAILED, Output};
 use crate::terminal::{Terminal, log};
 use crate::text::{Text, escape_controls};
 
@@ -70,16 +70,29 @@ fn execute(
             .unless(is_finished, FAILED)
             .shared(context.shown)
     };
+    let compared = |kept: Kept<Comparison>, gate: Option<Gate>| {
+        let passes = !gate.is_some_and(|gate| kept.result.fails(gate));
+        Output::kept(&kept, |found| print::compare::describe(found, kept.id.as_deref(), passes))?
+            .unless(passes, GATE_FAILED)
+            .shared(context.shown)
+    };
     let output = match command {
         Command::Run(given) if given.dry_run => {
             Output::new(&given.run.dry_run(context)?, print::dry_run::describe)?
                 .shared(context.shown)
         }
         Command::Run(given) => played(given.run.execute(context)?),
-        Command::Resume(resume) => played(resume.execute(context)?),
-        Command::Compare(compare) => {
-            Output::kept(&compare.execute(context)?, print::compare::describe)?
+        Command::Resume(resume) => match resume.execute(context)? {
+            Resumed::Runs(runs) => played(*runs),
+            Resumed::Comparison(found) => compared(*found, None),
+        },
+        Command::Compare(given) if given.dry_run => {
+            Output::new(&given.compare.dry_run(context)?, print::compare::forecast)?
                 .shared(context.shown)
+        }
+        Command::Compare(given) => {
+            let gate = given.compare.fail_if;
+            compared(given.compare.execute(context)?, gate)
         }
         Command::Calibrate(calibrate) => {
             Output::kept(&calibrate.execute(context)?, print::calibrate::describe)?

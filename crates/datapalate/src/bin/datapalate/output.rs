@@ -10,6 +10,7 @@ use crate::text::Text;
 
 pub const FAILED: u8 = 1;
 pub const BAD_INPUT: u8 = 2;
+pub const GATE_FAILED: u8 = 3;
 
 pub struct Output {
     pub json: Value,

@@ -4,6 +4,7 @@ use datapalate_data::Body;
 use datapalate_engine::Example;
 use datapalate_render::Question;
 
+use super::fields::field_f1;
 use super::similarity::{exact, token_f1};
 use super::{Chat, command, exchange};
 use crate::kind::total;
@@ -18,6 +19,7 @@ pub fn evaluate(items: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemSco
             Some(exact as fn(&str, &str) -> f64)
         }
         Some(Metric::F1) => Some(token_f1 as _),
+        Some(Metric::Fields) => Some(field_f1 as _),
         Some(Metric::Command) => None,
     };
     let replies = evaluation.replies(questions, Default::default())?;

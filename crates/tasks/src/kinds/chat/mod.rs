@@ -1,6 +1,7 @@
 //! The `chat` kind: general supervised fine-tuning, scored by the metric that the task names.
 
 mod command;
+mod fields;
 mod metrics;
 mod similarity;
 
@@ -14,7 +15,7 @@ use serde_json::{Map, Value, json};
 use super::{saved_group, wrong_body};
 use crate::{
     Corruption, Defaults, Error, Evaluation, Guide, ItemScore, Kind, KindInfo, Loss, Metric,
-    Operator, Rng, Row, Scoring, Test, UNCATEGORISED,
+    Operator, Rng, Row, Scoring, Test, UNCATEGORISED, words,
 };
 
 const MISMATCHED_ANSWER: &str = "mismatched_answer";
@@ -91,6 +92,37 @@ fn labelled_text(read: &datapalate_data::Row) -> Problem {
          model to write the label, add --map prompt=text --map completion={}",
         label.unwrap_or("COLUMN")
     ))
+}
+
+/// Answers of up to this many words are short enough to be matched exactly.
+const SHORT_ANSWER: usize = 5;
+/// Beyond this many words, two right answers may share few of them.
+const LONG_ANSWER: usize = 40;
+
+impl Chat {
+    /// The metric that suits these items, and why. One of the model's own output comes first.
+    pub fn fitting_metric(items: &[&Row]) -> (Metric, &'static str) {
+        let written = |item: &&Row| {
+            let has_calls =
+                last_exchange(&conversation(item)).1.is_some_and(|reply| !reply.calls.is_empty());
+            (!has_calls).then(|| Self.answer(item))
+        };
+        let answers = Vec::from_iter(items.iter().filter_map(written));
+        let most = |holds: fn(&str) -> bool| {
+            10 * answers.iter().filter(|answer| holds(answer)).count() >= 9 * items.len()
+        };
+        if items.iter().all(|item| matches!(item.body, Body::Choice(_))) {
+            (Metric::Choice, "The items have options, so the score is multiple choice")
+        } else if most(|answer| fields::structure(answer).is_some()) {
+            (Metric::Fields, "The answers are JSON, so the score is F1 over their fields")
+        } else if most(|answer| words(answer).count() <= SHORT_ANSWER) {
+            (Metric::Exact, "The answers are short, so the score is exact match")
+        } else if most(|answer| words(answer).count() <= LONG_ANSWER) {
+            (Metric::F1, "The answers are a line or two, so the score is F1 over their words")
+        } else {
+            (Metric::Likelihood, "The answers are long, so the score is their likelihood")
+        }
+    }
 }
 
 impl Kind for Chat {
@@ -191,12 +223,15 @@ impl Kind for Chat {
             Some(Metric::Choice) if !matches!(row.body, Body::Choice(_)) => {
                 "the `choice` metric needs options, and this row has none"
             }
-            Some(Metric::Exact | Metric::F1) if has_calls => {
+            Some(Metric::Exact | Metric::F1 | Metric::Fields) if has_calls => {
                 "its answer is a tool call, which the `tool-calls` kind or the `likelihood` \
                  metric scores"
             }
             Some(Metric::Exact | Metric::F1) if self.answer(row).trim().is_empty() => {
                 "its answer is empty"
+            }
+            Some(Metric::Fields) if fields::structure(&self.answer(row)).is_none() => {
+                "its answer is no JSON object or list, which the `fields` metric needs"
             }
             _ => return Ok(renderer.question(&conversation)?),
         };

@@ -33,11 +33,13 @@ fn plain(text: &str) -> String {
 }
 
 /// Ignores case, spacing and a closing full stop. Other marks may matter.
+pub fn spelling(text: &str) -> String {
+    let text = plain(text);
+    Vec::from_iter(pieces(text.strip_suffix(FULL_STOPS).unwrap_or(&text))).join(" ")
+}
+
 pub fn exact(answer: &str, output: &str) -> f64 {
-    let texts = [answer, output].map(plain);
-    let [gold, found] =
-        texts.each_ref().map(|text| pieces(text.strip_suffix(FULL_STOPS).unwrap_or(text)));
-    f64::from(gold.eq(found))
+    f64::from(spelling(answer) == spelling(output))
 }
 
 /// SQuAD's F1 over bags of words, without case, articles or punctuation, bar that of numbers.

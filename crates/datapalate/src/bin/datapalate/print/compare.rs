@@ -1,47 +1,71 @@
 //! How the result of `compare` reads.
 
-use datapalate_records::comparison::{Comparison, Entry, Pair};
-use datapalate_records::cuts;
-use datapalate_stats::Needed;
+use datapalate::Forecast;
+use datapalate_records::comparison::{Comparison, Entry, Pair, Part};
+use datapalate_records::duration;
 
 use super::classes;
-use crate::text::{LISTED, Text, excerpt, or_absent, soft, split_row};
+use crate::text::{LISTED, Text, excerpt, mean, or_absent, soft, split_row};
 
-pub fn describe(comparison: &Comparison) -> Text {
-    let (Comparison { conditions, datasets, references, .. }, mut text) =
-        (comparison, Text::default());
-    let all: Vec<&Entry> =
-        datasets.iter().chain(&references.random).chain([&references.base]).collect();
-    text.conditions(conditions);
+/// The verdicts, and as much more as fits a screen.
+pub fn describe(comparison: &Comparison, id: Option<&str>, passes: bool) -> Text {
+    let mut text = summary(comparison);
+    if let Some(id) = id {
+        text.line(format!(
+            "`datapalate runs show {id}` has the slices, the splits and the items that flipped."
+        ));
+    }
+    if !passes {
+        text.line("The gate of --fail-if has failed.");
+    }
+    text
+}
 
-    let overview = all.iter().map(|entry| {
-        let seeds: Vec<String> = entry.scores.iter().map(|score| format!("{score:.1}")).collect();
-        let [over_base, over_random] = [&entry.over_base, &entry.over_random]
+fn summary(comparison: &Comparison) -> Text {
+    let (Comparison { datasets, references, pairs, .. }, mut text) = (comparison, Text::default());
+    for pair in pairs {
+        text.line(comparison.headline(pair));
+        comparison.remarks(pair).iter().for_each(|remark| _ = text.line(format!("  {remark}")));
+    }
+    let score = format!("score ({} items)", references.base.combined.items);
+    let mut header = vec!["dataset", "rows", "supervised tokens", &score, "over base"];
+    header.extend(references.random.as_ref().map(|_| "over random"));
+    let row = |entry: &Entry| {
+        let sizes = [entry.rows, entry.supervised_tokens].map(|size| size.to_string());
+        let leads = [&entry.over_base, &entry.over_random]
             .map(|over| or_absent(over.as_ref(), ToString::to_string));
-        let (rows, tokens) = (entry.rows.to_string(), entry.supervised_tokens.to_string());
-        vec![
-            entry.name.clone(),
-            rows,
-            tokens,
-            entry.combined.estimate.to_string(),
-            seeds.join(" "),
-            over_base,
-            over_random,
-        ]
-    });
-    let items = references.base.combined.items;
-    text.table(
-        [
-            "dataset",
-            "rows",
-            "supervised tokens",
-            &format!("score ({items} items)"),
-            "by seed",
-            "over base",
-            "over random",
-        ],
-        overview,
-    );
+        let cells = [entry.name.clone()]
+            .into_iter()
+            .chain(sizes)
+            .chain([entry.combined.estimate.to_string()]);
+        cells.chain(leads).take(header.len()).collect()
+    };
+    text.table(&header, comparison.entries().map(row));
+    if comparison.options.curve {
+        let row = |entry: &Entry| {
+            let points = entry.curve.iter().map(|at| mean(at.mean, at.low, at.high, 1));
+            [entry.name.clone()].into_iter().chain(points).collect()
+        };
+        text.table(
+            ["score on", "an eighth", "a quarter", "a half", "all"],
+            datasets.iter().map(row),
+        );
+    }
+    comparison.notes().iter().for_each(|note| _ = text.line(note));
+    comparison.warnings.iter().for_each(|warning| _ = text.line(format!("Warning: {warning}")));
+    text
+}
+
+pub fn in_full(comparison: &Comparison) -> Text {
+    let (Comparison { datasets, references, pairs, .. }, mut text) =
+        (comparison, summary(comparison));
+    let all = Vec::from_iter(comparison.entries());
+    text.gap().conditions(&comparison.conditions);
+    let by_seed = |entry: &&Entry| {
+        let scores = Vec::from_iter(entry.scores.iter().map(|score| format!("{score:.1}")));
+        vec![entry.name.clone(), scores.join(" ")]
+    };
+    text.table(["dataset", "by seed"], all.iter().map(by_seed));
     let by_split = |show| all.iter().map(move |entry| split_row(&entry.name, &entry.splits, show));
     text.table(
         ["score", "feedback", "target", "hidden"],
@@ -70,24 +94,18 @@ pub fn describe(comparison: &Comparison) -> Text {
     for entry in datasets {
         entry.leakage.iter().for_each(|leakage| _ = text.leakage(&entry.name, leakage));
     }
-    let cut = cuts(all.iter().map(|entry| (entry.name.as_str(), entry.cut_rows)));
-    comparison.left_out().into_iter().chain(cut).for_each(|line| _ = text.line(line));
-    for pair in &comparison.pairs {
-        describe_flips(text.gap(), pair);
-    }
-    for pair in &comparison.pairs {
-        describe_verdict(text.gap(), pair, &conditions.model);
-    }
-    text.gap();
-    if comparison.options.seeds > 1 {
-        let corrected = match comparison.pairs.len() {
-            0 | 1 => String::new(),
-            pairs => format!(", and the pairs' are corrected for there being {pairs}"),
+    for pair in pairs {
+        let row = |Part { name, items, difference, verdict }: &Part| {
+            let verdict = or_absent(*verdict, |verdict| verdict.word().into());
+            vec![name.clone(), items.to_string(), difference.to_string(), verdict]
         };
-        text.line(format!("Intervals are 95% and cover both items and training seeds{corrected}."));
-    }
-    for warning in &comparison.warnings {
-        text.line(format!("Warning: {warning}"));
+        if !pair.slices.is_empty() {
+            text.table(
+                ["slice", "items", &format!("{} - {}", pair.a, pair.b), ""],
+                pair.slices.iter().map(row),
+            );
+        }
+        describe_flips(text.gap(), pair);
     }
     text
 }
@@ -107,32 +125,28 @@ fn describe_flips(text: &mut Text, Pair { a, b, flipped, .. }: &Pair) {
     text.more(flipped.len());
 }
 
-fn describe_verdict(text: &mut Text, pair: &Pair, model: &str) {
-    let (Pair { a, b, soft, difference: found, .. }, sizes) = (pair, pair.size_clause());
-    text.line(match pair.relation() {
-        Some(relation) => {
-            format!("{a} is {relation} {b}: {found}, for {model} under this recipe{sizes}.")
-        }
-        None => format!("{a} - {b} is {found} on one seed, which gives no verdict{sizes}."),
-    });
-    let hidden =
-        pair.hidden.as_ref().map(|hidden| format!("; on hidden {hidden}")).unwrap_or_default();
-    text.line(format!("  Soft score {soft:.2}{hidden}."));
-    if let Some(Needed { seeds, items }) = &pair.needed {
-        let ways = [
-            seeds.map(|seeds| format!("{seeds} seeds")),
-            items.map(|items| format!("{items} items")),
-        ];
-        let ways: Vec<String> = ways.into_iter().flatten().collect();
-        text.line(match ways.as_slice() {
-            _ if pair.difference.difference == 0.0 => "  There is no difference to tell.".into(),
-            [] => "  Neither more seeds alone nor more items alone would tell a difference this \
-                 small."
-                .into(),
-            _ => format!(
-                "  Telling a difference of this size would take about {}.",
-                ways.join(", or ")
-            ),
-        });
+pub fn forecast(
+    Forecast { datasets, items, sample_rows, seeds, trainings, seconds, minutes }: &Forecast,
+) -> Text {
+    let mut text =
+        Text::of(format!("{} would be scored on {items} items.", datasets.join(" and ")));
+    if let Some(rows) = sample_rows {
+        text.line(format!(
+            "Each seed would train on a sample of at most {rows} rows; more --minutes take more."
+        ));
     }
+    text.line(match seconds {
+        None => format!("{seeds} seeds are {trainings} trainings."),
+        Some(0.0) => format!("{seeds} seeds are {trainings} trainings, all in the store."),
+        Some(time) => {
+            format!("{seeds} seeds are {trainings} trainings, and take about {}.", duration(*time))
+        }
+    });
+    if let Some(minutes) = minutes.filter(|_| datasets.len() > 1) {
+        let time = duration(60.0 * minutes);
+        text.line(format!(
+            "Seeds are then added until the answer is clear, or {time} have passed in all."
+        ));
+    }
+    text
 }

@@ -17,7 +17,7 @@ pub fn describe(Reported { leaderboard, findings }: &Reported) -> Text {
     }
     leaderboard.notes.iter().for_each(|note| _ = text.line(note));
     if !findings.is_empty() {
-        text.gap().line(format!("Only the page shows {}.", findings.join(", ")));
+        text.gap().line(format!("`runs show` prints {}.", findings.join(", ")));
     }
     text
 }

@@ -1,0 +1,98 @@
+"""Do a small model's verdicts hold for a larger one?
+
+python transfer.py DATA FOLDER [SIZE…], where DATA holds wrench-trec and banking77, and the sizes are
+SmolLM2's. The first is the judge, and the default is 135M 360M.
+"""
+
+import random
+import sys
+from pathlib import Path
+from typing import Any
+
+from driving import Rows, banking, datapalate, shown, trec, write
+
+ROWS = 200
+SEEDS = 3
+HEADER = ("prompt", "completion")
+INTENTS = 10
+
+
+def drawn(rows: Rows, seed: int = 1) -> Rows:
+    return random.Random(seed).sample(rows, ROWS)
+
+
+def scattered(rows: Rows, share: float) -> Rows:
+    rng, labels = random.Random(2), sorted({label for _, label in rows})
+    return [
+        (text, rng.choice([other for other in labels if other != label]))
+        if place < share * len(rows)
+        else (text, label)
+        for place, (text, label) in enumerate(rows)
+    ]
+
+
+def questions(data: Path) -> tuple[Rows, Rows, dict[str, Rows]]:
+    """The items, the clean rows, and each dataset that is set against those."""
+    every = trec(data, "train")
+    clean = drawn(every)
+    others = {
+        "rules' votes": drawn(trec(data, "train", by_votes=True)),
+        "10% scattered": scattered(clean, 0.1),
+        "half the rows": clean[: ROWS // 2],
+        "a quarter, four times": clean[: ROWS // 4] * 4,
+        "no LOC": drawn([row for row in every if row[1] != "LOC"]),
+        "prompts in a template": [(f"Question: {text}\nType:", label) for text, label in clean],
+        "only 'what' questions": drawn([row for row in every if row[0].startswith("what")]),
+    }
+    return trec(data, "test"), clean, others
+
+
+def cards(data: Path) -> tuple[Rows, Rows, dict[str, Rows]]:
+    """The same, of the first intents that are about cards."""
+    every = banking(data, "train")
+    intents = sorted({label for _, label in every if "card" in label})[:INTENTS]
+    every = [row for row in every if row[1] in intents]
+    clean, swapped = drawn(every), {intents[0]: intents[1], intents[1]: intents[0]}
+    others = {
+        "30% scattered": scattered(clean, 0.3),
+        "two intents swapped": [(text, swapped.get(label, label)) for text, label in clean],
+        "three quarters of the rows": clean[: 3 * ROWS // 4],
+        "prompts in capitals": [(text.upper(), label) for text, label in clean],
+        "another draw": drawn(every, seed=3),
+    }
+    return [row for row in banking(data, "test") if row[1] in intents], clean, others
+
+
+def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
+    found = {}
+    for name, (items, clean, others) in {"trec": questions(data), "cards": cards(data)}.items():
+        task, model = f"{name}-{size}", f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+        test = write(folder / f"{name}-test.csv", HEADER, items)
+        if not (folder / task).exists():
+            datapalate(folder, "init", task, "--kind", "chat", "--eval", test, "--model", model)
+        first = write(folder / f"{name}.csv", HEADER, clean)
+        for place, (change, rows) in enumerate(others.items()):
+            second = write(folder / f"{name}-{place}.csv", HEADER, rows)
+            pair = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS}")["pairs"][0]
+            print(f"{size} {name}, {change}: {shown(pair)}; soft {shown(pair['soft'])}", flush=True)
+            found[f"{name}, {change}"] = pair
+    return found
+
+
+def agreement(name: str, small: dict[str, Any], large: dict[str, Any]) -> None:
+    told = [pair for pair, found in small.items() if found["verdict"] in ("better", "worse")]
+    wrong = [pair for pair in told if small[pair]["difference"] * large[pair]["difference"] <= 0]
+    print(f"{name}: {len(told)} verdicts of {len(small)}, and {len(told) - len(wrong)} agree")
+    for pair in wrong:
+        print(f"  reversed: {pair}: {shown(small[pair])}, against {shown(large[pair])}")
+
+
+if __name__ == "__main__":
+    data, folder = map(Path, sys.argv[1:3])
+    judge, *larger = sys.argv[3:] or ["135M", "360M"]
+    small = judged(data, folder, judge)
+    for size in larger:
+        large = judged(data, folder, size)
+        agreement(f"The metric, against {size}", small, large)
+        soft = {name: pair["soft"] for name, pair in small.items()}
+        agreement(f"The soft verdict, against {size}", soft, large)

@@ -1,0 +1,110 @@
+//! Parts of datasets: for equal tokens, for a curve, and where time does not allow for all rows.
+
+use datapalate_records::Error;
+use datapalate_records::comparison::Plan;
+use datapalate_stats::Look;
+use datapalate_tasks::dataset::supervised_tokens;
+use datapalate_tasks::{Dataset, normalised, paired_order, rng};
+
+use super::arms::Round;
+use super::curve::PARTS;
+use crate::Bench;
+use crate::cost::Size;
+
+/// However short the time, a smaller sample would say nothing of the file.
+const FEWEST_ROWS: usize = 200;
+/// With fewer, an interval is mostly doubt about the noise itself.
+const WANTED_SEEDS: usize = 5;
+
+pub struct Sampler<'a> {
+    bench: &'a Bench,
+    rows: usize,
+    tokens: usize,
+    /// Whether equal tokens are taken from the start.
+    in_order: bool,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(
+        bench: &'a Bench,
+        Plan { options, sample_rows, .. }: &Plan,
+        all: &[Dataset],
+    ) -> Self {
+        let least = |size: &dyn Fn(&Dataset) -> usize| all.iter().map(size).min();
+        let rows = sample_rows.unwrap_or(usize::MAX);
+        let tokens =
+            least(&|whole| scaled(whole, rows).supervised).filter(|_| options.equal_tokens);
+        let in_order = options.keep_order && options.equal_tokens && sample_rows.is_none();
+        Self { bench, rows, tokens: tokens.unwrap_or(usize::MAX), in_order }
+    }
+
+    pub fn takes_all(&self, whole: &Dataset) -> bool {
+        whole.rows.len() <= self.rows && whole.supervised_tokens() <= self.tokens
+    }
+
+    /// One `part`th of the rows that the limits allow, in the file's order. With one seed, a smaller
+    /// part lies within a larger, and a row that datasets share is drawn for all or for none.
+    pub fn part(&self, whole: &Dataset, part: usize, seed: u64) -> Result<Dataset, Error> {
+        let request = |row| normalised(&self.bench.task.kind.request(row));
+        let mut places = match self.in_order {
+            true => Vec::from_iter(0..whole.rows.len()),
+            false => paired_order(
+                &Vec::from_iter(whole.rows.iter().map(request)),
+                &mut rng("sample", &[seed]),
+            ),
+        };
+        let mut taken = 0;
+        let fitting = places.iter().take(self.rows).take_while(|place| {
+            taken += supervised_tokens(&whole.examples[**place]);
+            taken <= self.tokens
+        });
+        places.truncate(fitting.count().div_ceil(part).max(1));
+        places.sort_unstable();
+        Ok(self
+            .bench
+            .checker
+            .dataset(places.iter().map(|place| whole.rows[*place].clone()).collect())?)
+    }
+}
+
+/// Of a sample of at most so many rows.
+fn scaled(whole: &Dataset, rows: usize) -> Size {
+    Size::of_dataset(whole).sampled(rows)
+}
+
+/// The size of the samples, if the whole datasets would take longer than the plan allows.
+pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Option<usize>, Error> {
+    let Some(minutes) = plan.options.minutes.filter(|_| bench.is_timed()) else { return Ok(None) };
+    let largest = all.iter().map(|whole| whole.rows.len()).max().unwrap_or(0);
+    if largest <= FEWEST_ROWS {
+        return Ok(None);
+    }
+    let first = Round::first(bench, plan, all)?.arms;
+    if bench.estimate(&first)? <= 60.0 * minutes {
+        return Ok(None);
+    }
+    let sizes = Vec::from_iter(all.iter().map(Size::of_dataset));
+    let of_pool = first.last().filter(|_| !bench.task.rows.pool.is_empty());
+    let random = of_pool.and_then(|arm| arm.datasets().next()).map(Size::of_dataset);
+    let parts = if plan.options.curve { PARTS.as_slice() } else { &[] };
+    let seconds = |rows: usize, seeds: usize| {
+        let trial = |size: Size| bench.cost.training(size) + bench.scoring_seconds(true);
+        let of_parts =
+            |size: Size| parts.iter().map(move |part| size.sampled(size.sequences.div_ceil(*part)));
+        let samples = sizes.iter().map(|size| size.sampled(rows));
+        let once = samples.clone().flat_map(of_parts).chain(random.map(|size| size.sampled(rows)));
+        bench.scoring_seconds(false)
+            + seeds as f64 * samples.map(trial).sum::<f64>()
+            + plan.options.seeds as f64 * once.map(trial).sum::<f64>()
+    };
+    // In round hundreds, since an estimate is no finer than that.
+    let steps = Vec::from_iter((FEWEST_ROWS..largest).step_by(100));
+    let fitting = |seeds| {
+        steps[steps
+            .partition_point(|rows| seconds(*rows, seeds) <= 60.0 * minutes)
+            .saturating_sub(1)]
+    };
+    // A recipe that repeats small datasets saves little on them, so seeds may cost too many rows.
+    let choices = (Look::FEWEST_SEEDS..=WANTED_SEEDS).map(fitting);
+    Ok(choices.filter(|rows| 2 * rows >= fitting(Look::FEWEST_SEEDS)).min())
+}
