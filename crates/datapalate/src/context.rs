@@ -15,7 +15,7 @@ pub struct Context {
     /// What pages may show.
     pub shown: Shown,
     pub progress: Progress,
-    /// The `datapalate` command. Without it, trials run one at a time in this process, and no agent
+    /// The `datapalate` command. Without it, trials run in this process, and no agent
     /// can be given a secret.
     pub program: Option<PathBuf>,
 }

@@ -10,7 +10,11 @@ use datapalate_render::Question;
 use datapalate_tasks::{Dataset, EngineName, Recipe, Row, Spec, kind_named, model};
 
 /// The time of all but the large products, as a share of theirs in f32.
-const OTHER_WORK: f64 = 0.28;
+const OTHER_WORK: f64 = 0.33;
+/// The same in an encoder, which is narrower.
+const OTHER_WORK_OF_ENCODER: f64 = 0.55;
+/// To update all the weights and lay them out again takes as long as training on so many tokens.
+const TOKENS_PER_FULL_UPDATE: f64 = 150.0;
 /// The share of a trained model's answer that is decoded token by token, having left the gold one.
 const OFF_DRAFT: f64 = 0.45;
 /// The share of the length limit that an untrained model's answer takes.
@@ -172,7 +176,8 @@ impl Cost {
     /// What a trial gets done in a second on this machine.
     fn flops(&self) -> f64 {
         *self.flops.get_or_init(|| {
-            1.0 / (1.0 / self.arithmetic().peak_flops() + OTHER_WORK / Arithmetic::F32.peak_flops())
+            let other = if self.is_decoder { OTHER_WORK } else { OTHER_WORK_OF_ENCODER };
+            1.0 / (1.0 / self.arithmetic().peak_flops() + other / Arithmetic::F32.peak_flops())
         })
     }
 
@@ -180,8 +185,10 @@ impl Cost {
         let (in_epoch, steps) = self.recipe.steps_of(size.sequences);
         let is_shared = self.is_decoder && self.arithmetic().shares_prefixes();
         let saved = usize::from(is_shared) * size.opening * (size.sequences - in_epoch);
+        let is_full = matches!(self.recipe.tuning, Tuning::Full {});
         let epoch = size.tokens.saturating_sub(saved) as f64 * self.trained
-            + size.supervised as f64 * self.head;
+            + size.supervised as f64 * self.head
+            + f64::from(is_full) * in_epoch as f64 * TOKENS_PER_FULL_UPDATE * self.trained;
         self.trunk(size)
             + steps as f64 / in_epoch.max(1) as f64 * self.training * epoch / self.flops()
     }

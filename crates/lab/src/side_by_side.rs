@@ -8,6 +8,7 @@ use std::sync::Mutex;
 
 use datapalate_engine::Tuning;
 use datapalate_records::Error;
+use datapalate_tasks::Test;
 use sysinfo::System;
 
 use crate::arm::Draw;
@@ -22,8 +23,11 @@ impl Bench {
     /// Brings these trials into the store, if they gain by running together. After a failure no
     /// more are begun.
     pub(crate) fn run_side_by_side(&self, draws: &[Draw]) -> Result<(), Error> {
-        // Other people's programs may not bear being run twice at once.
-        if !self.is_timed() || self.rescoring.is_command() {
+        // Other people's programs may not bear being run twice at once, and a shell has deadlines.
+        if !self.is_timed()
+            || self.rescoring.is_command()
+            || self.task.kind.info().test == Test::Shell
+        {
             return Ok(());
         }
         let (mut waiting, mut seen) = (Vec::new(), HashSet::new());

@@ -235,27 +235,26 @@ impl<'a> Slice<'a> {
         Ok(self.items.difference_by_seed([&a, &b], scale, comparisons, look)?.bounded())
     }
 
-    /// The same in the right answers' probability, from 0 to 100. Each is taken to the power of one
-    /// over its `length`.
-    pub fn probability_by_seed(
+    /// The same in the right answers' log-probability. With each item's length, it is in their
+    /// probability for each unit of that, from 0 to 100.
+    pub fn soft_difference_by_seed(
         &self,
         sides: [&[Trial]; 2],
-        length: impl Fn(&Row) -> usize,
+        lengths: Option<&[usize]>,
         comparisons: usize,
         look: Look,
     ) -> Result<Difference, Error> {
-        let lengths = Vec::from_iter(self.rows().map(|row| length(row).max(1) as f64));
         let [a, b] = sides.map(|trials| {
             let mut sample = self.sample(trials, SOFT, SeedNoise::Measured);
-            for (soft, length) in
-                sample.seeds.iter_mut().flat_map(|seed| seed.iter_mut().zip(&lengths))
-            {
-                *soft =
-                    100.0 * if self.soft_range == SHARES { *soft } else { (*soft / length).exp() };
+            for seed in &mut sample.seeds {
+                for (soft, length) in seed.iter_mut().zip(lengths.unwrap_or_default()) {
+                    *soft = 100.0 * (*soft / (*length).max(1) as f64).exp();
+                }
             }
             sample
         });
-        Ok(self.items.difference_by_seed([&a, &b], Scale::Soft, comparisons, look)?.bounded())
+        let found = self.items.difference_by_seed([&a, &b], Scale::Soft, comparisons, look)?;
+        Ok(if lengths.is_some() { found.bounded() } else { found })
     }
 
     /// These items minus another split's, over the categories that both have, if there are enough.

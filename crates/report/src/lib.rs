@@ -19,11 +19,12 @@ use datapalate_records::Error;
 use datapalate_store::{Finding, Run, Store};
 use guard::Guard;
 pub use guard::Shown;
-pub use markdown::{MARKDOWN_OPENING, comparison_markdown};
+pub use markdown::comparison_markdown;
 use rankings::Rankings;
 pub use run_report::{RunReport, TrialReport};
 pub use sharing::{scores_csv, shareable};
 pub use summary::{AgentPair, AgentSummary, OverallSummary, StudyReport, label, reference_scores};
+pub use words::MARKDOWN_OPENING;
 
 /// Runs, comparisons and calibrations, to be shown together.
 pub struct Report<'a> {

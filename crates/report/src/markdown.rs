@@ -7,11 +7,9 @@ use datapalate_store::Finding;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::words::{self, escaped, or_absent};
+use crate::words::{self, MARKDOWN_OPENING, escaped, or_absent};
 use crate::{Interval, Shown, shareable};
 
-/// By this a report is known, and may be replaced.
-pub const MARKDOWN_OPENING: &str = "<!-- A leaderboard from datapalate -->";
 /// A comment on a pull request has a limit of its own.
 const MOST_SLICES: usize = 30;
 

@@ -5,6 +5,9 @@ use datapalate_records::Conditions;
 /// Stands where there is no such thing.
 pub const ABSENT: &str = "–";
 
+/// By this a report is known, and may be replaced.
+pub const MARKDOWN_OPENING: &str = "<!-- A leaderboard from datapalate -->";
+
 pub fn or_absent<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| ABSENT.to_owned(), show)
 }

@@ -14,7 +14,7 @@ const MOST_SEEDS: usize = 1_000;
 const NEARLY_ALL: f64 = 0.9;
 const MOST_ITEMS: usize = 10_000_000;
 
-/// Two ways to tell the observed difference with 80% power. Both are totals, not additions.
+/// Ways to tell the observed difference with 80% power. All are totals, not additions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needed {
     /// Seeds for each trained dataset, on the same items. `None` if 1,000 would not do, or if
@@ -22,6 +22,8 @@ pub struct Needed {
     pub seeds: Option<usize>,
     /// Items like the present ones, with the same seeds. `None` if ten million would not do.
     pub items: Option<usize>,
+    /// Seeds and items that have grown alike, where neither would do alone.
+    pub both: Option<[usize; 2]>,
 }
 
 impl Difference {
@@ -34,12 +36,18 @@ impl Difference {
     pub fn needed(&self) -> Needed {
         let enough = |noise: Noise| self.detectable_under(&noise) < self.difference.abs();
         let can_plan_seeds = self.covers_seeds && !self.noise.seeds.is_empty();
-        Needed {
-            seeds: least(MOST_SEEDS, |seeds| {
-                can_plan_seeds && enough(self.noise.with_seeds(seeds))
-            }),
-            items: least(MOST_ITEMS, |items| enough(self.noise.with_items(items))),
-        }
+        let seeds =
+            least(MOST_SEEDS, |seeds| can_plan_seeds && enough(self.noise.with_seeds(seeds)));
+        let items = least(MOST_ITEMS, |items| enough(self.noise.with_items(items)));
+        let now = self.noise.seeds.first().filter(|_| can_plan_seeds && seeds.or(items).is_none());
+        let both = now.and_then(|now| {
+            let items = |seeds| self.noise.item_count * seeds / now.count;
+            let seeds = least(MOST_SEEDS, |seeds| {
+                seeds > now.count && enough(self.noise.with_seeds(seeds).with_items(items(seeds)))
+            })?;
+            Some([seeds, items(seeds)])
+        });
+        Needed { seeds, items, both }
     }
 
     /// Whether more seeds would hardly narrow the interval.

@@ -159,7 +159,7 @@ fn the_needed_items_match_the_textbook_count() {
     let mut b = solving(100, 400);
     b[..60].fill(0.0);
     let difference = plain(400).difference(&untrained(solving(60, 400)), &untrained(b), 1).unwrap();
-    let Needed { seeds: None, items: Some(items) } = difference.needed() else { panic!() };
+    let Needed { seeds: None, items: Some(items), .. } = difference.needed() else { panic!() };
     assert_close(items as f64, 777.0, 20.0);
 }
 
@@ -169,14 +169,29 @@ fn the_needed_seeds_match_the_textbook_count() {
     let [a, b] = [[50.0, 52.0, 54.0], [48.0, 50.0, 52.0]]
         .map(|scores| trained(scores.map(|score| vec![score; 1000]).to_vec()));
     let needed = plain(1000).soft_difference(&a, &b, 1).unwrap().needed();
-    assert_eq!(needed, Needed { seeds: Some(17), items: None });
+    assert_eq!(needed, Needed { seeds: Some(17), items: None, both: None });
 }
 
 #[test]
 fn no_number_of_seeds_makes_up_for_too_few_items() {
     let difference =
         plain(400).difference(&seeds_solving([203; 3]), &seeds_solving([200; 3]), 1).unwrap();
-    assert!(matches!(difference.needed(), Needed { seeds: None, items: Some(401..) }));
+    assert!(matches!(difference.needed(), Needed { seeds: None, items: Some(401..), .. }));
+}
+
+#[test]
+fn where_neither_would_do_alone_both_grow() {
+    // A difference of 1, with a variance of 1 from 100 items and of 1 from four seeds. It takes
+    // (1.96 + 0.84)² × 2 times as many of each, and a little more for Student's t.
+    let luck = [-1.0, -1.0, 1.0, 1.0].map(|sign| sign * 3_f64.sqrt());
+    let seed = |luck| (0..100).map(|item| 1.0 + luck + [9.95, -9.95][item % 2]).collect();
+    let (a, b) = (trained(luck.map(seed).to_vec()), untrained(vec![0.0; 100]));
+    let needed = plain(100).soft_difference(&a, &b, 1).unwrap().needed();
+    let Needed { seeds: None, items: None, both: Some([seeds, items]) } = needed else {
+        panic!("{needed:?}")
+    };
+    assert_close(seeds as f64, 4.0 * 15.7 + 1.0, 1.5);
+    assert_eq!(items, 25 * seeds);
 }
 
 #[test]
@@ -300,7 +315,7 @@ proptest! {
 
             let itself = method(&items, &a, &a, pairs).unwrap();
             prop_assert!(!itself.distinguishable.unwrap() && itself.p_value == Some(1.0));
-            prop_assert_eq!(itself.needed(), Needed { seeds: None, items: None });
+            prop_assert_eq!(itself.needed(), Needed { seeds: None, items: None, both: None });
         }
     }
 }

@@ -14,7 +14,9 @@ Rows = list[tuple[str, str]]
 def datapalate(folder: Path, *words: str) -> Any:
     """The folder has the store too, so a benchmark that is stopped goes on where it was."""
     command = ["datapalate", *words, "--store", "store", "--json"]
-    return json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(
+        subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def write(path: Path, header: tuple[str, str], rows: Rows) -> str:

@@ -73,7 +73,9 @@ def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
         first = write(folder / f"{name}.csv", HEADER, clean)
         for place, (change, rows) in enumerate(others.items()):
             second = write(folder / f"{name}-{place}.csv", HEADER, rows)
-            pair = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS}")["pairs"][0]
+            pair = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS}")["pairs"][
+                0
+            ]
             print(f"{size} {name}, {change}: {shown(pair)}; soft {shown(pair['soft'])}", flush=True)
             found[f"{name}, {change}"] = pair
     return found

@@ -117,6 +117,8 @@ impl Compare {
             seed: self.training.seeds.first(),
             seeds: self.seeds.unwrap_or(Look::FEWEST_SEEDS),
             minutes: self.seeds.is_none().then(|| self.minutes.unwrap_or(MINUTES)),
+            // A sample could miss the very rows that a gate is there to catch.
+            may_sample: self.fail_if.is_none(),
             margin: self.margin,
             equal_tokens: self.equal_tokens,
             keep_order: self.keep_order,

@@ -16,7 +16,7 @@ pub struct SiteFlags {
     /// local or slurm [default: local]
     #[arg(long, value_parser = word::<Executor>)]
     pub executor: Option<Executor>,
-    /// The most trials at once [default: 1, or 50 on Slurm]
+    /// The most processes that run trials at once [default: 1, or 50 on Slurm]
     #[arg(long, value_name = "N", value_parser = from_one_to(512))]
     pub jobs: Option<usize>,
     /// The interpreter for the torch engine [default: python3]

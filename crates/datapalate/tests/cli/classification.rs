@@ -59,7 +59,11 @@ fn two_commands_tell_which_of_a_tables_label_columns_trains_better() {
         by_class["confusions"],
         json!([{"label": "bee", "predicted": "ant", "items": 20.0}])
     );
-    assert!(place.text(line).contains("train.csv most often takes bee for ant (20.0)"));
+    assert!(
+        place
+            .text("runs show comparison-1")
+            .contains("train.csv most often takes bee for ant (20.0)")
+    );
     let page = std::fs::read_to_string(place.path(found["report"].as_str().unwrap())).unwrap();
     assert!(page.contains("Macro-F1 is 66.7") && page.contains("class=\"confusions\""));
 

@@ -33,7 +33,7 @@ fn a_reply_matches_an_equal_number_and_no_other() {
 
 #[test]
 fn a_sentence_without_spaces_is_no_short_answer() {
-    for (answer, metric) in [("北京", "exact"), ("北京是中国的首都，也是一座古城。", "likelihood")]
+    for (answer, metric) in [("北京", "exact"), ("北京是中国的首都，也是一座古城。", "f1")]
     {
         let place = Place::new();
         place.write_rows("eval.jsonl", answering(answer, animals(0..20)));

@@ -107,6 +107,7 @@ impl Place {
         command
             .env("DATAPALATE_STORE", self.path("store"))
             .env("DATAPALATE_CACHE", self.path("cache"))
+            .env_remove("DATAPALATE_CACHE_GB")
             .env("XDG_CONFIG_HOME", self.path("config"));
         command
     }

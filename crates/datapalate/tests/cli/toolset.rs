@@ -153,7 +153,7 @@ fn the_briefing_gives_the_recipes_order() {
     let place = Place::with_animal_pool("--rows-per-dataset 20");
     place.json("run task --agent random");
     assert!(place.read("store/runs/run-1/workspace/TASK.md").contains("Rows are shuffled."));
-    place.edit("task/task.toml", "[recipe]", "[recipe]\norder = 'given'");
+    place.edit("task/task.toml", "\"paired\"", "'given'");
     place.json("run task --agent random");
     let told = place.read("store/runs/run-2/workspace/TASK.md");
     assert!(told.contains("in the order given") && !told.contains("shuffled"));

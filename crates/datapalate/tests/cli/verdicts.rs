@@ -63,7 +63,7 @@ fn slices_find_the_regression_and_are_corrected_for_their_number() {
         summary.contains("**dogs-wrong.jsonl is worse than") && summary.contains("farm\\|yard"),
         "{summary}"
     );
-    assert!(!summary.contains(" dog"), "{summary}");
+    assert!(!summary.contains("1 dog") && !summary.contains("woof"), "{summary}");
     place.json("report comparison-1 --out again.md");
     assert_eq!(place.read("again.md"), summary);
     place.refuses("report comparison-1 --out board.csv", "no runs");
@@ -135,6 +135,9 @@ fn seeds_are_added_while_time_lasts_and_asking_again_adds_none() {
         (json!([20, "seeds", 0.05 - 4.0 * 0.005]), 40)
     );
     assert_eq!(place.json("compare task a.jsonl b.jsonl --minutes 0.000001"), hurried);
+    place.write("renamed.jsonl", place.read("a.jsonl"));
+    let renamed = place.json("compare task renamed.jsonl b.jsonl --minutes 0.000001 --by length");
+    assert_eq!(ending(&renamed), ending(&hurried));
 
     // The early looks leave the last a wider interval than as many seeds have alone.
     let fixed = place.json("compare task a.jsonl b.jsonl --seeds 20");
@@ -145,16 +148,18 @@ fn seeds_are_added_while_time_lasts_and_asking_again_adds_none() {
 #[test]
 fn files_too_large_for_the_time_are_compared_on_paired_samples() {
     let place = with_datasets("");
-    place.write_rows("same.jsonl", animals(100..400).into_iter().rev());
-    let line = "compare task same.jsonl good.jsonl --minutes 0.000001";
+    place.write_rows("large.jsonl", animals(100..3100));
+    place.write_rows("same.jsonl", animals(100..3100).into_iter().rev());
+    let line = "compare task same.jsonl large.jsonl --minutes 0.000001";
     let plan = place.json(&format!("{line} --dry-run"));
-    assert_eq!(
-        json!([plan["sample_rows"], plan["trainings"], place.count("trials")]),
-        json!([200, 6, 0])
-    );
-    assert!(place.text(line).contains("on paired samples of at most 200 rows"));
-    let found = place.json(line);
-    assert_eq!(each(&found["datasets"], "rows"), json!([200, 200]));
+    assert_eq!(json!([plan["trainings"], place.count("trials")]), json!([6, 0]));
+    assert!(place.json(&format!("{line} --dry-run --fail-if worse"))["sample_rows"].is_null());
+    let (text, found) = (place.text(line), place.json(line));
+    let rows = &found["sample_rows"];
+    assert!((200.0..1000.0).contains(&number(rows)), "{rows}");
+    assert!(text.contains(&format!("on paired samples of at most {rows} rows")), "{text}");
+    assert!(text.contains("of the 3000 and 3000 rows"), "{text}");
+    assert_eq!(each(&found["datasets"], "rows"), json!([rows, rows]));
     assert_eq!(found["datasets"][0]["checkpoints"], found["datasets"][1]["checkpoints"]);
     assert_eq!(place.count("(SELECT DISTINCT dataset FROM trials WHERE dataset != '')"), 6);
 }

@@ -16,12 +16,14 @@ pub fn of(
     whole: &Measured,
 ) -> Result<(Vec<Point>, Option<Difference>), Error> {
     let Some(half) = parts.last() else { return Ok((Vec::new(), None)) };
+    let seeds = half.trials.len();
     let point = |Measured { arm, trials }: &Measured| {
-        let (found, rows) = (slice.estimate(trials)?, arm.mean(|dataset| dataset.rows.len()));
+        let (found, rows) =
+            (slice.estimate(&trials[..seeds])?, arm.mean(|dataset| dataset.rows.len()));
         Ok(Point { rows, mean: found.score, low: found.low, high: found.high })
     };
     let points = parts.iter().chain([whole]).map(point).collect::<Result<_, Error>>()?;
-    let sides = [&whole.trials[..half.trials.len()], &half.trials];
+    let sides = [&whole.trials[..seeds], &half.trials];
     Ok((points, Some(slice.difference_by_seed(sides, 1, Look::ONLY)?)))
 }
 

@@ -5,14 +5,11 @@ mod copies;
 mod curve;
 mod pair;
 mod parts;
+mod rounds;
 mod sample;
 mod warnings;
 
-use std::time::Instant;
-
-use datapalate_records::comparison::{
-    Comparison, Ending, Entry, File, Options, Plan, References, Verdict,
-};
+use datapalate_records::comparison::{Comparison, Entry, File, Options, Plan, References};
 use datapalate_records::{Error, Site, Slice, Slices, pairs};
 use datapalate_stats::Look;
 use datapalate_tasks::{Dataset, Leakage, Split};
@@ -22,7 +19,7 @@ use self::arms::{Field, Round};
 use self::copies::without_copies;
 use self::parts::Parts;
 use self::warnings::warnings;
-use crate::{Arm, Bench, Measured, seeds};
+use crate::{Arm, Bench, Measured};
 
 /// No agent has seen the feedback items, so they count with the target's.
 const SCORED: [Split; 2] = [Split::Feedback, Split::Target];
@@ -72,12 +69,12 @@ impl<'a> Comparing<'a> {
             files,
             options,
             sample_rows: None,
-            last_seeds: None,
+            ended: None,
             seconds: 0.0,
         };
         match bench.lab.store.plan(&plan.key())? {
-            Some(Plan { sample_rows, last_seeds, seconds, .. }) => {
-                plan = Plan { sample_rows, last_seeds, seconds, ..plan };
+            Some(Plan { sample_rows, ended, seconds, .. }) => {
+                plan = Plan { sample_rows, ended, seconds, ..plan };
             }
             None => plan.sample_rows = sample::rows_in_time(bench, &plan, &datasets)?,
         }
@@ -120,82 +117,6 @@ impl<'a> Comparing<'a> {
         })
     }
 
-    /// Trains until the answer is clear, or no more can be learnt or afforded.
-    pub fn finish(mut self) -> Result<(Comparison, Plan), Error> {
-        let (bench, store) = (self.bench, &self.bench.lab.store);
-        for dataset in &self.datasets {
-            store.put_file(dataset.content.as_bytes())?;
-        }
-        if store.plan(&self.plan.key())?.is_none() {
-            // A store that cannot be written to may yet have every trial. If not, the first says so.
-            let _ = store.put_plan(&self.plan);
-        }
-        let mut pace = 1.0;
-        let first = Round::first(bench, &self.plan, &self.datasets)?;
-        let mut field = first.field(self.timed(first.arms.clone(), &mut pace)?);
-        loop {
-            let count = field.datasets[0].trials.len();
-            let next = self.plan.options.seed.wrapping_add(count as u64);
-            let arms = arms::datasets(bench, &self.plan, &self.datasets, seeds(next, 1))?;
-            let seconds = pace * bench.estimate(&arms)?;
-            if let Some((ending, look)) = self.ending(&field, seconds)? {
-                if ending == Some(Ending::Minutes) && self.plan.last_seeds.replace(count).is_none()
-                {
-                    store.put_plan(&self.plan)?;
-                }
-                let seed_seconds =
-                    Some(seconds).filter(|seconds| *seconds > 0.0 && bench.is_timed());
-                let found = Comparison { ending, seed_seconds, ..self.comparison(&field, look)? };
-                return Ok((found, self.plan));
-            }
-            for (so_far, more) in field.datasets.iter_mut().zip(self.timed(arms, &mut pace)?) {
-                so_far.extend(more);
-            }
-        }
-    }
-
-    /// Sets `pace` to the real seconds for each estimated one.
-    fn timed(&mut self, arms: Vec<Arm>, pace: &mut f64) -> Result<Vec<Measured>, Error> {
-        let (estimate, start) = (self.bench.estimate(&arms)?, Instant::now());
-        let measured = self.bench.measure(arms)?;
-        if estimate > 0.0 {
-            *pace = start.elapsed().as_secs_f64() / estimate;
-            self.plan.seconds += start.elapsed().as_secs_f64();
-            self.bench.lab.store.put_plan(&self.plan)?;
-        }
-        Ok(measured)
-    }
-
-    /// Why to stop and how to judge, unless another seed of so many `seconds` is to be added.
-    fn ending(&self, field: &Field, seconds: f64) -> Result<Option<(Option<Ending>, Look)>, Error> {
-        let (plan, places) = (&self.plan, pairs(field.datasets.len()));
-        let Some(minutes) = plan.options.minutes.filter(|_| !places.is_empty()) else {
-            return Ok(Some((None, Look::ONLY)));
-        };
-        let count = field.datasets[0].trials.len();
-        let differences = |look| {
-            let of_pair = |(a, b): &(usize, usize)| {
-                let sides = [*a, *b].map(|side| field.datasets[side].trials.as_slice());
-                self.slice.difference_by_seed(sides, places.len(), look)
-            };
-            places.iter().map(of_pair).collect::<Result<Vec<_>, _>>()
-        };
-        let is_late = match plan.last_seeds {
-            Some(last) => count >= last,
-            None => seconds > 0.0 && plan.seconds + seconds > 60.0 * minutes,
-        };
-        let last = Look::last(count);
-        if differences(last)?.iter().all(|found| found.is_limited_by_items()) {
-            return Ok(Some((Some(Ending::Items), last)));
-        } else if is_late || count >= Look::MOST_SEEDS {
-            return Ok(Some((Some(if is_late { Ending::Minutes } else { Ending::Seeds }), last)));
-        }
-        let Some(early) = Look::early(count) else { return Ok(None) };
-        let is_open =
-            |found| Verdict::of(found, plan.options.margin) == Some(Verdict::NotDistinguishable);
-        Ok((!differences(early)?.iter().any(is_open)).then_some((Some(Ending::Clear), early)))
-    }
-
     fn comparison(&self, field: &Field, look: Look) -> Result<Comparison, Error> {
         let Self { plan, slices, slice, .. } = self;
         let mut entries = Vec::new();
@@ -206,6 +127,7 @@ impl<'a> Comparing<'a> {
                 dataset_sha256: Some(plan.files[at].sha256.clone()),
                 over_base: Some(over(&field.base)?),
                 over_random: field.random.as_ref().map(over).transpose()?,
+                file_rows: Some(self.datasets[at].rows.len()),
                 leakage: Some(self.leakages[at].clone()),
                 curve,
                 doubling,
@@ -223,7 +145,7 @@ impl<'a> Comparing<'a> {
         Ok(Comparison {
             conditions: plan.conditions.clone(),
             options: Options { seeds: field.datasets[0].trials.len(), ..plan.options.clone() },
-            ending: None,
+            ending: plan.ended.map(|(_, ending)| ending),
             sample_rows: plan.sample_rows,
             seed_seconds: None,
             items_left_out: slices.left_out.len() - hidden,
@@ -241,6 +163,7 @@ impl<'a> Comparing<'a> {
         Ok(Entry {
             name: arm.name.clone(),
             dataset_sha256: None,
+            file_rows: None,
             rows: arm.mean(|dataset| dataset.rows.len()),
             supervised_tokens: arm.mean(Dataset::supervised_tokens),
             cut_rows: arm.cut_rows(),

@@ -4,7 +4,7 @@ use datapalate_records::comparison::{Entry, Flip, Pair, Soft, Unit, Verdict};
 use datapalate_records::{Error, Slice, Trial, pairs};
 use datapalate_stats::Look;
 use datapalate_tasks::changes::Changes;
-use datapalate_tasks::{Kind, Row, Split};
+use datapalate_tasks::{Kind, Row, Split, Test};
 
 use super::arms::Field;
 use super::{Comparing, curve};
@@ -24,8 +24,6 @@ impl Comparing<'_> {
         let sides = [a, b].map(|side| field.datasets[side].trials.as_slice());
         let difference = slice.difference_by_seed(sides, count, look)?;
         let verdict = Verdict::of(&difference, margin);
-        let bytes = |item: &Row| if kind.info().only_reads() { 1 } else { kind.answer(item).len() };
-        let soft = slice.probability_by_seed(sides, bytes, count, look)?;
         let hidden = self.slices.of(&[Split::Hidden])?;
         let sizes = [first, second].map(|entry| entry.supervised_tokens);
         Ok(Pair {
@@ -35,11 +33,7 @@ impl Comparing<'_> {
             size_ratio: are_unlike(sizes[0], sizes[1]).then(|| sizes[0] as f64 / sizes[1] as f64),
             needed: (verdict == Some(Verdict::NotDistinguishable)).then(|| difference.needed()),
             difference,
-            soft: Soft {
-                verdict: Verdict::of(&soft, None),
-                difference: soft,
-                unit: Unit::Probability,
-            },
+            soft: self.soft(sides, count, look)?,
             hidden: hidden
                 .map(|hidden| hidden.difference_by_seed(sides, count, look))
                 .transpose()?,
@@ -52,6 +46,26 @@ impl Comparing<'_> {
             },
             flipped: flips(kind, slice, sides[0], sides[1]),
         })
+    }
+
+    fn soft(&self, sides: [&[Trial]; 2], pairs: usize, look: Look) -> Result<Option<Soft>, Error> {
+        let (task, renderer) = (&self.bench.task, &self.bench.checker.renderer);
+        let bytes = |item: &Row| {
+            let answer = task.kind.question(renderer, item, &task.spec.scoring)?.answer;
+            Ok(renderer.decode(&answer).map_err(datapalate_tasks::Error::from)?.len())
+        };
+        let lengths = match task.kind.info().test {
+            _ if task.spec.evaluator.is_some() => return Ok(None),
+            Test::Classes | Test::Search => Some(vec![1; self.slice.rows().len()]),
+            Test::Metric | Test::Calls | Test::Options => {
+                Some(self.slice.rows().map(bytes).collect::<Result<_, Error>>()?)
+            }
+            Test::Dialogue | Test::Shell => None,
+        };
+        let difference =
+            self.slice.soft_difference_by_seed(sides, lengths.as_deref(), pairs, look)?;
+        let unit = if lengths.is_some() { Unit::Probability } else { Unit::LogProbability };
+        Ok(Some(Soft { verdict: Verdict::of(&difference, None), difference, unit }))
     }
 }
 

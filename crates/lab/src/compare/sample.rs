@@ -74,7 +74,11 @@ fn scaled(whole: &Dataset, rows: usize) -> Size {
 
 /// The size of the samples, if the whole datasets would take longer than the plan allows.
 pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Option<usize>, Error> {
-    let Some(minutes) = plan.options.minutes.filter(|_| bench.is_timed()) else { return Ok(None) };
+    let Some(minutes) =
+        plan.options.minutes.filter(|_| plan.options.may_sample && bench.is_timed())
+    else {
+        return Ok(None);
+    };
     let largest = all.iter().map(|whole| whole.rows.len()).max().unwrap_or(0);
     if largest <= FEWEST_ROWS {
         return Ok(None);
@@ -97,14 +101,18 @@ pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Optio
             + seeds as f64 * samples.map(trial).sum::<f64>()
             + plan.options.seeds as f64 * once.map(trial).sum::<f64>()
     };
+    // Where scoring alone overruns the time, the fewest rows would save little more.
+    let allowed = (60.0 * minutes).max(1.5 * seconds(FEWEST_ROWS, Look::FEWEST_SEEDS));
+    if seconds(largest, Look::FEWEST_SEEDS) <= allowed {
+        return Ok(None);
+    }
     // In round hundreds, since an estimate is no finer than that.
     let steps = Vec::from_iter((FEWEST_ROWS..largest).step_by(100));
     let fitting = |seeds| {
-        steps[steps
-            .partition_point(|rows| seconds(*rows, seeds) <= 60.0 * minutes)
-            .saturating_sub(1)]
+        steps[steps.partition_point(|rows| seconds(*rows, seeds) <= allowed).saturating_sub(1)]
     };
     // A recipe that repeats small datasets saves little on them, so seeds may cost too many rows.
     let choices = (Look::FEWEST_SEEDS..=WANTED_SEEDS).map(fitting);
-    Ok(choices.filter(|rows| 2 * rows >= fitting(Look::FEWEST_SEEDS)).min())
+    let rows = choices.filter(|rows| 2 * rows >= fitting(Look::FEWEST_SEEDS));
+    Ok(rows.chain(all.iter().map(|whole| whole.rows.len().max(FEWEST_ROWS))).min())
 }

@@ -61,6 +61,9 @@ pub struct Options {
     pub seeds: usize,
     /// The time in which seeds are added.
     pub minutes: Option<f64>,
+    /// Whether files that are too large for that time are compared on samples.
+    #[serde(default)]
+    pub may_sample: bool,
     /// A difference within this many points does not matter.
     pub margin: Option<f64>,
     /// Cuts every dataset to the supervised tokens of the smallest.
@@ -97,6 +100,8 @@ pub struct Entry {
     pub name: String,
     /// Of the whole file. Absent for base, and for random, which is drawn anew for each seed.
     pub dataset_sha256: Option<String>,
+    /// The file's own, which a seed may be trained on only some of.
+    pub file_rows: Option<usize>,
     pub rows: usize,
     pub supervised_tokens: usize,
     /// Rows that the recipe cuts at its length limit.
@@ -116,7 +121,7 @@ pub struct Entry {
     pub leakage: Option<Leakage>,
     /// Of each seed.
     pub checkpoints: Vec<String>,
-    /// From the fewest rows to all that were trained.
+    /// From the fewest rows to all that were trained, on the seeds that all sizes have.
     #[serde(default)]
     pub curve: Vec<Point>,
     /// The last point of the curve minus the one before.
@@ -144,7 +149,8 @@ pub struct Pair {
     pub size_ratio: Option<f64>,
     /// What it would take to tell them apart, if they cannot be now.
     pub needed: Option<Needed>,
-    pub soft: Soft,
+    /// Absent under an outside evaluator, which gives no probabilities.
+    pub soft: Option<Soft>,
     pub hidden: Option<Difference>,
     /// Regressions first. They are corrected for their number.
     #[serde(default)]
@@ -168,7 +174,7 @@ pub struct Soft {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Unit {
-    /// Of a whole answer. Stored comparisons may have it.
+    /// Of a whole answer, or of all that is due in a dialogue or at a shell.
     #[default]
     LogProbability,
     /// From 0 to 100, and for each byte of an answer that is text.

@@ -5,7 +5,7 @@ use datapalate_tasks::{EngineName, sha256};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Options;
+use super::{Ending, Options};
 use crate::{Conditions, Site};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,8 +20,8 @@ pub struct Plan {
     pub options: Options,
     /// [`super::Comparison::sample_rows`].
     pub sample_rows: Option<usize>,
-    /// Those that it had when time ran out, so that asking again gives no further look.
-    pub last_seeds: Option<usize>,
+    /// Its seeds and why it stopped, so that asking again gives no further look.
+    pub ended: Option<(usize, Ending)>,
     /// Spent so far.
     pub seconds: f64,
 }
@@ -35,9 +35,10 @@ pub struct File {
 }
 
 impl Plan {
-    /// Equal for the same question. It leaves out what depends on a clock.
+    /// Equal where the same is trained, for as long. It leaves out what depends on a clock.
     pub fn key(&self) -> String {
-        let files = Vec::from_iter(self.files.iter().map(|file| [&file.name, &file.sha256]));
-        sha256(json!([self.conditions, files, self.options]).to_string())
+        let files = Vec::from_iter(self.files.iter().map(|file| &file.sha256));
+        let options = Options { by: Vec::new(), ..self.options.clone() };
+        sha256(json!([self.conditions, files, options]).to_string())
     }
 }

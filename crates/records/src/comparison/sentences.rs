@@ -1,6 +1,7 @@
 //! A comparison in words, which the terminal, the page and Markdown share.
 
-use datapalate_stats::Needed;
+use datapalate_stats::{Difference, Look, Needed};
+use datapalate_tasks::Metric;
 use datapalate_tasks::changes::Counts;
 
 use super::{Comparison, Ending, Entry, Pair, Part, Soft, Unit, Verdict, Worth};
@@ -17,10 +18,6 @@ impl Verdict {
             Self::Equivalent => "equivalent",
             Self::NotDistinguishable => "not distinguishable",
         }
-    }
-
-    fn is_apart(self) -> bool {
-        matches!(self, Self::Better | Self::Worse)
     }
 }
 
@@ -58,7 +55,7 @@ impl Comparison {
         let hidden = pair.hidden.as_ref().map(|hidden| format!("On hidden it is {hidden}."));
         let all = [
             self.doubt(pair),
-            Some(pair.second_verdict()),
+            self.second_verdict(pair),
             hidden,
             pair.places(),
             pair.edits(),
@@ -67,25 +64,55 @@ impl Comparison {
         all.into_iter().flatten().collect()
     }
 
+    fn second_verdict(&self, pair: &Pair) -> Option<String> {
+        let Soft { difference, verdict, unit } = pair.soft.as_ref()?;
+        let Some(verdict) = verdict else { return Some(format!("Soft score {difference:.2}.")) };
+        let sign = |found: &Difference| (found.is_gain(), found.is_loss());
+        let meaning = match (sign(&pair.difference), sign(difference)) {
+            // That metric is a probability too, and no answer is written.
+            _ if self.conditions.metric == Some(Metric::Likelihood) => "",
+            (first, second) if first == second => "",
+            (_, (false, false)) => {
+                " So the answers changed, without the model growing clearly more or less sure."
+            }
+            ((false, false), (true, _)) => {
+                " So the model is surer of the right answers, but not shown to give them more often."
+            }
+            ((false, false), _) => {
+                " So the model is less sure of the right answers, but not shown to give them less often."
+            }
+            _ => " The two disagree, so go by the first unless you use the probabilities.",
+        };
+        let unit = if *unit == Unit::Probability { "probability" } else { "log-probability" };
+        Some(format!(
+            "By the right answers' {unit} it is {}: {difference:.2}.{meaning}",
+            verdict.word()
+        ))
+    }
+
     /// How large a difference that cannot be told may be, and what would settle it.
     fn doubt(&self, pair: &Pair) -> Option<String> {
-        let (Needed { seeds, items }, [low, high]) = (pair.needed?, pair.difference.interval()?);
+        let (Needed { seeds, items, both }, [low, high]) =
+            (pair.needed?, pair.difference.interval()?);
+        let on = if self.sample_rows.is_some() { "On such samples, " } else { "" };
         let bounds = format!(
-            "{} is at most {high:.1} points better, and at most {:.1} worse.",
+            "{on}{} is at most {high:.1} points better, and at most {:.1} worse.",
             pair.a, -low
         );
-        let more = seeds.filter(|seeds| *seeds > self.options.seeds).map(|seeds| {
+        let priced = |seeds: usize| {
             let time = self.seed_seconds.map(|each| each * (seeds - self.options.seeds) as f64);
             let cost = time.map(|time| format!(" ({} more)", duration(time)));
             format!("{seeds} seeds{}", cost.unwrap_or_default())
-        });
-        let ways =
-            Vec::from_iter(more.into_iter().chain(items.map(|items| format!("{items} items"))));
+        };
+        let ways = [
+            seeds.filter(|seeds| *seeds > self.options.seeds).map(priced),
+            items.map(|items| format!("{items} items")),
+            both.map(|[seeds, items]| format!("{items} items and {}", priced(seeds))),
+        ];
+        let ways = Vec::from_iter(ways.into_iter().flatten());
         Some(match ways.as_slice() {
             _ if pair.difference.difference == 0.0 => bounds,
-            [] => format!(
-                "{bounds} Neither seeds alone nor items alone would tell so small a difference."
-            ),
+            [] => format!("{bounds} So small a difference is out of reach."),
             _ => format!(
                 "{bounds} Telling a difference of this size would take about {}.",
                 ways.join(", or ")
@@ -97,7 +124,18 @@ impl Comparison {
     pub fn notes(&self) -> Vec<String> {
         let doublings = self.datasets.iter().filter_map(Entry::doubling);
         let cut = cuts(self.entries().map(|entry| (entry.name.as_str(), entry.cut_rows)));
-        doublings.chain([self.left_out(), cut, self.basis()].into_iter().flatten()).collect()
+        doublings
+            .chain([self.sampling(), self.left_out(), cut, self.basis()].into_iter().flatten())
+            .collect()
+    }
+
+    fn sampling(&self) -> Option<String> {
+        let rows = self.sample_rows?;
+        let sizes = self.datasets.iter().filter_map(|entry| Some(entry.file_rows?.to_string()));
+        Some(format!(
+            "To fit the time, each seed was trained on at most {rows} of the {} rows. --seeds 3 trains on all.",
+            Vec::from_iter(sizes).join(" and ")
+        ))
     }
 
     fn left_out(&self) -> Option<String> {
@@ -118,14 +156,21 @@ impl Comparison {
         };
         let ending = match self.ending {
             None => "",
+            // A scoring command may have changed since.
+            Some(Ending::Clear) if self.pairs.iter().any(|pair| pair.needed.is_some()) => "",
             Some(Ending::Clear) => " The answer was clear, so no more were trained.",
             Some(Ending::Items) => " More seeds would hardly narrow them: the items are the limit.",
-            Some(Ending::Minutes) => " Time ran out; --minutes gives more.",
+            Some(Ending::Minutes) => " More would not fit into --minutes.",
             Some(Ending::Seeds) => " No more are added unless --seeds asks for them.",
         };
         let seeds = self.options.seeds;
+        let has_fewer = self.references.random.is_some() || self.options.curve;
+        let fewer = match has_fewer && self.ending.is_some() && seeds > Look::FEWEST_SEEDS {
+            true => format!(" ({} for a curve and for random)", Look::FEWEST_SEEDS),
+            false => String::new(),
+        };
         (seeds > 1).then(|| {
-            format!("Intervals are 95% and cover both the items and {seeds} training seeds{corrected}.{ending}")
+            format!("Intervals are 95% and cover both the items and {seeds} training seeds{fewer}{corrected}.{ending}")
         })
     }
 }
@@ -149,32 +194,6 @@ impl Pair {
             if ratio > 1.0 { self.difference.is_gain() } else { self.difference.is_loss() };
         let doubt = if larger_leads { ", so its size may be the cause" } else { "" };
         format!("; {larger} is larger, with {times:.1} times the supervised tokens{doubt}")
-    }
-
-    fn second_verdict(&self) -> String {
-        let Soft { difference, verdict, unit } = &self.soft;
-        let (Some(hard), Some(soft), Unit::Probability) = (self.verdict, verdict, unit) else {
-            return format!("Soft score {difference:.2}.");
-        };
-        let meaning = match (hard.is_apart(), soft.is_apart()) {
-            (true, true) if hard != *soft => {
-                " The two disagree, so go by the first unless you use the probabilities."
-            }
-            (true, false) => {
-                " So the answers changed, without the model growing clearly more or less sure."
-            }
-            (false, true) if *soft == Verdict::Better => {
-                " So the model is surer of the right answers, but not shown to give them more often."
-            }
-            (false, true) => {
-                " So the model is less sure of the right answers, but not shown to give them less often."
-            }
-            _ => "",
-        };
-        format!(
-            "By the right answers' probability it is {}: {difference:.2}.{meaning}",
-            soft.word()
-        )
     }
 
     fn places(&self) -> Option<String> {

@@ -3,10 +3,8 @@
 use datapalate_records::{Error, duration};
 
 use super::{Board, Cost, Interval, Leaderboard, Place, Standing};
-use crate::MARKDOWN_OPENING;
 use crate::scores_table::as_text;
-use crate::words::escaped;
-use crate::words::or_absent;
+use crate::words::{MARKDOWN_OPENING, escaped, or_absent};
 
 type Cell = fn(&Standing) -> Option<String>;
 
