@@ -4,7 +4,7 @@ use datapalate_records::Error;
 use datapalate_records::comparison::Plan;
 use datapalate_stats::Look;
 use datapalate_tasks::dataset::supervised_tokens;
-use datapalate_tasks::{Dataset, normalised, paired_order, rng};
+use datapalate_tasks::{Dataset, Recipe, normalised, paired_order, rng};
 
 use super::arms::Round;
 use super::curve::PARTS;
@@ -15,6 +15,9 @@ use crate::cost::Size;
 const FEWEST_ROWS: usize = 200;
 /// With fewer, an interval is mostly doubt about the noise itself.
 const WANTED_SEEDS: usize = 5;
+
+/// The time may be exceeded by this factor, where keeping to it would cost most of the rows.
+const OVERRUN: f64 = 1.5;
 
 pub struct Sampler<'a> {
     bench: &'a Bench,
@@ -102,7 +105,13 @@ pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Optio
             + plan.options.seeds as f64 * once.map(trial).sum::<f64>()
     };
     // Where scoring alone overruns the time, the fewest rows would save little more.
-    let allowed = (60.0 * minutes).max(1.5 * seconds(FEWEST_ROWS, Look::FEWEST_SEEDS));
+    let mut allowed = (60.0 * minutes).max(OVERRUN * seconds(FEWEST_ROWS, Look::FEWEST_SEEDS));
+    // A recipe that repeats small datasets takes thousands of rows in the time of a few hundred.
+    let Recipe { min_steps, batch, accumulation, .. } = bench.task.spec.recipe;
+    let unrepeated = seconds(min_steps.unwrap_or(0) * batch * accumulation, Look::FEWEST_SEEDS);
+    if min_steps.is_some() && unrepeated <= OVERRUN * 60.0 * minutes {
+        allowed = allowed.max(unrepeated);
+    }
     if seconds(largest, Look::FEWEST_SEEDS) <= allowed {
         return Ok(None);
     }
@@ -111,7 +120,7 @@ pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Optio
     let fitting = |seeds| {
         steps[steps.partition_point(|rows| seconds(*rows, seeds) <= allowed).saturating_sub(1)]
     };
-    // A recipe that repeats small datasets saves little on them, so seeds may cost too many rows.
+    // More seeds are worth half the rows, and no more.
     let choices = (Look::FEWEST_SEEDS..=WANTED_SEEDS).map(fitting);
     let rows = choices.filter(|rows| 2 * rows >= fitting(Look::FEWEST_SEEDS));
     Ok(rows.chain(all.iter().map(|whole| whole.rows.len().max(FEWEST_ROWS))).min())

@@ -58,26 +58,30 @@ impl Products {
     }
 
     pub fn peak_flops(self) -> f64 {
-        let [flops] = in_pool(|| best_flops([self]));
+        let [flops] = in_pool(|| best_flops([self], [512, 576, 1536], 10));
         flops
     }
 
-    /// On one thread, since the time that many take to meet says nothing of the kernels.
+    /// On one thread, since the time that many take to meet says nothing of the kernels. Each
+    /// timing is far shorter than a scheduler's turn, so that some go undisturbed on a busy machine.
     pub fn gain_over_f32(self) -> f64 {
         let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build();
         alone
-            .map(|pool| pool.install(|| best_flops([self, Self::F32])))
+            .map(|pool| pool.install(|| best_flops([self, Self::F32], [128, 576, 384], 100)))
             .map_or(0.0, |[own, f32]| own / f32)
     }
 }
 
-/// The best of a few timings of a typical product. They take turns, so that a busy moment does not
+/// The best of so many timings of a product. They take turns, so that a busy moment does not
 /// fall on one alone.
-fn best_flops<const N: usize>(all: [Products; N]) -> [f64; N] {
-    let (rows, depth, cols) = (512, 576, 1536);
+fn best_flops<const N: usize>(
+    all: [Products; N],
+    [rows, depth, cols]: [usize; 3],
+    timings: usize,
+) -> [f64; N] {
     let [a, b] = [rows, cols].map(|length| Matrix::new(vec![0.5; length * depth], depth));
     let (operands, mut best) = (all.map(|products| products.operand(b.view().t())), [0.0_f64; N]);
-    for _ in 0..10 {
+    for _ in 0..timings {
         for (operand, best) in operands.iter().zip(&mut best) {
             let start = Instant::now();
             std::hint::black_box(operand.applied_to(a.view()));
