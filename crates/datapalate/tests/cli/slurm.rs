@@ -13,9 +13,13 @@ fn cluster(settings: &str) -> Place {
     let place = with_gated_jobs(&format!(
         "executor = \"slurm\"\n[slurm]\npartition = \"low\"\ntime = \"5\"\n{settings}"
     ));
-    // A cluster's default is not that of a machine with bf16, whose results these are held against.
-    place.edit("task/task.toml", "[recipe]\n", "[recipe]\nprecision = \"f32\"\n");
+    in_f32(&place, "task");
     place
+}
+
+/// A cluster's default is not that of a machine with bf16, whose results these are held against.
+fn in_f32(place: &Place, task: &str) {
+    place.edit(&format!("{task}/task.toml"), "[recipe]\n", "[recipe]\nprecision = \"f32\"\n");
 }
 
 fn shell(line: &str) -> String {
@@ -93,6 +97,7 @@ fn retries_are_bounded_and_a_run_goes_on_where_it_was_recorded() {
     let place = cluster("retries = 1");
     place.write_rows("pool.jsonl", crate::place::animals(100..200));
     place.json("init pooled --kind chat --pool pool.jsonl --eval eval.jsonl --model model --rows-per-dataset 8");
+    in_f32(&place, "pooled");
     place.edit("config/datapalate/config.toml", "executor = \"slurm\"", "");
     // One at a time, so that the agent's trial comes before the random reference's.
     let coordinator = begin(&place, "run pooled --agent random --executor slurm --jobs 1");
