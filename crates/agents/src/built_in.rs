@@ -4,11 +4,11 @@ use datapalate_arena::{Selection, View};
 use datapalate_records::Error;
 use datapalate_tasks::{Spec, rng, subset};
 
-use crate::{Selector, negatives, questions, rankers, rules};
+use crate::{Selector, audit, negatives, questions, rankers, rules};
 
 const RANDOM: &str = "random";
 
-static BUILT_IN: [Selector; 14] = [
+static BUILT_IN: [Selector; 16] = [
     Selector::writing(RANDOM, |_| true, random),
     rules::RULES,
     negatives::BM25,
@@ -23,6 +23,8 @@ static BUILT_IN: [Selector; 14] = [
     rankers::LOW_LOSS,
     rankers::CUES,
     rankers::COVERAGE,
+    audit::CLEANER,
+    audit::RANKER,
 ];
 
 fn random(view: &View) -> Result<Selection, Error> {
@@ -38,7 +40,12 @@ pub fn selectors(spec: &Spec) -> impl Iterator<Item = &'static Selector> {
 
 /// What `calibrate` sets between random and the expert.
 pub fn baselines(spec: &Spec) -> impl Iterator<Item = &'static Selector> {
-    selectors(spec).filter(|selector| selector.name != RANDOM)
+    selectors(spec).filter(|selector| ![RANDOM, audit::NAME].contains(&selector.name))
+}
+
+/// What it sets there too, without the gate's limit on how good they may be.
+pub fn methods(spec: &Spec) -> impl Iterator<Item = &'static Selector> {
+    selectors(spec).filter(|selector| selector.name == audit::NAME)
 }
 
 pub fn is_built_in(name: &str) -> bool {

@@ -2,6 +2,7 @@
 //! clients of the arena's tools, and none sees a label or an evaluation item.
 
 mod api;
+mod audit;
 mod built_in;
 mod file;
 mod keys;
@@ -18,7 +19,7 @@ mod rules;
 mod selector;
 mod specs;
 
-pub use built_in::{baselines, selectors};
+pub use built_in::{baselines, methods, selectors};
 pub use options::Options;
 pub use outside::{Request, socket_of};
 pub use price::Price;

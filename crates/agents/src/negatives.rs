@@ -26,13 +26,17 @@ const fn miner(name: &'static str, mine: fn(&View) -> Result<Selection, Error>) 
 fn bm25(view: &View) -> Result<Selection, Error> {
     let (rows, queries) = drawn(view);
     let hits = view.search_bm25(&queries, view.negatives_per_row() + SPARE)?;
-    Ok(with_nearest(view, &rows, hits))
+    Ok(Selection::Rows(with_nearest(view, &rows, hits, view.negatives_per_row()), None))
 }
 
 fn dense(view: &View) -> Result<Selection, Error> {
+    Ok(Selection::Rows(nearest(view, view.negatives_per_row())?, None))
+}
+
+/// Rows of the pool, each with so many of the nearest documents as its negatives.
+pub fn nearest(view: &View, count: usize) -> Result<Vec<Row>, Error> {
     let (rows, queries) = drawn(view);
-    let hits = view.search_dense(&queries, view.negatives_per_row() + SPARE)?;
-    Ok(with_nearest(view, &rows, hits))
+    Ok(with_nearest(view, &rows, view.search_dense(&queries, count + SPARE)?, count))
 }
 
 /// Takes whatever scores about as high as the positive, or higher, for an unlabelled answer.
@@ -45,7 +49,7 @@ fn dense_margin(view: &View) -> Result<Selection, Error> {
         let cosine: f32 = query.iter().zip(answer).map(|(a, b)| a * b).sum();
         hits.retain(|hit| hit.score <= cosine - MARGIN * cosine.abs());
     }
-    Ok(with_nearest(view, &rows, hits))
+    Ok(Selection::Rows(with_nearest(view, &rows, hits, view.negatives_per_row()), None))
 }
 
 /// The same rows for all miners at one seed, with their queries.
@@ -55,7 +59,7 @@ fn drawn<'a>(view: &View<'a>) -> (Vec<&'a Row>, Vec<String>) {
     (rows, queries)
 }
 
-fn with_nearest(view: &View, rows: &[&Row], hits: Vec<Vec<Hit>>) -> Selection {
+fn with_nearest(view: &View, rows: &[&Row], hits: Vec<Vec<Hit>>, count: usize) -> Vec<Row> {
     // A query may have several rows, each with another of its answers.
     let mut labelled: HashMap<&str, HashSet<&str>> = HashMap::new();
     for pair in view.pool().iter().filter_map(triplet) {
@@ -64,8 +68,8 @@ fn with_nearest(view: &View, rows: &[&Row], hits: Vec<Vec<Hit>>) -> Selection {
     let complete = |(row, hits): (&&Row, Vec<Hit>)| {
         let mut seen = labelled.get(view.kind().request(row).as_str()).cloned().unwrap_or_default();
         let texts = hits.iter().map(|hit| text(&view.corpus()[hit.document]));
-        let fresh = texts.filter(|text| seen.insert(text)).take(view.negatives_per_row());
+        let fresh = texts.filter(|text| seen.insert(text)).take(count);
         with_negatives(row, fresh.map(String::from).collect())
     };
-    Selection::Rows(rows.iter().zip(hits).map(complete).collect(), None)
+    rows.iter().zip(hits).map(complete).collect()
 }

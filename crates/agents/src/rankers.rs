@@ -3,22 +3,16 @@
 //! Each puts the pool in an order, whose first five stretches are its groups. None spoils its
 //! lower groups on purpose.
 
-use std::collections::HashSet;
-
 use datapalate_arena::{Selection, View};
-use datapalate_data::{Conversation, Message, Role};
+use datapalate_audit::trajectories::faults;
 use datapalate_records::Error;
-use datapalate_tasks::kinds::terminal::actions;
-use datapalate_tasks::{GROUPS, Kind, Protocol, Row, Test, rng};
+use datapalate_tasks::{GROUPS, Protocol, Row, rng};
 use rand::seq::SliceRandom;
 
 use crate::Selector;
 
 /// Rows whose embeddings are closer than this are duplicates.
 const SAME: f32 = 0.995;
-const CLOSING_WORDS: [&str; 6] =
-    ["done", "complete", "finished", "success", "all set", "anything else"];
-const ERROR_WORDS: [&str; 5] = ["error", "failed", "invalid", "not found", "exception"];
 
 pub const RANDOM: Selector =
     ranker("random", "Rows drawn at random.", |view| Ok(Selection::Order(shuffled(view))));
@@ -40,7 +34,7 @@ pub const LOW_LOSS: Selector = Selector {
 pub const CUES: Selector = ranker(
     "cues",
     "First the rows that end with a reply, say that they are done, are well formed, and have no error and no repeated turn.",
-    |view| Ok(descending(view, |row| cues(view.kind(), &view.pool()[row]))),
+    |view| Ok(descending(view, |row| -(faults(view.kind(), &view.pool()[row]).len() as f64))),
 );
 pub const COVERAGE: Selector = ranker(
     "coverage",
@@ -57,20 +51,20 @@ const fn ranker(
 }
 
 /// Positions in the pool. Every order starts from these, so that ties fall at random.
-fn shuffled(view: &View) -> Vec<usize> {
+pub fn shuffled(view: &View) -> Vec<usize> {
     let mut rows = Vec::from_iter(0..view.pool().len());
     rows.shuffle(&mut rng("ranker", &[view.seed]));
     rows
 }
 
-fn descending(view: &View, value: impl Fn(usize) -> f64) -> Selection {
+pub fn descending(view: &View, value: impl Fn(usize) -> f64) -> Selection {
     let mut valued: Vec<(usize, f64)> =
         shuffled(view).into_iter().map(|row| (row, value(row))).collect();
     valued.sort_by(|a, b| b.1.total_cmp(&a.1));
     Selection::Order(valued.into_iter().map(|(row, _)| row).collect())
 }
 
-fn as_chosen(view: &View) -> Vec<Row> {
+pub fn as_chosen(view: &View) -> Vec<Row> {
     view.pool().iter().map(|row| view.kind().as_chosen(row)).collect()
 }
 
@@ -82,50 +76,6 @@ fn by_length(view: &View) -> Result<Selection, Error> {
 fn by_loss(view: &View, sign: f64) -> Result<Selection, Error> {
     let losses = view.losses(&as_chosen(view))?;
     Ok(descending(view, |row| losses[row].loss.map_or(f64::NEG_INFINITY, |loss| sign * loss)))
-}
-
-fn mentions(message: &Message, words: &[&str]) -> bool {
-    words.iter().any(|word| message.content.to_lowercase().contains(word))
-}
-
-/// The same signs as in [`cues`], where actions are text and their results the user's turns.
-fn terminal_cues(conversation: &Conversation) -> f64 {
-    let replies = Vec::from_iter(actions(conversation));
-    let played = conversation.messages.iter().skip_while(|message| message.role != Role::Assistant);
-    let mut screens = played.filter(|message| message.role == Role::User);
-    let (mut commands, mut typed) =
-        (replies.iter().flatten().flat_map(|reply| &reply.commands), HashSet::new());
-    let signs = [
-        replies.iter().all(Result::is_ok),
-        matches!(replies.last(), Some(Ok(last)) if last.task_complete),
-        !screens.any(|screen| mentions(screen, &ERROR_WORDS)),
-        commands.all(|command| typed.insert(&command.keystrokes)),
-    ];
-    signs.into_iter().map(f64::from).sum()
-}
-
-/// One point for each sign that the row went well.
-fn cues(kind: &dyn Kind, row: &Row) -> f64 {
-    if let Some(conversation) = row.conversation().filter(|_| kind.info().test == Test::Shell) {
-        return terminal_cues(conversation);
-    }
-    let messages = row.conversation().map_or(&[][..], |conversation| &conversation.messages);
-
-    let last = messages.last().filter(|last| last.role == Role::Assistant && last.calls.is_empty());
-    let mut calls = HashSet::new();
-    let signs = [
-        kind.warning(row).is_none(),
-        last.is_some_and(|last| !last.content.trim().is_empty()),
-        last.is_some_and(|last| mentions(last, &CLOSING_WORDS)),
-        !messages
-            .iter()
-            .any(|message| message.role == Role::Tool && mentions(message, &ERROR_WORDS)),
-        messages
-            .iter()
-            .flat_map(|message| &message.calls)
-            .all(|call| calls.insert(serde_json::json!([call.name, call.arguments]).to_string())),
-    ];
-    signs.into_iter().map(f64::from).sum()
 }
 
 /// Farthest-first traversal, begun afresh for each group among the rows that are left.

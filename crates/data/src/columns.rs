@@ -25,6 +25,8 @@ pub(crate) struct Columns<'a> {
 pub(crate) struct Trace {
     /// The paths of the values that were read.
     taken: Vec<String>,
+    /// Those of them that gave a text its label.
+    pub label_paths: Vec<String>,
     /// The path and value of an answer that is known only by its index.
     pub bare_index: Option<(String, usize)>,
 }
@@ -68,6 +70,12 @@ impl<'a> Columns<'a> {
 
     pub fn note_bare_index(self, answer: &Field, index: usize) {
         self.trace.borrow_mut().bare_index = Some((answer.path.clone(), index));
+    }
+
+    /// Records that all that was read so far is the label.
+    pub fn note_label(self) {
+        let mut trace = self.trace.borrow_mut();
+        trace.label_paths = trace.taken.clone();
     }
 
     /// Records that the field's column is part of the row. `get` and its kin do so themselves.

@@ -18,6 +18,7 @@ mod layout;
 mod limits;
 mod map;
 mod problem;
+pub mod rewrite;
 mod row;
 mod saved_folder;
 mod source;

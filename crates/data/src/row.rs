@@ -32,7 +32,11 @@ impl Row {
         Self::traced(record, map, &RefCell::default())
     }
 
-    fn traced(record: Record, map: &ColumnMap, trace: &RefCell<Trace>) -> Result<Self, Problem> {
+    pub(crate) fn traced(
+        record: Record,
+        map: &ColumnMap,
+        trace: &RefCell<Trace>,
+    ) -> Result<Self, Problem> {
         let Record { file, line, fields } = record;
         let lifted = layout::with_request_lifted(Columns::new(&fields, map, trace));
         let columns = Columns::new(lifted.as_ref().unwrap_or(&fields), map, trace);

@@ -42,6 +42,7 @@ pub use datapalate_arena::{Agent, Continuation, Generated, RowLoss, Sampling, To
 pub use datapalate_lab::compare::Forecast;
 pub use datapalate_lab::{Observer, Progress};
 pub use datapalate_records::Error;
+pub use datapalate_records::audit;
 pub use datapalate_records::calibration::Calibration;
 pub use datapalate_records::comparison::{Comparison, Gate, Verdict};
 pub use datapalate_report::{RunReport, Shown, StudyReport};

@@ -15,7 +15,9 @@ pub fn write_new(files: &[(PathBuf, Vec<u8>)]) -> Result<(), Error> {
             path.display()
         )));
     }
-    files.iter().try_for_each(|(path, content)| write(path, content))
+    let is_there =
+        |(path, content): &&(PathBuf, Vec<u8>)| fs_err::read(path).is_ok_and(|old| old == *content);
+    files.iter().filter(|file| !is_there(file)).try_for_each(|(path, content)| write(path, content))
 }
 
 pub fn write(path: &Path, content: &[u8]) -> Result<(), Error> {

@@ -18,8 +18,8 @@ pub use interface::{
     Request, Stops, TrainingLog, Triplet, score_drafts,
 };
 pub use native::{
-    Architecture, Arithmetic, CacheSettings, EncoderShape, Native, kernel_name, load, nearest,
-    weights_sha256,
+    Architecture, Arithmetic, CacheSettings, EncoderShape, Features, Fit, Native, Regression,
+    kernel_name, load, nearest, weights_sha256,
 };
 pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Precision, Schedule, Tuning};
 pub use torch::{Torch, TorchSettings, last_lines, python_packages};

@@ -28,6 +28,8 @@ pub struct Options<'a> {
     pub rungs: &'a [String],
     /// Simple ways of choosing rows, by name. None should come near the expert.
     pub baselines: Vec<(&'static str, Rows<'a>)>,
+    /// Ways that are not simple, and may.
+    pub methods: Vec<(&'static str, Rows<'a>)>,
     /// Stands in for the pool, in a task without labels.
     pub data: Option<&'a [Row]>,
 }
@@ -90,6 +92,9 @@ fn ladder<'a>(bench: &'a Bench, options: &'a Options) -> Result<Vec<Step<'a>>, E
     add("random", false, known(Reference::Random));
     for (name, rows) in &options.baselines {
         add(name, true, Box::new(rows));
+    }
+    for (name, rows) in &options.methods {
+        add(name, false, Box::new(rows));
     }
     add("expert", false, known(Reference::Expert));
     if task.spec.protocol == Protocol::Rank && has(Reference::Planted(1)) {
@@ -169,12 +174,18 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
     if let (Some(top), Some(gap)) =
         (top, gap.as_ref().map(|gap| gap.difference).filter(|gap| *gap > 0.0))
     {
-        for (rung, _) in rungs.iter_mut().zip(&steps).filter(|(_, step)| step.is_simple_baseline) {
+        let is_between = |name: &str| options.methods.iter().any(|(method, _)| *method == name);
+        for (rung, _) in rungs
+            .iter_mut()
+            .zip(&steps)
+            .filter(|(_, step)| step.is_simple_baseline || is_between(step.name))
+        {
             rung.gap_closed = Some(1.0 - (top - rung.mean) / gap);
         }
     }
 
-    let closed: Vec<f64> = rungs.iter().filter_map(|rung| rung.gap_closed).collect();
+    let between = rungs.iter().zip(&steps).filter(|(_, step)| step.is_simple_baseline);
+    let closed: Vec<f64> = between.clone().filter_map(|(rung, _)| rung.gap_closed).collect();
     let mut checks = vec![
         Check {
             rule: "separation is 5 or more".into(),
@@ -195,7 +206,6 @@ pub fn calibrate(bench: &Bench, options: &Options) -> Result<Calibration, Error>
         });
     }
     let of_ends = ends.map(|(top, bottom)| [rungs[top].scores.as_slice(), &rungs[bottom].scores]);
-    let between = rungs.iter().zip(&steps).filter(|(_, step)| step.is_simple_baseline);
     let between = Vec::from_iter(between.map(|(rung, _)| rung.scores.as_slice()));
     let noise = of_ends.map(|both| remember_noise(bench, both, &between)).transpose()?.flatten();
     let planted = planted(&rungs)?;

@@ -15,6 +15,7 @@ pub mod harness;
 pub mod jobs;
 mod measure;
 mod noise;
+pub mod passes;
 pub mod places;
 mod progress;
 mod rescoring;

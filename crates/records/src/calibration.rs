@@ -47,7 +47,7 @@ pub struct Rung {
     #[serde(default)]
     pub cut_rows: usize,
     pub soft: Estimate,
-    /// For a simple baseline: from 0 at the lower rung to 1 at the upper.
+    /// For a built-in agent: from 0 at the lower rung to 1 at the upper.
     pub gap_closed: Option<f64>,
     /// Of each seed.
     pub checkpoints: Vec<String>,

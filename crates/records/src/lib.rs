@@ -4,6 +4,7 @@
 //! Serialised fields are a public format, both in stores and in the commands' JSON. Add to them, and
 //! never rename one.
 
+pub mod audit;
 pub mod calibration;
 pub mod classes;
 pub mod comparison;

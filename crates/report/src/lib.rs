@@ -1,6 +1,7 @@
 //! What people take out of a store: the leaderboard, one self-contained page, and trajectories as
 //! training data. Nothing here trains, loads a model or opens a task.
 
+mod audit_table;
 mod board;
 mod evidence;
 pub mod export;
@@ -14,12 +15,14 @@ mod sharing;
 mod summary;
 mod words;
 
+pub use audit_table::audit_csv;
 pub use board::{Board, Cost, Interval, Leaderboard, Mark, Place, Standing};
 use datapalate_records::Error;
 use datapalate_store::{Finding, Run, Store};
 use guard::Guard;
 pub use guard::Shown;
 pub use markdown::comparison_markdown;
+pub use page::{PAGE_OPENING, audit_page};
 use rankings::Rankings;
 pub use run_report::{RunReport, TrialReport};
 pub use sharing::{scores_csv, shareable};

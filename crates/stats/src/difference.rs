@@ -46,6 +46,23 @@ fn whole_level() -> f64 {
 }
 
 impl Difference {
+    /// Between a thing and itself.
+    pub fn none() -> Self {
+        Self {
+            difference: 0.0,
+            low: Some(0.0),
+            high: Some(0.0),
+            p_value: Some(1.0),
+            distinguishable: Some(false),
+            covers_seeds: true,
+            item_variance: 0.0,
+            seed_variance: 0.0,
+            comparisons: 1,
+            level: ALPHA,
+            noise: Noise::default(),
+        }
+    }
+
     /// What to show. A stored record may hold bounds that leave out the seeds, and they are none.
     pub fn interval(&self) -> Option<[f64; 2]> {
         Some([self.low?, self.high?]).filter(|_| self.covers_seeds)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::basics::{square, t};
 
 /// The variance of a score or of a difference, by source.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Noise {
     /// From the choice of items, however many seeds are averaged.
     pub items: f64,

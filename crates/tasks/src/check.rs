@@ -1,6 +1,6 @@
 //! Validates a dataset and counts what would be trained on, streaming.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use datapalate_data::{Body, ColumnMap, Problem};
@@ -11,6 +11,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::checker::{IN_TASK_FILE, Length, Overrun};
+use crate::claim::Claim;
 use crate::dataset::{NOTHING_SUPERVISED, examples, supervised_tokens};
 use crate::{
     Checker, Dataset, Error, Loss, Problems, Reading, Role, Row, TaskFiles, classes, composed,
@@ -31,6 +32,8 @@ pub struct Statistics {
     pub left_out: BTreeMap<String, usize>,
     /// Rows that repeat an earlier one but for the id.
     pub duplicate_rows: usize,
+    /// Rows that give another answer to the request of an earlier one, where only one can be right.
+    pub contradictions: usize,
     pub examples: usize,
     pub tokens: usize,
     pub supervised_tokens: usize,
@@ -81,6 +84,8 @@ struct Tally {
     statistics: Statistics,
     tokens: Sha256,
     contents: HashSet<u64>,
+    /// For each request, its first answer and the line of that.
+    claims: HashMap<u64, (u64, usize)>,
     errors: Problems,
     warnings: Problems,
     overrun: Overrun,
@@ -96,6 +101,7 @@ struct ValidRow {
     teacher: Option<Example>,
     warning: Option<Problem>,
     content: u64,
+    claim: Option<Claim>,
 }
 
 impl Checker {
@@ -189,6 +195,7 @@ impl Checker {
         let content = BuildHasherDefault::<DefaultHasher>::default().hash_one(content);
         Ok(ValidRow {
             warning: self.kind.warning(&row),
+            claim: Claim::of(self.kind, &row),
             read,
             row,
             rendered,
@@ -199,7 +206,7 @@ impl Checker {
     }
 
     fn count(&self, examined: ValidRow, show: usize, tally: &mut Tally) -> Result<Row, Problem> {
-        let ValidRow { read, row, rendered, length, teacher, warning, content } = examined;
+        let ValidRow { read, row, rendered, length, teacher, warning, content, claim } = examined;
         let (statistics, here) =
             (&mut tally.statistics, |problem: Problem| problem.at(&read.file, read.line));
         let spans = |example: &Example| {
@@ -217,6 +224,16 @@ impl Checker {
             });
         }
         warning.into_iter().for_each(|warning| tally.warnings.push(here(warning)));
+        if let Some(Claim { request, answer }) = claim {
+            let (first, line) = *tally.claims.entry(request).or_insert((answer, read.line));
+            if first != answer {
+                statistics.contradictions += 1;
+                let message = format!(
+                    "the row contradicts line {line}, which has the same request and another answer"
+                );
+                tally.warnings.push(here(Problem::new(message)));
+            }
+        }
         if rendered.cut_tokens > 0 || length.overflow.is_some() {
             let (count, fate) = match rendered.examples.is_empty() {
                 true => (&mut statistics.dropped_rows, "nothing of it is trained on"),

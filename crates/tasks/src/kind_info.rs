@@ -39,6 +39,8 @@ pub struct Defaults {
     /// When all weights are trained, and under LoRA.
     pub full_rate: f64,
     pub lora_rate: f64,
+    /// In its place for the default model, where that was measured to bear more.
+    pub small_model_rate: Option<f64>,
     pub past_reasoning: PastReasoning,
     pub temperature: f32,
 }
@@ -53,6 +55,7 @@ impl Defaults {
         batch: 4,
         full_rate: 5e-5,
         lora_rate: 1e-3,
+        small_model_rate: None,
         past_reasoning: PastReasoning::Keep,
         temperature: 0.0,
     };

@@ -8,6 +8,7 @@ mod case;
 pub mod changes;
 pub mod check;
 pub mod checker;
+pub mod claim;
 pub mod classes;
 pub mod columns;
 mod corruption;

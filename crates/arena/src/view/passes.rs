@@ -1,14 +1,14 @@
-//! Forward passes of an untrained local model: metered, and never computed twice in one store.
+//! Forward passes of an untrained local model: metered, and kept in the store.
 
 use datapalate_data::{Conversation, Message, Role};
-use datapalate_engine::{Decoding, Example, Model, Request, Stops};
+use datapalate_engine::{Decoding, Example, Request, Stops};
 use datapalate_lab::Weights;
+use datapalate_lab::passes::Reader;
 use datapalate_records::{Error, Quota};
 use datapalate_render::Renderer;
-use datapalate_tasks::{rng, sha256};
+use datapalate_tasks::rng;
 use rand::RngExt;
 use rayon::prelude::*;
-use serde::Serialize;
 use serde_json::json;
 
 use super::{Generated, Sampling, View, tokens};
@@ -26,8 +26,9 @@ pub struct Passes<'a> {
 
 impl Passes<'_> {
     pub fn log_probs(&self, examples: &[Example]) -> Result<Vec<Vec<f32>>, Error> {
-        self.vectors("log_probs", examples, tokens(examples), |model, part| {
-            model.log_probs(part, &|_| ())
+        let (reader, size) = (self.reader(), tokens(examples));
+        self.view.spend(self.quota, Some(&reader.keys("log_probs", examples)), size, || {
+            Ok((reader.log_probs(examples, &|| self.view.refuse_if_late())?, size))
         })
     }
 
@@ -38,8 +39,9 @@ impl Passes<'_> {
             tokens.ok_or_else(|| Error::Input(format!("text {} is empty; remove it", place + 1)))
         };
         let texts = texts.par_iter().enumerate().map(encode).collect::<Result<Vec<_>, Error>>()?;
-        self.vectors("embed", &texts, texts.iter().map(Vec::len).sum(), |model, part| {
-            model.embed(part, &|_| ())
+        let (reader, size) = (self.reader(), texts.iter().map(Vec::len).sum());
+        self.view.spend(self.quota, Some(&reader.keys("embed", &texts)), size, || {
+            Ok((reader.embed(&texts, &|| self.view.refuse_if_late())?, size))
         })
     }
 
@@ -60,11 +62,13 @@ impl Passes<'_> {
         };
         let requests =
             prompts.par_iter().enumerate().map(request).collect::<Result<Vec<_>, Error>>()?;
-        let keys = self.keys(&json!(["generate", decoding, stops.tokens]).to_string(), &requests);
+        let keys =
+            self.reader().keys(&json!(["generate", decoding, stops.tokens]).to_string(), &requests);
         let read: usize = requests.iter().map(|request| request.prompt.len()).sum();
         let most = read + max_tokens * requests.len();
         self.view.spend(self.quota, Some(&keys), most, || {
-            let found = self.remembered(&keys, &requests, most, |model, part| {
+            let found = self.reader().remembered(&keys, (&requests, most), |model, part| {
+                self.view.refuse_if_late()?;
                 let completions = model.generate(part, &decoding, &stops, &|_| ())?;
                 completions
                     .iter()
@@ -83,66 +87,9 @@ impl Passes<'_> {
         })
     }
 
-    /// An operation that reads `size` tokens, and gives a list of numbers for each input.
-    fn vectors<I: Clone + Serialize + Sync>(
-        &self,
-        operation: &str,
-        inputs: &[I],
-        size: usize,
-        compute: impl Fn(&mut dyn Model, &[I]) -> Result<Vec<Vec<f32>>, datapalate_engine::Error>,
-    ) -> Result<Vec<Vec<f32>>, Error> {
-        let keys = self.keys(operation, inputs);
-        let bytes = |values: Vec<f32>| values.into_iter().flat_map(f32::to_le_bytes).collect();
-        let floats =
-            |bytes: Vec<u8>| bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-        self.view.spend(self.quota, Some(&keys), size, || {
-            let found = self.remembered(&keys, inputs, size, |model, part| {
-                Ok(compute(model, part)?.into_iter().map(bytes).collect())
-            })?;
-            Ok((found.into_iter().map(floats).collect(), size))
-        })
-    }
-
-    fn keys(&self, operation: &str, inputs: &[impl Serialize + Sync]) -> Vec<String> {
-        let model = self.weights.identity();
-        inputs
-            .par_iter()
-            .map(|input| sha256(json!([model, operation, input]).to_string()))
-            .collect()
-    }
-
-    /// Each input's result, from the store or else from `compute`. `size` is in tokens.
-    fn remembered<I: Clone>(
-        &self,
-        keys: &[String],
-        inputs: &[I],
-        size: usize,
-        compute: impl Fn(&mut dyn Model, &[I]) -> Result<Vec<Vec<u8>>, Error>,
-    ) -> Result<Vec<Vec<u8>>, Error> {
-        let lab = &self.view.arena.bench.lab;
-        let mut found = lab.store.passes(keys)?;
-        let missing: Vec<usize> = (0..keys.len()).filter(|place| found[*place].is_none()).collect();
-        if !missing.is_empty() {
-            let mut model = self.weights.engine()?.open(None)?;
-            let seconds = self.view.arena.bench.cost.forward(size * missing.len() / keys.len());
-            let step = format!("forward passes over {} inputs", missing.len());
-            let (done, _) = lab.progress.step(&step, seconds, |progress| {
-                for (places, number) in missing.chunks(AT_ONCE).zip(1..) {
-                    self.view.refuse_if_late()?;
-                    let part: Vec<I> = places.iter().map(|place| inputs[*place].clone()).collect();
-                    let results = compute(model.as_mut(), &part)?;
-                    lab.store.put_passes(places.iter().map(|place| &keys[*place]).zip(&results))?;
-                    places
-                        .iter()
-                        .zip(results)
-                        .for_each(|(place, result)| found[*place] = Some(result));
-                    progress(((number * AT_ONCE) as f64 / missing.len() as f64).min(1.0));
-                }
-                Ok::<_, Error>(())
-            });
-            done?;
-        }
-        Ok(found.into_iter().flatten().collect())
+    fn reader(&self) -> Reader<'_> {
+        let bench = &self.view.arena.bench;
+        Reader { bench, weights: self.weights, checkpoint: None, at_once: AT_ONCE }
     }
 }
 

@@ -18,7 +18,7 @@ use super::expected::Expected;
 use super::features::{self, Features};
 use super::guard::guarded;
 use super::text::{decompressed_limit, expands_too_far};
-use super::{Container, Fault, NextRow};
+use super::{Container, Fault, NextRow, Style};
 use crate::limits::{MAX_NESTING, too_deep};
 
 const FORMAT: &str = "Arrow";
@@ -58,6 +58,10 @@ impl ArrowRows {
 }
 
 impl Container for ArrowRows {
+    fn style(&self) -> Style {
+        Style::Arrow
+    }
+
     fn next_row(&mut self) -> NextRow {
         self.number += 1;
         let number = self.number;

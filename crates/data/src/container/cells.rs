@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use super::Fault;
 use super::header::Line;
 use super::table::Grid;
 use super::text::{Lines, utf8, with_line_feeds};
+use super::{Fault, Separator, Style};
 use crate::limits::{MAX_ROW_BYTES, row_too_large};
 
 pub(super) struct Cells<R> {
@@ -64,6 +64,10 @@ impl<R: Read> Cells<R> {
 }
 
 impl<R: Read + Send> Grid for Cells<R> {
+    fn style(&self) -> Style {
+        Style::Lines(Some(Separator { sign: self.delimiter, has_quoting: self.has_quoting }))
+    }
+
     fn next_line(&mut self) -> Result<Option<Line>, Fault> {
         let mut record = csv::ByteRecord::new();
         loop {

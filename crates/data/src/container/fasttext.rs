@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::text::{Text, read_line};
-use super::{Container, Fault, NextRow};
+use super::{Container, Fault, NextRow, Style};
 
-pub(super) const PREFIX: &str = "__label__";
+pub(crate) const PREFIX: &str = "__label__";
 
 pub(super) struct FastText {
     text: Text,
@@ -19,6 +19,10 @@ impl FastText {
 }
 
 impl Container for FastText {
+    fn style(&self) -> Style {
+        Style::Lines(None)
+    }
+
     fn next_row(&mut self) -> NextRow {
         loop {
             self.line += 1;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::expected::Expected;
 use super::json_table::Shape;
 use super::text::{Lines, Text, utf8};
-use super::{Container, Fault, NextRow};
+use super::{Container, Fault, NextRow, Style};
 use crate::field::describe;
 use crate::json;
 use crate::limits::{MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, document_too_large, row_too_large};
@@ -35,6 +35,7 @@ pub(super) struct JsonRows {
     may_be_table: bool,
     /// The rows of such a table. They are known by their numbers, since they may share a line.
     table: std::vec::IntoIter<Result<Map<String, Value>, String>>,
+    shape: Option<Shape>,
     number: usize,
 }
 
@@ -48,6 +49,7 @@ impl JsonRows {
             expected: expected.clone(),
             may_be_table: expected.is_for_rows,
             table: Vec::new().into_iter(),
+            shape: None,
             number: 0,
         }
     }
@@ -139,7 +141,7 @@ impl JsonRows {
             _ if is_large => return Err(Fault::ending_at(line, row_too_large())),
             _ => return Ok(Some((line, object))),
         };
-        let mut rows = shape.rows(object);
+        let mut rows = self.shape.insert(shape).rows(object);
         let size = |row: &Map<_, _>| serde_json::to_vec(row).map_or(0, |bytes| bytes.len());
         for row in &mut rows {
             if is_large && row.as_ref().is_ok_and(|row| size(row) > MAX_ROW_BYTES) {
@@ -152,6 +154,10 @@ impl JsonRows {
 }
 
 impl Container for JsonRows {
+    fn style(&self) -> Style {
+        Style::Json(self.shape.clone())
+    }
+
     fn next_row(&mut self) -> NextRow {
         if let Some(row) = self.table.next() {
             self.number += 1;

@@ -2,6 +2,8 @@
 //!
 //! A file may as well hold one ordinary row, so a shape counts only where no row could have it.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use super::columnar::insert_once;
@@ -30,7 +32,8 @@ const ABOUT: [&str; 11] = [
     "metadata",
 ];
 
-pub(super) enum Shape {
+#[derive(Clone)]
+pub(crate) enum Shape {
     /// `{"version": 1, "data": [row, …]}`, and pandas's `table`.
     Wrapped(String),
     /// Pandas's `split`: `{"columns": […], "data": [[…], …]}`.
@@ -44,7 +47,7 @@ pub(super) enum Shape {
 }
 
 impl Shape {
-    pub fn of(object: &Object, expected: &Expected) -> Option<Self> {
+    pub(super) fn of(object: &Object, expected: &Expected) -> Option<Self> {
         if object.is_empty() || object.keys().any(|key| expected.maps_inside(key)) {
             None
         } else if is_split(object) {
@@ -58,10 +61,23 @@ impl Shape {
         }
     }
 
-    pub fn rows(self, mut object: Object) -> Vec<Result<Object, String>> {
+    /// The key of each row, where they have keys.
+    pub fn keys(&self, object: &Object) -> Vec<String> {
+        let keys: Vec<&String> = match self {
+            Self::Keyed => object.keys().collect(),
+            Self::KeyedColumns => {
+                object.values().filter_map(Value::as_object).flat_map(Map::keys).collect()
+            }
+            _ => Vec::new(),
+        };
+        let mut seen = HashSet::new();
+        keys.into_iter().filter(|key| seen.insert(*key)).cloned().collect()
+    }
+
+    pub fn rows(&self, mut object: Object) -> Vec<Result<Object, String>> {
         let mut take = |key: &str| items(object.remove(key).unwrap_or_default());
         match self {
-            Self::Wrapped(key) => take(&key).into_iter().map(|row| Ok(members(row))).collect(),
+            Self::Wrapped(key) => take(key).into_iter().map(|row| Ok(members(row))).collect(),
             Self::Split => {
                 let names = take("columns");
                 take("data").into_iter().map(|cells| named(&names, items(cells))).collect()
@@ -70,9 +86,8 @@ impl Shape {
                 object.into_iter().map(|(key, row)| Ok(with_id(members(row), key))).collect()
             }
             Self::KeyedColumns => {
-                let keys = object.values().filter_map(Value::as_object).flat_map(Map::keys);
-                let keys = Map::from_iter(keys.map(|key| (key.clone(), Value::Null)));
-                let row = |(key, _): (String, Value)| {
+                let keys = self.keys(&object);
+                let row = |key: String| {
                     let cells =
                         object.iter_mut().map(|(name, all)| (name.clone(), all[&key].take()));
                     Ok(with_id(cells.collect(), key))

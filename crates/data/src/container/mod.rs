@@ -5,17 +5,17 @@ mod cells;
 mod columnar;
 mod delimited;
 mod expected;
-mod fasttext;
+pub(crate) mod fasttext;
 mod features;
 mod guard;
 mod header;
 mod json_rows;
-mod json_table;
+pub(crate) mod json_table;
 mod parquet_rows;
 mod table;
-mod text;
+pub(crate) mod text;
 mod trec;
-mod workbook;
+pub(crate) mod workbook;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -136,6 +136,32 @@ type NextRow = Result<Option<(usize, Map<String, Value>)>, Fault>;
 
 trait Container: Send {
     fn next_row(&mut self) -> NextRow;
+
+    /// It is known once a row has been read.
+    fn style(&self) -> Style;
+}
+
+/// How a file was written.
+pub(crate) enum Style {
+    /// A delimited table or, without a separator, a row on each line.
+    Lines(Option<Separator>),
+    /// With its shape, if all the rows are in one object.
+    Json(Option<json_table::Shape>),
+    Parquet,
+    Arrow,
+    Sheet,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Separator {
+    pub sign: char,
+    pub has_quoting: bool,
+}
+
+pub(crate) fn style(file: &str, map: &ColumnMap) -> Result<Style, Problem> {
+    let found = open(Path::new(file), &Expected::rows(map))
+        .and_then(|mut container| container.next_row().map(|_| container.style()));
+    found.map_err(|fault| fault.in_file(file))
 }
 
 /// A problem as a container sees it, which does not know its file's name.

@@ -12,7 +12,7 @@ use super::expected::Expected;
 use super::features::{self, Features};
 use super::guard::guarded;
 use super::text::{decompressed_limit, expands_too_far};
-use super::{Container, Fault, NextRow};
+use super::{Container, Fault, NextRow, Style};
 use crate::limits::{MAX_NESTING, too_deep};
 
 const FORMAT: &str = "Parquet";
@@ -53,6 +53,10 @@ impl ParquetRows {
 }
 
 impl Container for ParquetRows {
+    fn style(&self) -> Style {
+        Style::Parquet
+    }
+
     fn next_row(&mut self) -> NextRow {
         self.number += 1;
         let number = self.number;

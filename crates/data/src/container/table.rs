@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::expected::Expected;
 use super::header::{self, Header, Line};
-use super::{Container, Fault, NextRow};
+use super::{Container, Fault, NextRow, Style};
 
 /// Rows of cells.
 pub(super) trait Grid: Send {
@@ -13,6 +13,8 @@ pub(super) trait Grid: Send {
 
     /// How to mend a row that has too few cells or too many.
     fn advice(&self) -> String;
+
+    fn style(&self) -> Style;
 }
 
 pub(super) struct Table<G> {
@@ -52,6 +54,10 @@ impl<G: Grid> Table<G> {
 }
 
 impl<G: Grid> Container for Table<G> {
+    fn style(&self) -> Style {
+        self.grid.style()
+    }
+
     fn next_row(&mut self) -> NextRow {
         loop {
             match self.grid.next_line() {

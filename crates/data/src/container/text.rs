@@ -9,21 +9,28 @@ use super::Fault;
 use crate::file_name::Compression;
 use crate::limits::{MAX_DECOMPRESSED_BYTES, MAX_EXPANSION, MAX_ROW_BYTES, row_too_large};
 
-pub(super) type Text = BufReader<Box<dyn Read + Send>>;
+pub(crate) type Text = BufReader<Box<dyn Read + Send>>;
 
 /// How much of a file is looked at to tell how it is written.
 pub(super) const SAMPLE_BYTES: usize = 64 << 10;
 
-pub(super) fn open(path: &Path, compression: Option<Compression>) -> io::Result<Text> {
+pub(crate) fn unpacked(
+    path: &Path,
+    compression: Option<Compression>,
+) -> io::Result<Box<dyn Read + Send>> {
     let file = fs_err::File::open(path)?;
     let left = decompressed_limit(file.metadata()?.len());
-    let bytes: Box<dyn Read + Send> = match compression {
+    Ok(match compression {
         None => Box::new(file),
         Some(Compression::Gzip) => {
             Box::new(Expanding { inner: flate2::read::MultiGzDecoder::new(file), left })
         }
         Some(Compression::Zstd) => Box::new(Expanding { inner: zstd::Decoder::new(file)?, left }),
-    };
+    })
+}
+
+pub(crate) fn open(path: &Path, compression: Option<Compression>) -> io::Result<Text> {
+    let bytes = unpacked(path, compression)?;
     // Passing UTF-8 through keeps invalid bytes, so that they are refused and not replaced.
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     Ok(BufReader::with_capacity(64 << 10, Box::new(text)))

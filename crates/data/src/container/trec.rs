@@ -1,7 +1,7 @@
 //! TREC's relevance judgements: `query iteration document relevance`, separated by white space.
 
 use super::text::{Text, read_line};
-use super::{Container, Fault, NextRow};
+use super::{Container, Fault, NextRow, Style};
 
 /// The columns of a line of judgements, in TREC's form or BEIR's, or `None` if it is not one.
 pub(super) fn columns(cells: &[impl AsRef<str>]) -> Option<&'static [&'static str]> {
@@ -31,6 +31,10 @@ impl Trec {
 }
 
 impl Container for Trec {
+    fn style(&self) -> Style {
+        Style::Lines(None)
+    }
+
     fn next_row(&mut self) -> NextRow {
         loop {
             self.line += 1;

@@ -10,7 +10,7 @@ use super::guard::guarded;
 use super::header::{Header, Line, SAMPLE_ROWS, filled};
 use super::table::{Grid, Table};
 use super::text::with_line_feeds;
-use super::{Container, Fault};
+use super::{Container, Fault, Style};
 use crate::limits::{
     MAX_DOCUMENT_BYTES, MAX_ROW_BYTES, MAX_WORKBOOK_EXPANSION, document_too_large,
 };
@@ -23,7 +23,7 @@ pub(super) fn open(
     expected: &Expected,
 ) -> Result<impl Container + use<>, Fault> {
     check_size(path).map_err(Fault::whole_file)?;
-    let mut sheet = Sheet { cells: pick(path, sheet).map_err(Fault::whole_file)?, passed: 0 };
+    let mut sheet = Sheet { cells: pick(path, sheet).map_err(Fault::whole_file)?.1, passed: 0 };
     let rows: Vec<_> = (0..SAMPLE_ROWS).filter_map(|_| sheet.next_line().ok()?).collect();
     let header = Header::find(&rows, expected, "").unwrap_or_default();
     Ok(Table::new(Sheet { passed: 0, ..sheet }, header, expected))
@@ -48,8 +48,8 @@ fn check_size(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The sheet with this name, or else the only one in view that has rows.
-fn pick(path: &Path, name: Option<&str>) -> Result<Range<Data>, String> {
+/// The sheet with this name, or else the only one in view that has rows, with its name.
+pub(crate) fn pick(path: &Path, name: Option<&str>) -> Result<(String, Range<Data>), String> {
     let mut book = guarded(FORMAT, || calamine::open_workbook_auto(path))?;
     let mut sheets = book.sheets_metadata().to_vec();
     sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
@@ -60,17 +60,18 @@ fn pick(path: &Path, name: Option<&str>) -> Result<Range<Data>, String> {
     if let Some(name) = name {
         let found = sheets.iter().find(|sheet| sheet.name.to_lowercase() == name.to_lowercase());
         let all = listing(sheets.iter().map(|sheet| &sheet.name).collect());
-        return read(&found.ok_or(format!("no sheet is named `{name}`; use one of {all}"))?.name);
+        let name = &found.ok_or(format!("no sheet is named `{name}`; use one of {all}"))?.name;
+        return Ok((name.clone(), read(name)?));
     }
-    let (mut names, mut cells) = (Vec::new(), Range::empty());
+    let (mut names, mut cells) = (Vec::new(), (String::new(), Range::empty()));
     for sheet in sheets.iter().filter(|sheet| sheet.visible == SheetVisible::Visible) {
         let range = read(&sheet.name)?;
         // One line alone is a note or a header.
         if range.height() > 1 {
             names.push(&sheet.name);
         }
-        if range.height() > cells.height() {
-            cells = range;
+        if range.height() > cells.1.height() {
+            cells = (sheet.name.clone(), range);
         }
     }
     if let [first, _, ..] = names[..] {
@@ -90,6 +91,10 @@ struct Sheet {
 }
 
 impl Grid for Sheet {
+    fn style(&self) -> Style {
+        Style::Sheet
+    }
+
     fn next_line(&mut self) -> Result<Option<Line>, Fault> {
         let (top, left) = self.cells.start().unwrap_or_default();
         while self.passed < self.cells.height() {

@@ -1,7 +1,7 @@
 //! `calibrate`.
 
 use clap::Args;
-use datapalate_agents::{Selector, baselines};
+use datapalate_agents::{Selector, baselines, methods};
 use datapalate_arena::Arena;
 use datapalate_lab::Bench;
 use datapalate_lab::calibrate::{Options, Rows, calibrate};
@@ -49,6 +49,7 @@ impl Calibrate {
             seeds: self.seeds.unwrap_or(5),
             rungs: &self.rungs,
             baselines: baselines(&task.spec).map(baseline).collect(),
+            methods: methods(&task.spec).map(baseline).collect(),
             data: data.as_ref().map(|(dataset, _)| dataset.rows.as_slice()),
         };
         Ok(Kept::new(

@@ -8,7 +8,6 @@ use datapalate_lab::{Bench, places};
 use datapalate_records::comparison::{Comparison, File, Gate, Options, Plan};
 use datapalate_records::{Error, Site};
 use datapalate_report::{MARKDOWN_OPENING, Shown, comparison_markdown};
-use datapalate_stats::Look;
 use datapalate_store::Finding;
 use datapalate_tasks::Task;
 use datapalate_tasks::check::Check;
@@ -17,10 +16,8 @@ use super::Kept;
 use super::pages::refuse_foreign;
 use crate::Context;
 use crate::flags::values::{from_one_to, refuse, word};
-use crate::flags::{Mapping, Training};
+use crate::flags::{Effort, Mapping, Training};
 use crate::writing::write;
-
-const MINUTES: f64 = 10.0;
 
 #[derive(Args, Clone, Default)]
 #[command(after_help = "Examples:\n  datapalate compare my-task after.jsonl before.jsonl\n  \
@@ -84,14 +81,13 @@ impl Compare {
         let is_unsound = |number: Option<f64>| number.is_some_and(|n| !(n > 0.0 && n.is_finite()));
         refuse(&[
             (self.files.is_empty(), "there is nothing to compare; name one file or more"),
-            (self.seeds.is_some() && self.minutes.is_some(), "give `seeds` or `minutes`, not both"),
-            (is_unsound(self.minutes), "--minutes must be a number above 0"),
             (is_unsound(self.margin), "--margin must be a number of points above 0"),
             (
                 self.fail_if.is_some() && (self.files.len() < 2 || self.seeds == Some(1)),
                 "--fail-if needs a verdict, which takes two files and two seeds or more",
             ),
         ])?;
+        self.options()?;
         if let Some(path) = &self.markdown {
             refuse_foreign(path, MARKDOWN_OPENING.as_bytes(), "--markdown")?;
         }
@@ -111,12 +107,14 @@ impl Compare {
             let (dataset, check) =
                 bench.checker.load(Some(&bench.task.rows), file, &map.parse()?, None)?;
             let (sha256, warnings) = (dataset.sha256.clone(), summed_up(&name, &check));
-            files.push((File { name, sha256, warnings }, dataset));
+            files.push((File { name, sha256, less_random_rows: 0, warnings }, dataset));
         }
-        let options = Options {
-            seed: self.training.seeds.first(),
-            seeds: self.seeds.unwrap_or(Look::FEWEST_SEEDS),
-            minutes: self.seeds.is_none().then(|| self.minutes.unwrap_or(MINUTES)),
+        Comparing::new(bench, files, self.options()?, self.training.site.site())
+    }
+
+    fn options(&self) -> Result<Options, Error> {
+        let effort = Effort { seeds: self.seeds, minutes: self.minutes };
+        Ok(Options {
             // A sample could miss the very rows that a gate is there to catch.
             may_sample: self.fail_if.is_none(),
             margin: self.margin,
@@ -124,8 +122,8 @@ impl Compare {
             keep_order: self.keep_order,
             curve: self.curve,
             by: self.by.clone(),
-        };
-        Comparing::new(bench, files, options, self.training.site.site())
+            ..effort.options(self.training.seeds.first())?
+        })
     }
 }
 
@@ -159,7 +157,11 @@ pub(super) fn resume(id: &str, site: Site, context: &Context) -> Result<Kept<Com
     finished(&bench, Comparing::resumed(&bench, plan)?, context.shown)
 }
 
-fn finished(bench: &Bench, comparing: Comparing, shown: Shown) -> Result<Kept<Comparison>, Error> {
+pub(super) fn finished(
+    bench: &Bench,
+    comparing: Comparing,
+    shown: Shown,
+) -> Result<Kept<Comparison>, Error> {
     let (comparison, plan) = comparing.finish()?;
     Ok(Kept::new(&bench.lab, comparison, Finding::Comparison, Some(&plan), for_its_owner(shown)))
 }

@@ -1,5 +1,6 @@
 //! One struct for each command. Its fields are the flags, and `execute` returns the result.
 
+mod audit;
 mod cache;
 mod calibrate;
 mod check;
@@ -16,6 +17,7 @@ mod runs;
 mod score;
 mod tasks;
 
+pub use audit::Audit;
 pub use cache::{Cache, CacheContents};
 pub use calibrate::Calibrate;
 pub use check::{Check, Checked};

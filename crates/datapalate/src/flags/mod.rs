@@ -2,6 +2,7 @@
 //! names.
 
 mod agent;
+mod effort;
 mod mapping;
 mod overrides;
 mod recipe;
@@ -18,6 +19,7 @@ use self::values::word;
 use crate::Context;
 
 pub use self::agent::AgentFlags;
+pub use self::effort::Effort;
 pub use self::mapping::Mapping;
 pub use self::overrides::OverrideFlags;
 pub use self::recipe::RecipeFlags;

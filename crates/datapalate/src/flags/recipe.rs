@@ -29,13 +29,13 @@ pub struct RecipeFlags {
     /// Train all weights instead of LoRA
     #[arg(long, conflicts_with_all = ["layers", "rank"])]
     pub full: bool,
-    /// [default: 0.001, or 0.00005 with --full; for classification, 0.0001 for an encoder and 0.0003 with LoRA]
+    /// [default: 0.001, or 0.00005 with --full; for chat with the default model, 0.002; for classification, 0.0001 for an encoder and 0.0003 with LoRA]
     #[arg(long, alias = "lr", value_name = "RATE")]
     pub learning_rate: Option<f64>,
     /// [default: 1, or 4 for knowledge; for classification, up to 8 if that takes no more than 120 steps]
     #[arg(long)]
     pub epochs: Option<usize>,
-    /// [default: 4, or 32 for classification and retrieval]
+    /// [default: 4, or 2 for chat, or 32 for classification and retrieval]
     #[arg(long)]
     pub batch: Option<usize>,
     /// Batches for each optimiser step [default: 1]
@@ -89,7 +89,8 @@ impl RecipeFlags {
         let (tuning, rate) = if is_full {
             (Tuning::Full {}, usual.full_rate)
         } else {
-            (Tuning::Lora(lora), usual.lora_rate)
+            let rate = usual.small_model_rate.filter(|_| self.model.is_none());
+            (Tuning::Lora(lora), rate.unwrap_or(usual.lora_rate))
         };
         let rate = self.learning_rate.unwrap_or(rate);
         let optimizer =

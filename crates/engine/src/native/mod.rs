@@ -24,6 +24,7 @@ mod norm;
 pub(crate) mod parameter;
 pub(crate) mod probe;
 mod read;
+mod regression;
 mod stages;
 mod swiglu;
 #[cfg(test)]
@@ -56,6 +57,7 @@ use parameter::{NamedTensor, Trainable};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use read::Reader;
+pub use regression::{Features, Fit, Regression};
 use stages::Stages;
 use trunk::Trunk;
 use weights::Weights;

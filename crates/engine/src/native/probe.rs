@@ -5,22 +5,17 @@
 
 use super::batch::distinct;
 use super::kernels::{Matrix, add, dot};
-use super::linear::Linear;
-use super::logits::cross_entropy;
-use super::parameter::{Parameter, Trainable};
-use super::train::train;
-use crate::{Error, Labelled, Optimizer};
+use super::regression::{Fit, Regression};
+use crate::{Error, Labelled};
 
 /// More cost a pass each, and add little that the training does not.
 const ROWS_PER_CLASS: usize = 100;
-/// The inverse of the penalty on the weights, as scikit-learn's `C`, for states that lie at a
-/// distance of 1 from their mean.
+/// For states that lie at a distance of 1 from their mean.
 const LOOSENESS: f32 = 10.0;
 /// Added to each class's count. That one class has three rows and another has one says little of how
 /// common they are.
 const PRIOR_ROWS: usize = 20;
 const STEPS: usize = 100;
-const RATE: f64 = 0.4;
 
 pub struct Probe<'a> {
     /// Each with the share of the training rows that it stands for.
@@ -28,15 +23,6 @@ pub struct Probe<'a> {
     classes: usize,
     /// Of reading these rows, in the whole training.
     pub share_of_work: f64,
-}
-
-/// A head over standardised states. The last input takes the place of a bias, and has no penalty.
-struct Regression(Linear);
-
-impl Trainable for Regression {
-    fn trained_parameters(&mut self) -> Vec<&mut Parameter> {
-        self.0.parameters().collect()
-    }
 }
 
 impl<'a> Probe<'a> {
@@ -104,30 +90,8 @@ impl<'a> Probe<'a> {
     }
 
     fn regression(&self, inputs: &Matrix) -> Result<Matrix, Error> {
-        let (cols, penalty) = (inputs.cols, 1.0 / (LOOSENESS * inputs.rows as f32));
-        let mut head = Regression(Linear::trained("", Matrix::zeros(self.classes, cols), None));
-        let add_gradients = |head: &mut Regression, _: &[()]| {
-            let (mut logits, mut loss) = (head.0.forward(inputs).0, 0.0);
-            for (at, (row, weight)) in self.rows.iter().enumerate() {
-                loss += weight * cross_entropy(logits.row_mut(at), row.class as u32, *weight);
-            }
-            head.0.add_gradients(inputs, &[], &logits, None);
-            for Parameter { value, gradient, .. } in head.0.parameters() {
-                let gradients = gradient.iter_mut().flat_map(|all| all.data.chunks_mut(cols));
-                for (gradient, value) in gradients.zip(value.data.chunks(cols)) {
-                    gradient[..cols - 1].iter_mut().zip(value).for_each(|(d, w)| *d += penalty * w);
-                }
-            }
-            loss
-        };
-        let optimizer = Optimizer {
-            learning_rate: RATE,
-            beta2: 0.9,
-            epsilon: 1e-6,
-            clip: 0.0,
-            ..Optimizer::default()
-        };
-        train(&mut head, &vec![Vec::new(); STEPS], &optimizer, &|_| (), add_gradients)?;
-        Ok(std::mem::take(&mut head.trained_parameters()[0].value))
+        let targets = &Vec::from_iter(self.rows.iter().map(|(row, weight)| (row.class, *weight)));
+        let fit = Fit { targets, classes: self.classes, looseness: LOOSENESS, steps: STEPS };
+        Ok(Regression::of_inputs(inputs, &[], &fit)?.into_weights())
     }
 }

@@ -4,7 +4,6 @@ use datapalate_records::Error;
 use datapalate_records::comparison::Plan;
 use datapalate_tasks::{Dataset, Reference};
 
-use super::SCORED;
 use super::curve::PARTS;
 use super::sample::Sampler;
 use crate::{Arm, Bench, Measured, seeds};
@@ -38,7 +37,7 @@ impl Round {
                 let name = format!("1/{part} of {}", file.name);
                 let arm =
                     Arm::drawn(&name, seeds.clone(), |seed| sampler.part(whole, *part, seed))?;
-                arms.push(arm.keeping_order(plan.options.keep_order).on(&SCORED));
+                arms.push(arm.keeping_order(plan.options.keep_order).on(plan.options.splits()));
             }
         }
         arms.extend(random(bench, plan, all)?);
@@ -64,6 +63,9 @@ pub fn datasets(
     let (sampler, mut arms) = (Sampler::new(bench, plan, all), Vec::new());
     for (file, whole) in plan.files.iter().zip(all) {
         let arm = match sampler.takes_all(whole) {
+            _ if file.less_random_rows > 0 => Arm::drawn(&file.name, seeds.clone(), |seed| {
+                sampler.part(&sampler.less(whole, file.less_random_rows, seed)?, 1, seed)
+            })?,
             true => Arm::fixed(&file.name, whole.clone(), seeds.clone()),
             false => Arm::drawn(&file.name, seeds.clone(), |seed| sampler.part(whole, 1, seed))?,
         };
@@ -79,7 +81,9 @@ pub fn random(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Option<Arm>
         let whole = bench.checker.dataset(bench.task.reference(Reference::Random, seed))?;
         if sampler.takes_all(&whole) { Ok(whole) } else { sampler.part(&whole, 1, seed) }
     };
-    let (has_pool, seeds) =
-        (!bench.task.rows.pool.is_empty(), seeds(plan.options.seed, plan.options.seeds));
+    let (has_pool, seeds) = (
+        !bench.task.rows.pool.is_empty() && !plan.options.is_proof,
+        seeds(plan.options.seed, plan.options.seeds),
+    );
     has_pool.then(|| Arm::drawn("random", seeds, draw)).transpose()
 }

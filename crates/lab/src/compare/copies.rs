@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use datapalate_records::{Error, Slice, Slices};
-use datapalate_tasks::{ItemPlace, Leak, Leakage, Task};
-
-use super::SCORED;
+use datapalate_tasks::{ItemPlace, Leak, Leakage, Split, Task};
 
 /// Of the items that no dataset copies, unless the task is so small that this is over half of them.
 const FEWEST_ITEMS: usize = 20;
@@ -13,17 +11,18 @@ const FEWEST_ITEMS: usize = 20;
 /// Measures on the items that none of the datasets copies, if there are enough.
 pub fn without_copies<'a>(
     task: &'a Task,
+    splits: &[Split],
     datasets: &[(&str, &Leakage)],
 ) -> Result<(Slices<'a>, Slice<'a>), Error> {
     let left_out = datasets.iter().flat_map(|(_, leakage)| leakage.items()).collect();
     let slices = Slices { left_out, ..Slices::new(task) };
-    let all: usize = SCORED.iter().map(|split| task.split(*split).len()).sum();
+    let all: usize = splits.iter().map(|split| task.split(*split).len()).sum();
     let scored = |items: BTreeSet<ItemPlace>| {
-        items.iter().filter(|(split, _)| SCORED.contains(split)).count()
+        items.iter().filter(|(split, _)| splits.contains(split)).count()
     };
     let left = all - scored(slices.left_out.clone());
     let fewest = FEWEST_ITEMS.min(all.div_ceil(2));
-    if let Some(slice) = slices.of(&SCORED)?.filter(|_| left >= fewest) {
+    if let Some(slice) = slices.of(splits)?.filter(|_| left >= fewest) {
         return Ok((slices, slice));
     }
     let copies = datasets.iter().map(|(name, leakage)| (scored(leakage.items()), *name, *leakage));

@@ -10,7 +10,7 @@ mod sample;
 mod warnings;
 
 use datapalate_records::comparison::{Comparison, Entry, File, Options, Plan, References};
-use datapalate_records::{Error, Site, Slice, Slices, pairs};
+use datapalate_records::{Error, Site, Slice, Slices};
 use datapalate_stats::Look;
 use datapalate_tasks::{Dataset, Leakage, Split};
 use serde::Serialize;
@@ -20,9 +20,6 @@ use self::copies::without_copies;
 use self::parts::Parts;
 use self::warnings::warnings;
 use crate::{Arm, Bench, Measured};
-
-/// No agent has seen the feedback items, so they count with the target's.
-const SCORED: [Split; 2] = [Split::Feedback, Split::Target];
 
 /// A comparison that has been checked and planned. Nothing is trained yet.
 pub struct Comparing<'a> {
@@ -97,8 +94,11 @@ impl<'a> Comparing<'a> {
         let of_random =
             of_random.iter().map(|found| ("the random reference, from the pool,", found));
         let names = plan.files.iter().map(|file| file.name.as_str());
-        let (slices, slice) =
-            without_copies(task, &Vec::from_iter(names.zip(&leakages).chain(of_random)))?;
+        let (slices, slice) = without_copies(
+            task,
+            plan.options.splits(),
+            &Vec::from_iter(names.zip(&leakages).chain(of_random)),
+        )?;
         let parts = Parts::of(task, &slice, &plan.options.by)?;
         Ok(Self { bench, plan, datasets, leakages, slices, slice, parts })
     }
@@ -124,10 +124,12 @@ impl<'a> Comparing<'a> {
             let over = |reference: &Measured| slice.difference(&whole.trials, &reference.trials, 1);
             let (curve, doubling) = curve::of(slice, &field.curves[at], whole)?;
             entries.push(Entry {
-                dataset_sha256: Some(plan.files[at].sha256.clone()),
+                dataset_sha256: Some(&plan.files[at])
+                    .filter(|it| it.less_random_rows == 0)
+                    .map(|it| it.sha256.clone()),
                 over_base: Some(over(&field.base)?),
                 over_random: field.random.as_ref().map(over).transpose()?,
-                file_rows: Some(self.datasets[at].rows.len()),
+                file_rows: Some(self.datasets[at].rows.len() - plan.files[at].less_random_rows),
                 leakage: Some(self.leakages[at].clone()),
                 curve,
                 doubling,
@@ -138,9 +140,11 @@ impl<'a> Comparing<'a> {
             base: self.entry(&field.base)?,
             random: field.random.as_ref().map(|random| self.entry(random)).transpose()?,
         };
-        let pairs = pairs(entries.len()).into_iter();
+        let pairs = plan.options.pairs(entries.len()).into_iter();
         let pairs = pairs.map(|(a, b)| self.pair([a, b], &entries, field, look));
-        let hidden = slices.left_out.iter().filter(|(split, _)| *split == Split::Hidden).count();
+        let left_out = |splits: &[Split]| {
+            slices.left_out.iter().filter(|(split, _)| splits.contains(split)).count()
+        };
         let of_files = plan.files.iter().flat_map(|file| file.warnings.clone());
         Ok(Comparison {
             conditions: plan.conditions.clone(),
@@ -148,10 +152,13 @@ impl<'a> Comparing<'a> {
             ending: plan.ended.map(|(_, ending)| ending),
             sample_rows: plan.sample_rows,
             seed_seconds: None,
-            items_left_out: slices.left_out.len() - hidden,
-            hidden_items_left_out: hidden,
+            items_left_out: left_out(plan.options.splits()),
+            hidden_items_left_out: left_out(&[Split::Hidden]),
             pairs: pairs.collect::<Result<_, _>>()?,
-            warnings: warnings(&entries, &references).into_iter().chain(of_files).collect(),
+            warnings: warnings(&entries, &references, &plan.options)
+                .into_iter()
+                .chain(of_files)
+                .collect(),
             datasets: entries,
             references,
         })

@@ -1,7 +1,7 @@
 //! Two datasets, side by side.
 
 use datapalate_records::comparison::{Entry, Flip, Pair, Soft, Unit, Verdict};
-use datapalate_records::{Error, Slice, Trial, pairs};
+use datapalate_records::{Error, Slice, Trial};
 use datapalate_stats::Look;
 use datapalate_tasks::changes::Changes;
 use datapalate_tasks::{Kind, Row, Split, Test};
@@ -20,7 +20,8 @@ impl Comparing<'_> {
     ) -> Result<Pair, Error> {
         let Self { slice, datasets, .. } = self;
         let (kind, margin) = (self.bench.task.kind, self.plan.options.margin);
-        let (first, second, count) = (&entries[a], &entries[b], pairs(entries.len()).len());
+        let (first, second, count) =
+            (&entries[a], &entries[b], self.plan.options.pairs(entries.len()).len());
         let sides = [a, b].map(|side| field.datasets[side].trials.as_slice());
         let difference = slice.difference_by_seed(sides, count, look)?;
         let verdict = Verdict::of(&difference, margin);
@@ -38,7 +39,8 @@ impl Comparing<'_> {
                 .map(|hidden| hidden.difference_by_seed(sides, count, look))
                 .transpose()?,
             slices: self.parts.judged(sides, count, look, margin)?,
-            changes: Some(Changes::between(kind, &datasets[b].rows, &datasets[a].rows).counts()),
+            changes: (!self.plan.options.is_proof)
+                .then(|| Changes::between(kind, &datasets[b].rows, &datasets[a].rows).counts()),
             worth: match verdict {
                 Some(Verdict::Better) => curve::worth(&first.curve, &second.curve),
                 Some(Verdict::Worse) => curve::worth(&second.curve, &first.curve),

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use datapalate_records::Error;
 use datapalate_records::comparison::{Comparison, Ending, Plan, Verdict};
-use datapalate_records::{Error, pairs};
 use datapalate_stats::Look;
 
 use super::Comparing;
@@ -73,7 +73,8 @@ impl Comparing<'_> {
     }
 
     fn ending(&self, field: &Field, is_late: bool) -> Result<Option<Ending>, Error> {
-        let (count, places) = (field.datasets[0].trials.len(), pairs(field.datasets.len()));
+        let (count, places) =
+            (field.datasets[0].trials.len(), self.plan.options.pairs(field.datasets.len()));
         let differences = |look| {
             let of_pair = |(a, b): &(usize, usize)| {
                 let sides = [*a, *b].map(|side| field.datasets[side].trials.as_slice());

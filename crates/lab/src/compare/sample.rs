@@ -5,6 +5,7 @@ use datapalate_records::comparison::Plan;
 use datapalate_stats::Look;
 use datapalate_tasks::dataset::supervised_tokens;
 use datapalate_tasks::{Dataset, Recipe, normalised, paired_order, rng};
+use rand::seq::SliceRandom;
 
 use super::arms::Round;
 use super::curve::PARTS;
@@ -23,6 +24,8 @@ pub struct Sampler<'a> {
     bench: &'a Bench,
     rows: usize,
     tokens: usize,
+    /// In a proof, the original's rows. The others give samples that are as much smaller as they are.
+    original: Option<usize>,
     /// Whether equal tokens are taken from the start.
     in_order: bool,
 }
@@ -38,15 +41,27 @@ impl<'a> Sampler<'a> {
         let tokens =
             least(&|whole| scaled(whole, rows).supervised).filter(|_| options.equal_tokens);
         let in_order = options.keep_order && options.equal_tokens && sample_rows.is_none();
-        Self { bench, rows, tokens: tokens.unwrap_or(usize::MAX), in_order }
+        let original = all.iter().map(|whole| whole.rows.len()).max().filter(|_| options.is_proof);
+        Self { bench, rows, tokens: tokens.unwrap_or(usize::MAX), original, in_order }
+    }
+
+    fn rows_of(&self, whole: &Dataset) -> usize {
+        self.original.map_or(self.rows, |all| self.rows.min(all) * whole.rows.len() / all)
+    }
+
+    /// Without so many rows, drawn at random.
+    pub fn less(&self, whole: &Dataset, rows: usize, seed: u64) -> Result<Dataset, Error> {
+        let mut places = Vec::from_iter(0..whole.rows.len());
+        places.shuffle(&mut rng("control", &[seed]));
+        self.picked(whole, places.split_off(rows.min(places.len() - 1)))
     }
 
     pub fn takes_all(&self, whole: &Dataset) -> bool {
-        whole.rows.len() <= self.rows && whole.supervised_tokens() <= self.tokens
+        whole.rows.len() <= self.rows_of(whole) && whole.supervised_tokens() <= self.tokens
     }
 
     /// One `part`th of the rows that the limits allow, in the file's order. With one seed, a smaller
-    /// part lies within a larger, and a row that datasets share is drawn for all or for none.
+    /// part lies within a larger, and the requests that datasets share are drawn in one order.
     pub fn part(&self, whole: &Dataset, part: usize, seed: u64) -> Result<Dataset, Error> {
         let request = |row| normalised(&self.bench.task.kind.request(row));
         let mut places = match self.in_order {
@@ -57,11 +72,15 @@ impl<'a> Sampler<'a> {
             ),
         };
         let mut taken = 0;
-        let fitting = places.iter().take(self.rows).take_while(|place| {
+        let fitting = places.iter().take(self.rows_of(whole)).take_while(|place| {
             taken += supervised_tokens(&whole.examples[**place]);
             taken <= self.tokens
         });
         places.truncate(fitting.count().div_ceil(part).max(1));
+        self.picked(whole, places)
+    }
+
+    fn picked(&self, whole: &Dataset, mut places: Vec<usize>) -> Result<Dataset, Error> {
         places.sort_unstable();
         Ok(self
             .bench
@@ -91,7 +110,8 @@ pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Optio
         return Ok(None);
     }
     let sizes = Vec::from_iter(all.iter().map(Size::of_dataset));
-    let of_pool = first.last().filter(|_| !bench.task.rows.pool.is_empty());
+    let of_pool =
+        first.last().filter(|_| !bench.task.rows.pool.is_empty() && !plan.options.is_proof);
     let random = of_pool.and_then(|arm| arm.datasets().next()).map(Size::of_dataset);
     let parts = if plan.options.curve { PARTS.as_slice() } else { &[] };
     let seconds = |rows: usize, seeds: usize| {
@@ -123,5 +143,9 @@ pub fn rows_in_time(bench: &Bench, plan: &Plan, all: &[Dataset]) -> Result<Optio
     // More seeds are worth half the rows, and no more.
     let choices = (Look::FEWEST_SEEDS..=WANTED_SEEDS).map(fitting);
     let rows = choices.filter(|rows| 2 * rows >= fitting(Look::FEWEST_SEEDS));
-    Ok(rows.chain(all.iter().map(|whole| whole.rows.len().max(FEWEST_ROWS))).min())
+    let sizes = all
+        .iter()
+        .filter(|_| !plan.options.is_proof)
+        .map(|whole| whole.rows.len().max(FEWEST_ROWS));
+    Ok(rows.chain(sizes).min())
 }

@@ -1,6 +1,6 @@
 //! Why a comparison may say less than was hoped, and what to do about it.
 
-use datapalate_records::comparison::{Entry, References};
+use datapalate_records::comparison::{Entry, Options, References};
 
 use super::pair::are_unlike;
 
@@ -9,7 +9,11 @@ const MARGIN: f64 = 5.0;
 /// The share of outputs cut off from which the length limit may decide a verdict.
 const OFTEN_CUT_OFF: f64 = 0.1;
 
-pub fn warnings(entries: &[Entry], References { base, random }: &References) -> Vec<String> {
+pub fn warnings(
+    entries: &[Entry],
+    References { base, random }: &References,
+    options: &Options,
+) -> Vec<String> {
     let mut warnings = Vec::new();
     if entries.iter().all(|entry| entry.scores.len() == 1) {
         warnings.push(
@@ -35,7 +39,8 @@ pub fn warnings(entries: &[Entry], References { base, random }: &References) -> 
     }
     let sizes = || entries.iter().map(|entry| entry.supervised_tokens);
     let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
-    if are_unlike(least, most) {
+    // A proof has its control for that.
+    if are_unlike(least, most) && !options.is_proof {
         warnings.push(format!(
             "The datasets have from {least} to {most} supervised tokens, so size may be the cause of \
              a difference. --equal-tokens rules that out."

@@ -4,11 +4,11 @@ mod plan;
 mod sentences;
 
 use datapalate_stats::{Difference, Needed};
-use datapalate_tasks::Leakage;
 use datapalate_tasks::changes::Counts;
+use datapalate_tasks::{Leakage, Split};
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, Score, SplitScores};
+use crate::{Conditions, Score, SplitScores, pairs};
 
 pub use self::plan::{File, Plan};
 
@@ -54,7 +54,7 @@ pub enum Gate {
     NotBetter,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     pub seed: u64,
     /// With `minutes`, those to start with. In a result, those that were trained.
@@ -75,6 +75,21 @@ pub struct Options {
     /// Columns of the evaluation file to slice by.
     #[serde(default)]
     pub by: Vec<String>,
+    /// Whether the first dataset was made from the second with the help of the feedback items.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_proof: bool,
+}
+
+impl Options {
+    /// The items that the verdicts are about. Feedback counts, unless it has guided a choice.
+    pub fn splits(&self) -> &'static [Split] {
+        if self.is_proof { &[Split::Target] } else { &[Split::Feedback, Split::Target] }
+    }
+
+    /// The datasets that are set against each other, by their places.
+    pub fn pairs(&self, datasets: usize) -> Vec<(usize, usize)> {
+        pairs(datasets).into_iter().filter(|(first, _)| *first == 0 || !self.is_proof).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,7 +122,7 @@ pub struct Entry {
     /// Rows that the recipe cuts at its length limit.
     #[serde(default)]
     pub cut_rows: usize,
-    /// One for each seed, on feedback and target together, as are `mean` and `combined`.
+    /// One for each seed, on [`Options::splits`], as are `mean` and `combined`.
     pub scores: Vec<f64>,
     pub mean: f64,
     pub low: Option<f64>,

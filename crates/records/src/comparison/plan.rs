@@ -30,6 +30,9 @@ pub struct Plan {
 pub struct File {
     pub name: String,
     pub sha256: String,
+    /// So many of its rows, drawn anew for each seed, are not trained on.
+    #[serde(default)]
+    pub less_random_rows: usize,
     /// What was odd about its rows.
     pub warnings: Vec<String>,
 }

@@ -1,5 +1,6 @@
 //! One HTML page, with no script and nothing to fetch.
 
+mod audit;
 mod axis;
 mod board;
 mod chart;
@@ -17,8 +18,12 @@ use datapalate_records::Error;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 
+pub use self::audit::audit_page;
 use crate::words::counted;
 use crate::{Report, Stored};
+
+/// By this a page is known, and may be replaced.
+pub const PAGE_OPENING: &str = "<!DOCTYPE html><html data-datapalate-report";
 
 /// For the transcripts, rows and items of all runs together. Charts and tables come on top.
 /// The time that a page takes to open sets this, and not its size.
@@ -37,7 +42,24 @@ pub fn page(report: &Report) -> Result<Markup, Error> {
     ];
     let sections =
         Vec::from_iter(sections.into_iter().filter(|(.., content)| !content.0.is_empty()));
-    Ok(html! {
+    let body = html! {
+        (chart::shapes())
+        h1 { "datapalate report" }
+        p.soft { "The model, the recipe and the budget are locked, and only the data varies. Scores run from 0 to 100."
+            @match stored.map(|stored| stored.shown.items) {
+                Some(true) => " The details show test items: keep this page from agents that will take the test.",
+                Some(false) => " Test items are left out; `datapalate report --show-items` adds them.",
+                None => {},
+            } }
+        @if sections.len() > 1 { nav { @for (id, title, _) in &sections { a href={"#" (id)} { (title) } } } }
+        @for (id, title, content) in &sections { section id=(id) { h2 { (title) } (content) } }
+    };
+    Ok(frame("datapalate report", "", body))
+}
+
+/// `style` is the page's own, and holds nothing of a user's.
+fn frame(title: &str, style: &str, body: Markup) -> Markup {
+    html! {
         (DOCTYPE)
         html data-datapalate-report="1" lang="en" {
             head {
@@ -45,27 +67,18 @@ pub fn page(report: &Report) -> Result<Markup, Error> {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 // Even text that escaped its escaping could then neither run nor fetch anything.
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "datapalate report" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                title { (title) }
+                style { (PreEscaped(include_str!("style.css"))) (PreEscaped(style)) }
             }
             body {
-                (chart::shapes())
-                h1 { "datapalate report" }
-                p.soft { "The model, the recipe and the budget are locked, and only the data varies. Scores run from 0 to 100."
-                    @match stored.map(|stored| stored.shown.items) {
-                        Some(true) => " The details show test items: keep this page from agents that will take the test.",
-                        Some(false) => " Test items are left out; `datapalate report --show-items` adds them.",
-                        None => {},
-                    } }
-                @if sections.len() > 1 { nav { @for (id, title, _) in &sections { a href={"#" (id)} { (title) } } } }
-                @for (id, title, content) in &sections { section id=(id) { h2 { (title) } (content) } }
+                (body)
                 footer { p {
                     "Made by datapalate " (env!("CARGO_PKG_VERSION")) ". Its protocols follow AutoDataBench (arXiv 2609.40097) and "
                     "DataSense-Bench (arXiv 2610.12190). Scores on its built-in tasks are not those papers’ scores."
                 } }
             }
         }
-    })
+    }
 }
 
 /// The comparisons and calibrations, and the runs.

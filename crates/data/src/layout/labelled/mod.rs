@@ -17,6 +17,7 @@ pub(super) fn read(columns: Columns) -> Result<(Layout, Body), Problem> {
         Some(label) => label,
         None => label(columns)?,
     };
+    columns.note_label();
     // What is left out needs no sound text, but its columns are not to be listed as unused.
     let texts = texts::read(columns);
     let body = match label {

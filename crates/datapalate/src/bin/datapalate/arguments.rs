@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
 use datapalate::commands::{
-    Cache, Calibrate, Check, Compare, Doctor, Export, ExportTask, GetRun, Init, Mcp, Mix, Report,
-    Resume, Run, Score, ShowRuns, ShowTask, Tool,
+    Audit, Cache, Calibrate, Check, Compare, Doctor, Export, ExportTask, GetRun, Init, Mcp, Mix,
+    Report, Resume, Run, Score, ShowRuns, ShowTask, Tool,
 };
 
 /// Measures whether an agent, a script or a person can tell good training data from bad.
@@ -35,6 +35,8 @@ pub enum Command {
     Run(Box<RunOrPlan>),
     /// Finish an interrupted run, study or comparison
     Resume(Resume),
+    /// Which of my rows are wrong? Writes a cleaned file, and trains to see if it is better
+    Audit(Box<Audit>),
     /// Which of my datasets is better?
     Compare(Box<CompareOrPlan>),
     /// Can this task tell good data from bad?

@@ -94,6 +94,7 @@ fn execute(
             let gate = given.compare.fail_if;
             compared(given.compare.execute(context)?, gate)
         }
+        Command::Audit(audit) => Output::new(&audit.execute(context)?, print::audit::describe),
         Command::Calibrate(calibrate) => {
             Output::kept(&calibrate.execute(context)?, print::calibrate::describe)?
                 .shared(context.shown)

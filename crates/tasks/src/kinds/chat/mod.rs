@@ -67,6 +67,15 @@ fn with_replies(row: &Row, mut rewrite: impl FnMut(&str) -> String) -> Row {
     Row { body: conversation.into(), ..row.clone() }
 }
 
+/// The row with another last reply, if that is one in plain words.
+pub fn with_reply(row: &Row, reply: &str) -> Option<Row> {
+    let mut row = row.clone();
+    let Body::Chat { conversation, .. } = &mut row.body else { return None };
+    let last = conversation.messages.iter_mut().rfind(|message| message.is_trained())?;
+    reply.clone_into(&mut last.content);
+    last.calls.is_empty().then_some(row)
+}
+
 fn message_json(Message { role, content, reasoning, calls, masked }: &Message) -> Value {
     let mut message = json!({"role": role, "content": content});
     if !reasoning.is_empty() {
@@ -133,7 +142,9 @@ impl Kind for Chat {
             guide: GUIDE,
             losses: &[Loss::CrossEntropy],
             test: Test::Metric,
-            defaults: Defaults::USUAL,
+            // With fewer and smaller steps, a few hundred rows leave the model half-trained, and
+            // its scores swing from seed to seed.
+            defaults: Defaults { batch: 2, small_model_rate: Some(2e-3), ..Defaults::USUAL },
         }
     }
 

@@ -1,5 +1,6 @@
 //! How each command's result reads.
 
+pub mod audit;
 pub mod cache;
 pub mod calibrate;
 pub mod check;

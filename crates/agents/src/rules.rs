@@ -1,10 +1,9 @@
 //! The `rules` agent: mends what rules can, drops duplicates and suspects, and balances the rest.
 
-mod tool_calls;
-
 use std::collections::{BTreeSet, HashSet};
 
 use datapalate_arena::{Flag, Selection, View};
+use datapalate_audit::calls::{self, Review};
 use datapalate_records::Error;
 use datapalate_tasks::{Row, Test, balanced, rng, subset};
 
@@ -16,19 +15,10 @@ pub const RULES: Selector = Selector::writing(
     select,
 );
 
-/// What rules make of one row.
-pub struct Review {
-    /// With what could be mended, mended.
-    pub row: Row,
-    pub operators: BTreeSet<&'static str>,
-    /// Whether it still looks wrong.
-    pub is_suspect: bool,
-}
-
 fn select(view: &View) -> Result<Selection, Error> {
     let (kind, pool, count, seed) = (view.kind(), view.pool(), view.count(), view.seed);
     let review = |row: &Row| match kind.info().test == Test::Calls {
-        true => tool_calls::review(row),
+        true => calls::review(row),
         false => Review {
             row: row.clone(),
             operators: BTreeSet::new(),

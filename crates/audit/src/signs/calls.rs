@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use datapalate_data::{Call, Tool, Type};
+use datapalate_records::audit::Cause;
 use datapalate_tasks::Row;
 use datapalate_tasks::kinds::tool_calls::ToolRow;
 use datapalate_tasks::kinds::tool_calls::corruption::{
@@ -12,9 +13,37 @@ use datapalate_tasks::kinds::tool_calls::corruption::{
 };
 use serde_json::Value;
 
-use super::Review;
-
 type Operators = BTreeSet<&'static str>;
+
+/// What rules make of one row.
+pub struct Review {
+    /// With what could be mended, mended.
+    pub row: Row,
+    pub operators: Operators,
+    /// Whether it still looks wrong.
+    pub is_suspect: bool,
+}
+
+/// What a fault that the rules name is, how often they are right about it, and how it is put.
+pub(super) fn meaning(operator: &str) -> (Cause, f32, &'static str) {
+    match operator {
+        INVENTED_ARGUMENT => (Cause::Form, 0.95, "A call has an argument that its tool lacks."),
+        WRONG_TYPE => (Cause::Form, 0.9, "An argument is not of the type that its tool declares."),
+        DROPPED_ARGUMENT => {
+            (Cause::Missing, 0.7, "A call lacks an argument that its tool requires.")
+        }
+        MISMATCHED_QUERY => {
+            (Cause::Mismatch, 0.6, "The request shares nothing with the calls or their tools.")
+        }
+        WRONG_VALUE => (Cause::Unsupported, 0.3, "An argument's value is not in the request."),
+        LOOK_ALIKE_FUNCTION => {
+            (Cause::Mismatch, 0.3, "Another of the tools is more like the request.")
+        }
+        _ => {
+            (Cause::Missing, 0.2, "The request has a name, a number or a need that no call meets.")
+        }
+    }
+}
 
 pub fn review(row: &Row) -> Review {
     let (given, mut operators) = (ToolRow::of(row), Operators::new());

@@ -1,0 +1,87 @@
+//! Answers that are each one of a list: labels, and replies that serve as labels.
+
+use datapalate_data::Body;
+use datapalate_records::Error;
+use datapalate_records::audit::Cause;
+use datapalate_tasks::classes::{Index, MOST, listed};
+use datapalate_tasks::kinds::chat::with_reply;
+use datapalate_tasks::kinds::classification::with_label;
+use datapalate_tasks::{Kind, Row};
+
+use super::Scheme;
+use super::noise::Belief;
+use super::question::Dense;
+use crate::Senses;
+use crate::finding::{Finding, quoted};
+use crate::groups::FOLDS;
+
+/// A label is replaced only by one that is this likely, if it is wrong.
+const SURE: f32 = 0.75;
+
+pub struct Classes {
+    kind: &'static dyn Kind,
+    names: Vec<String>,
+    index: Index,
+}
+
+impl Classes {
+    pub fn of(kind: &'static dyn Kind, rows: &[Row]) -> Self {
+        let answers = Vec::from_iter(rows.iter().map(|row| kind.answer(row)));
+        let names = listed(answers.iter().map(String::as_str));
+        Self { kind, index: Index::of(&names), names }
+    }
+
+    /// If nine replies in ten are ones that recur.
+    pub fn recurring(kind: &'static dyn Kind, rows: &[Row]) -> Option<Self> {
+        let classes = Some(Self::of(kind, rows)).filter(|found| found.names.len() <= MOST)?;
+        let mut counts = vec![0; classes.names.len()];
+        rows.iter().for_each(|row| counts[classes.answers(row)[0]] += 1);
+        let recurring: usize = counts.into_iter().filter(|count| *count >= FOLDS).sum();
+        (10 * recurring >= 9 * rows.len()).then_some(classes)
+    }
+}
+
+impl Scheme for Classes {
+    fn classes(&self) -> usize {
+        self.names.len()
+    }
+
+    fn answers(&self, row: &Row) -> Vec<usize> {
+        vec![self.index.place(&self.kind.answer(row)).unwrap_or_default()]
+    }
+
+    fn explain(&self, row: &Row, beliefs: &[Option<Belief>], finding: &mut Finding) {
+        let Some(Belief { given, wrong, other, sureness, is_doubted }) = beliefs[0] else {
+            return finding.is_unchecked = true;
+        };
+        finding.raise(wrong);
+        if is_doubted {
+            let [own, name] = [given, other].map(|class| &self.names[class]);
+            let text = format!("It reads like {}, and not like {}.", quoted(name), quoted(own));
+            finding.note(Cause::WrongLabel, text);
+            finding.suggestion = if row.class().is_some() {
+                Some(with_label(row, name))
+            } else {
+                with_reply(row, name)
+            };
+            finding.is_sure = sureness >= SURE;
+        }
+    }
+}
+
+/// Each text's embedding or, where there are pairs, both and how they differ.
+pub fn embedded(rows: &[Row], senses: &dyn Senses) -> Result<Dense, Error> {
+    let labelled = rows.iter().filter_map(|row| match &row.body {
+        Body::Labelled(labelled) => Some(labelled),
+        _ => None,
+    });
+    let mut vectors = senses.embed(&Vec::from_iter(labelled.clone().map(|it| it.text.clone())))?;
+    if labelled.clone().any(|row| row.text_pair.is_some()) {
+        let seconds = labelled.map(|row| row.text_pair.as_ref().unwrap_or(&row.text).clone());
+        for (first, second) in vectors.iter_mut().zip(senses.embed(&Vec::from_iter(seconds))?) {
+            let apart = Vec::from_iter(first.iter().zip(&second).map(|(a, b)| (a - b).abs()));
+            first.extend(second.into_iter().chain(apart));
+        }
+    }
+    Ok(Dense::centred(vectors.concat(), vectors.first().map_or(0, Vec::len), 1.0))
+}
