@@ -11,6 +11,7 @@ mod nothing_lost;
 mod other_rows;
 mod properties;
 mod real_data;
+mod rewriting;
 mod tables;
 mod tool_calls;
 mod workbooks;

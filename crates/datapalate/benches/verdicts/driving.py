@@ -43,5 +43,15 @@ def banking(data: Path, split: str) -> Rows:
         return [(row["text"].strip(), row["category"]) for row in csv.DictReader(file)]
 
 
+def scattered(rows: Rows, share: float) -> Rows:
+    rng, labels = random.Random(2), sorted({label for _, label in rows})
+    return [
+        (text, rng.choice([other for other in labels if other != label]))
+        if place < share * len(rows)
+        else (text, label)
+        for place, (text, label) in enumerate(rows)
+    ]
+
+
 def shown(found: dict[str, Any]) -> str:
     return "{difference:+.1f} [{low:+.1f}, {high:+.1f}] {verdict}".format(**found)

@@ -9,26 +9,20 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from driving import Rows, banking, datapalate, shown, trec, write
+from driving import Rows, banking, datapalate, scattered, shown, trec, write
 
 ROWS = 200
 SEEDS = 3
 HEADER = ("prompt", "completion")
 INTENTS = 10
+# Each has the recipe that `init` gives it.
+MODELS = {"135M": []} | {
+    size: ["--model", f"HuggingFaceTB/SmolLM2-{size}-Instruct"] for size in ("360M", "1.7B")
+}
 
 
 def drawn(rows: Rows, seed: int = 1) -> Rows:
     return random.Random(seed).sample(rows, ROWS)
-
-
-def scattered(rows: Rows, share: float) -> Rows:
-    rng, labels = random.Random(2), sorted({label for _, label in rows})
-    return [
-        (text, rng.choice([other for other in labels if other != label]))
-        if place < share * len(rows)
-        else (text, label)
-        for place, (text, label) in enumerate(rows)
-    ]
 
 
 def questions(data: Path) -> tuple[Rows, Rows, dict[str, Rows]]:
@@ -66,16 +60,15 @@ def cards(data: Path) -> tuple[Rows, Rows, dict[str, Rows]]:
 def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
     found = {}
     for name, (items, clean, others) in {"trec": questions(data), "cards": cards(data)}.items():
-        task, model = f"{name}-{size}", f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+        task, model = f"{name}-{size}", MODELS[size]
         test = write(folder / f"{name}-test.csv", HEADER, items)
         if not (folder / task).exists():
-            datapalate(folder, "init", task, "--kind", "chat", "--eval", test, "--model", model)
+            datapalate(folder, "init", task, "--kind", "chat", "--eval", test, *model)
         first = write(folder / f"{name}.csv", HEADER, clean)
         for place, (change, rows) in enumerate(others.items()):
             second = write(folder / f"{name}-{place}.csv", HEADER, rows)
-            pair = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS}")["pairs"][
-                0
-            ]
+            result = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS}")
+            pair = result["pairs"][0]
             print(f"{size} {name}, {change}: {shown(pair)}; soft {shown(pair['soft'])}", flush=True)
             found[f"{name}, {change}"] = pair
     return found

@@ -1,6 +1,8 @@
 //! The real binary, in scratch folders, on a tiny model that the tests make.
 
 mod api;
+mod audit;
+mod audit_kinds;
 mod bring_your_own;
 mod calibrate;
 mod check;

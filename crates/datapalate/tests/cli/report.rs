@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::place::{Place, Ran, animals, answering, beside, each, list, number, variable};
 
-const MARKUP: &str = "</pre><img src=x onerror=alert(1)><script>alert(1)</script>";
+pub const MARKUP: &str = "</pre><img src=x onerror=alert(1)><script>alert(1)</script>";
 const NAME: &str = "=1+1|<b>*x*</b> [a](http://b.example)";
 
 /// Trains `TRIALS` datasets, each a few rows on from the last and with its first answer edited.
@@ -39,7 +39,7 @@ fn rename(place: &Place, run: i64, name: &str) {
 }
 
 /// The text and the chart titles of `page.html`, once it is seen to be sound at both widths.
-fn in_browser(place: &Place) -> (String, Value) {
+pub fn in_browser(place: &Place) -> (String, Value) {
     std::fs::copy(beside("report/measure.html"), place.path("measure.html")).unwrap();
     let mut chromium = Command::new("chromium");
     chromium.args(
