@@ -8,9 +8,9 @@ use datapalate_engine::{Features, Fit, Regression};
 use datapalate_records::Error;
 use rayon::prelude::*;
 
-use super::noise::softmax;
+use super::noise::{MOST_CHANCES, softmax};
 use super::question::{Dense, Question};
-use crate::groups::FOLDS;
+use crate::groups::{FOLDS, at_most};
 use crate::wording::Terms;
 
 /// Fewer trusted rows teach nothing but their own accidents.
@@ -21,22 +21,32 @@ const LOOSENESS: f32 = 10.0;
 const STEPS: usize = 30;
 /// Where the weights start, and are drawn back to.
 const FILE_ALONE: [f32; 3] = [1.0, 0.0, 0.0];
+/// Two more weights gain this much log-likelihood by chance about one time in fifty.
+const LEAD_BY_CHANCE: f32 = 4.0;
 
 /// Each view's log-probabilities, row after row.
 type Views = [Vec<f32>; 3];
+/// The views of some rows, and their right classes.
+type Test = (Views, Vec<usize>);
 
-/// For each question, the logits of the first `own` rows.
+pub struct Blend {
+    /// For each question, those of the file's rows.
+    pub logits: Vec<Vec<f32>>,
+    /// The share of its answers in which the file teaches something else than the trusted rows do.
+    pub bias: f32,
+}
+
+/// The first `own` rows are the file's.
 pub fn blended(
     questions: &[Question],
     terms: &[Terms],
     own: usize,
     taught: &[usize],
-) -> Result<Vec<Vec<f32>>, Error> {
+) -> Result<Blend, Error> {
+    let classes = questions[0].classes;
+    let of_file = |question: &Question| question.out_of_fold[..own * classes].to_vec();
     if taught.len() < FEWEST_TAUGHT {
-        return Ok(questions
-            .iter()
-            .map(|it| it.out_of_fold[..own * it.classes].to_vec())
-            .collect());
+        return Ok(Blend { logits: questions.iter().map(of_file).collect(), bias: 0.0 });
     }
     let held_out = |(question, fold): (&Question, usize)| {
         // The places come group by group, so stretches keep groups together.
@@ -47,8 +57,40 @@ pub fn blended(
     };
     let tests = Vec::from_iter(questions.iter().flat_map(|it| (0..FOLDS).map(move |at| (it, at))));
     let tests: Vec<_> = tests.into_par_iter().map(held_out).collect::<Result<_, Error>>()?;
-    let (weights, all) = (weights(&tests, questions[0].classes), Vec::from_iter(0..own));
-    questions.par_iter().map(|it| Ok(mixed(&views(it, terms, taught, &all)?, weights))).collect()
+    let (all, best) = (Vec::from_iter(0..own), weights(&tests, classes, 3));
+    let blend = |question| Ok(mixed(&views(question, terms, taught, &all)?, best));
+    let logits: Vec<_> = questions.par_iter().map(blend).collect::<Result<_, Error>>()?;
+
+    let file_alone = weights(&tests, classes, 1);
+    let lead = likelihood(&tests, classes, best) - likelihood(&tests, classes, file_alone);
+    let (sharpness, distance) = against_file(questions, &logits);
+    // Items that are only of another mix also give a lead, but the file's view is then no less sure.
+    let misleads = file_alone[0] < sharpness;
+    let bias = f32::from(misleads) * distance / (1.0 + (LEAD_BY_CHANCE - lead).exp());
+    Ok(Blend { logits, bias })
+}
+
+/// The weight that the file's own answers give its view, and that view's mean distance from these
+/// logits, in total variation.
+fn against_file(questions: &[Question], logits: &[Vec<f32>]) -> (f32, f32) {
+    let classes = questions[0].classes;
+    let sample = at_most(0..logits[0].len() / classes, MOST_CHANCES / classes / questions.len());
+    let sampled = |all: &[f32]| {
+        Vec::from_iter(sample.iter().flat_map(|at| &all[at * classes..][..classes]).copied())
+    };
+    let test = |question: &Question| {
+        let (file, given) = (sampled(&question.out_of_fold), &question.given);
+        ([file.clone(), file.clone(), file], sample.iter().map(|at| given[*at]).collect())
+    };
+    let tests = Vec::from_iter(questions.iter().map(test));
+    let ([sharpness, ..], mut sum) = (weights(&tests, classes, 1), 0.0);
+    for (([file, ..], _), logits) in tests.iter().zip(logits) {
+        for (file, blend) in file.chunks(classes).zip(sampled(logits).chunks(classes)) {
+            let both = softmax(file, sharpness).into_iter().zip(softmax(blend, 1.0));
+            sum += both.map(|(a, b)| (a - b).abs()).sum::<f32>() / 2.0;
+        }
+    }
+    (sharpness, sum / (sample.len() * questions.len()).max(1) as f32)
 }
 
 fn views(
@@ -94,10 +136,19 @@ fn mixed([file, recalibrated, alone]: &Views, weights: [f32; 3]) -> Vec<f32> {
     (0..file.len()).map(one).collect()
 }
 
-/// Those under which the right classes are likeliest, by Newton's method on one weight at a time.
-fn weights(tests: &[(Views, Vec<usize>)], classes: usize) -> [f32; 3] {
+fn likelihood(tests: &[Test], classes: usize, weights: [f32; 3]) -> f32 {
+    let of_test = |(views, right): &Test| {
+        let of_row = |(logits, right): (&[f32], &usize)| softmax(logits, 1.0)[*right].ln();
+        mixed(views, weights).chunks(classes).zip(right).map(of_row).sum::<f32>()
+    };
+    tests.iter().map(of_test).sum()
+}
+
+/// Those of the first `used` views under which the right classes are likeliest, by Newton's method
+/// on one weight at a time.
+fn weights(tests: &[Test], classes: usize, used: usize) -> [f32; 3] {
     let mut weights = FILE_ALONE;
-    for view in (0..3).cycle().take(120) {
+    for view in (0..used).cycle().take(if used == 1 { 10 } else { 120 }) {
         let (mut slope, mut curvature) = (weights[view] - FILE_ALONE[view], 1.0);
         for (views, right) in tests {
             let logits = mixed(views, weights);

@@ -8,15 +8,12 @@ use datapalate_tasks::kinds::chat::with_reply;
 use datapalate_tasks::kinds::classification::with_label;
 use datapalate_tasks::{Kind, Row};
 
-use super::Scheme;
 use super::noise::Belief;
 use super::question::Dense;
+use super::{SURE, Scheme};
 use crate::Senses;
 use crate::finding::{Finding, quoted};
 use crate::groups::FOLDS;
-
-/// A label is replaced only by one that is this likely, if it is wrong.
-const SURE: f32 = 0.75;
 
 pub struct Classes {
     kind: &'static dyn Kind,
@@ -42,8 +39,8 @@ impl Classes {
 }
 
 impl Scheme for Classes {
-    fn classes(&self) -> usize {
-        self.names.len()
+    fn classes(&self) -> Vec<usize> {
+        vec![self.names.len()]
     }
 
     fn answers(&self, row: &Row) -> Vec<usize> {
@@ -51,11 +48,13 @@ impl Scheme for Classes {
     }
 
     fn explain(&self, row: &Row, beliefs: &[Option<Belief>], finding: &mut Finding) {
-        let Some(Belief { given, wrong, other, sureness, is_doubted }) = beliefs[0] else {
+        let Some(Belief { given, wrong, other, sureness, is_doubted, is_checked }) = beliefs[0]
+        else {
             return finding.is_unchecked = true;
         };
         finding.raise(wrong);
-        if is_doubted {
+        finding.is_unchecked = !is_checked;
+        if is_doubted && is_checked {
             let [own, name] = [given, other].map(|class| &self.names[class]);
             let text = format!("It reads like {}, and not like {}.", quoted(name), quoted(own));
             finding.note(Cause::WrongLabel, text);

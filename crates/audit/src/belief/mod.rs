@@ -6,6 +6,7 @@
 
 mod blend;
 mod classes;
+mod list;
 mod noise;
 mod parts;
 mod question;
@@ -29,10 +30,13 @@ const MOST_WEIGHTS: usize = 300_000;
 const MOST_TRIED: usize = 4000;
 /// In a smaller class, most rows looking wrong says more about the model than about them.
 const SMALL_CLASS: usize = 50;
+const TYPICAL_ODDS: f32 = 0.1;
+/// An answer is replaced only by one that is this likely, if it is wrong.
+const SURE: f32 = 0.75;
 
 trait Scheme: Sync {
-    /// Of each question.
-    fn classes(&self) -> usize;
+    /// Of each question. Neighbours with equally many are taken to have faults at the same rates.
+    fn classes(&self) -> Vec<usize>;
 
     fn answers(&self, row: &Row) -> Vec<usize>;
 
@@ -70,11 +74,11 @@ impl Panel {
         };
         let (classes, answers) =
             (scheme.classes(), Vec::from_iter(rows.iter().map(|row| scheme.answers(row))));
-        let terms = weighted(&requests, MOST_TERMS.min(MOST_WEIGHTS / classes));
+        let terms = weighted(&requests, MOST_TERMS.min(MOST_WEIGHTS / classes[0]));
         let may_fit = senses.may_fit();
-        let question = |(at, dense)| {
+        let question = |(at, dense): (usize, _)| {
             let given = answers.iter().map(|all: &Vec<usize>| all[at]).collect();
-            Question::new(dense, given, classes).answered(&terms, (groups, own), may_fit)
+            Question::new(dense, given, classes[at]).answered(&terms, (groups, own), may_fit)
         };
         let questions =
             dense.into_par_iter().enumerate().map(question).collect::<Result<_, _>>()?;
@@ -88,16 +92,19 @@ impl Panel {
         taught: &[usize],
         findings: &mut [Finding],
     ) -> Result<(), Error> {
-        let views = blend::blended(&self.questions, &self.terms, self.own, taught)?;
-        let noise = Noise::fitted(&self.questions, &views);
-        let believed = |(question, view): (&Question, &Vec<f32>)| {
-            let rows = view.chunks(question.classes).zip(&question.given);
-            let belief = |(logits, given): (_, &usize)| {
-                question.is_known[*given].then(|| noise.belief(logits, *given, &question.is_known))
+        let mut beliefs = Vec::new();
+        for questions in self.questions.chunk_by(|a, b| a.classes == b.classes) {
+            let blend = blend::blended(questions, &self.terms, self.own, taught)?;
+            let noise = Noise::fitted(questions, &blend);
+            let believed = |(question, view): (&Question, &Vec<f32>)| {
+                let (rows, is_known) = (view.chunks(question.classes), &question.is_known);
+                let belief = |(logits, given): (_, &usize)| {
+                    is_known[*given].then(|| noise.belief(logits, *given, is_known))
+                };
+                sparing_small_classes(rows.zip(&question.given).map(belief).collect(), question)
             };
-            without_small_classes(rows.map(belief).collect(), question)
-        };
-        let beliefs: Vec<_> = self.questions.par_iter().zip(&views).map(believed).collect();
+            beliefs.par_extend(questions.par_iter().zip(&blend.logits).map(believed));
+        }
         findings.par_iter_mut().zip(rows).enumerate().for_each(|(at, (finding, row))| {
             self.scheme.explain(row, &Vec::from_iter(beliefs.iter().map(|all| all[at])), finding);
         });
@@ -129,16 +136,20 @@ impl Panel {
     }
 }
 
-fn without_small_classes(
+/// Where most rows of a small class look wrong, none is accused, and a typical one is taken for right.
+fn sparing_small_classes(
     mut beliefs: Vec<Option<Belief>>,
     question: &Question,
 ) -> Vec<Option<Belief>> {
-    let mut counts = vec![(0, 0); question.classes];
-    for belief in beliefs.iter().flatten() {
-        counts[belief.given].0 += 1;
-        counts[belief.given].1 += usize::from(belief.wrong >= LIKELY);
+    let mut classes = Vec::from_iter((0..question.classes).map(|_| Vec::new()));
+    beliefs.iter_mut().flatten().for_each(|belief| classes[belief.given].push(belief));
+    for mut rows in classes.into_iter().filter(|rows| (1..SMALL_CLASS).contains(&rows.len())) {
+        rows.sort_by(|a, b| a.wrong.total_cmp(&b.wrong));
+        let typical = rows[(rows.len() - 1) / 2].wrong;
+        for belief in rows.into_iter().filter(|_| typical >= LIKELY) {
+            belief.wrong = noise::scaled(belief.wrong, TYPICAL_ODDS * (1.0 - typical) / typical);
+            belief.is_checked = false;
+        }
     }
-    let is_beyond_us = |(rows, wrong)| rows < SMALL_CLASS && 2 * wrong > rows;
-    beliefs.iter_mut().for_each(|belief| _ = belief.take_if(|it| is_beyond_us(counts[it.given])));
     beliefs
 }

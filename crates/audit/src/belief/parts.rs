@@ -1,109 +1,111 @@
 //! Answers that are lists of parts which recur, such as tags, facts, or the fields of a JSON object.
+//!
+//! Whether a field belongs in an answer is asked apart from which value it has. All its values' rows
+//! teach the first, and values that mean nearly the same cannot confuse it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use datapalate_records::audit::Cause;
 use datapalate_tasks::kinds::chat::with_reply;
 use datapalate_tasks::{Kind, Row};
 
-use super::Scheme;
+use super::list::{List, key};
 use super::noise::Belief;
 use super::question::Dense;
+use super::{SURE, Scheme};
 use crate::finding::{Finding, LIKELY, quoted};
 use crate::groups::FOLDS;
 use crate::wording::plain_words;
 
-/// Each takes a regression of its own.
-const MOST_PARTS: usize = 100;
+/// Of keys, and of values. Each takes a regression of its own.
+const MOST_QUESTIONS: usize = 100;
 /// A part's own words in the request count for more than other words do.
 const WEIGHT_OF_ECHO: f32 = 2.0;
+/// What a row can answer about a value, besides that it lacks the key.
+const THIS_VALUE: usize = 1;
+const OTHER_VALUE: usize = 2;
 
 pub struct Parts {
     kind: &'static dyn Kind,
-    names: Vec<String>,
-    /// How far through an answer each tends to come.
+    /// Those that some answers have and others lack. A part without a value is its own key.
+    keys: Vec<String>,
+    /// The keys that have no value.
+    tags: HashSet<String>,
+    /// The parts with a value that recur.
+    values: Vec<String>,
+    /// How far through an answer each key tends to come.
     places: HashMap<String, f32>,
     /// What stands between two parts.
     joint: String,
 }
 
-/// An answer, taken apart.
-struct List<'a> {
-    opening: &'a str,
-    parts: Vec<&'a str>,
-    joint: Option<&'a str>,
-    closing: &'a str,
+/// What may be wrong about one key of an answer.
+struct Fault<'a> {
+    chance: f32,
+    is_doubted: bool,
+    key: &'a str,
+    dropped: Option<&'a str>,
+    added: Option<&'a str>,
 }
 
-impl<'a> List<'a> {
-    /// Commas, semicolons and line breaks part it, unless they are in brackets or quotes.
-    fn of(answer: &'a str) -> Self {
-        let is_json = answer.starts_with(['{', '['])
-            && serde_json::from_str::<serde_json::Value>(answer).is_ok();
-        let inside =
-            if is_json { &answer.trim_end()[1..answer.trim_end().len() - 1] } else { answer };
-        let (mut depth, mut in_quotes, mut escaped) = (0usize, false, false);
-        let parts_here = |sign: char| {
-            in_quotes ^= sign == '"' && !escaped;
-            escaped = sign == '\\' && !escaped;
-            match sign {
-                '(' | '[' | '{' if !in_quotes => depth += 1,
-                ')' | ']' | '}' if !in_quotes => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            depth == 0 && !in_quotes && [',', ';', '\n'].contains(&sign)
-        };
-        let parts =
-            Vec::from_iter(inside.split(parts_here).map(str::trim).filter(|it| !it.is_empty()));
-        let start = |part: &str| part.as_ptr().addr() - answer.as_ptr().addr();
-        let end = |part: &str| start(part) + part.len();
-        Self {
-            opening: &answer[..start(parts.first().unwrap_or(&inside))],
-            closing: &answer[end(parts.last().unwrap_or(&inside))..],
-            joint: parts.get(1).map(|second| &answer[end(parts[0])..start(second)]),
-            parts,
-        }
-    }
-}
-
-/// The name before a part's value, as in `"city": "Oslo"` or `area[riverside]`.
-fn key(part: &str) -> Option<&str> {
-    part.split_once([':', '[', '=']).map(|(key, _)| key)
+/// Those of the names that recur, the commonest first, each with its count.
+fn recurring<'a>(names: impl Iterator<Item = &'a str>) -> Vec<(usize, &'a str)> {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    let counts = counts.into_iter().map(|(name, count)| (count, name));
+    let counts = BTreeSet::from_iter(counts.filter(|(count, _)| *count >= FOLDS));
+    counts.into_iter().rev().take(MOST_QUESTIONS).collect()
 }
 
 impl Parts {
-    /// If half of all parts are ones that recur.
+    /// If half of all parts have a key that recurs.
     pub fn recurring(kind: &'static dyn Kind, rows: &[Row]) -> Option<Self> {
         let answers = Vec::from_iter(rows.iter().map(|row| kind.answer(row)));
         let lists = Vec::from_iter(answers.iter().map(|answer| List::of(answer)));
-        let mut seen: HashMap<&str, (usize, f32)> = HashMap::new();
+        let parts = || lists.iter().flat_map(|list| list.parts.iter().copied());
+        let keys = recurring(parts().map(key));
+        if 2 * keys.iter().map(|(count, _)| count).sum::<usize>() <= parts().count() {
+            return None;
+        }
+        let mut places: HashMap<&str, (f32, f32)> = HashMap::new();
+        // A key that comes twice in an answer has no one value.
+        let mut twice = HashSet::new();
         for List { parts, .. } in &lists {
-            for (at, part) in parts.iter().enumerate() {
-                let (count, place) = seen.entry(part).or_default();
-                (*count, *place) = (*count + 1, *place + (at as f32 + 0.5) / parts.len() as f32);
+            let mut seen = HashSet::new();
+            for (at, name) in parts.iter().map(|part| key(part)).enumerate() {
+                let (count, sum) = places.entry(name).or_default();
+                (*count, *sum) = (*count + 1.0, *sum + (at as f32 + 0.5) / parts.len() as f32);
+                twice.extend((!seen.insert(name)).then_some(name));
             }
         }
-        let mut common = Vec::from_iter(seen.iter().map(|(part, (count, _))| (*count, *part)));
-        common.sort_unstable_by(|a, b| b.cmp(a));
-        let all: usize = common.iter().map(|(count, _)| count).sum();
-        common.retain(|(count, _)| *count >= FOLDS);
-        common.truncate(MOST_PARTS);
-        (2 * common.iter().map(|(count, _)| count).sum::<usize>() > all).then(|| Self {
+        let keys = keys.into_iter().filter(|(count, _)| count + FOLDS <= rows.len());
+        let values = parts().filter(|part| key(part) != *part && !twice.contains(key(part)));
+        Some(Self {
             kind,
-            names: common.iter().map(|(_, part)| (*part).into()).collect(),
-            places: seen.iter().map(|(part, (n, sum))| ((*part).into(), sum / *n as f32)).collect(),
+            keys: keys.map(|(_, key)| key.into()).collect(),
+            tags: parts().filter(|part| key(part) == *part).map(String::from).collect(),
+            values: recurring(values).into_iter().map(|(_, part)| part.into()).collect(),
+            places: places
+                .into_iter()
+                .map(|(key, (count, sum))| (key.into(), sum / count))
+                .collect(),
             joint: lists.iter().find_map(|list| list.joint).unwrap_or(", ").into(),
         })
+        .filter(|parts| !parts.classes().is_empty())
     }
 
-    /// For each part, which of its words and pairs of words each request has.
+    /// For each question, which words and pairs of words of its key's parts each request has.
     pub fn echoes(&self, requests: &[String]) -> Vec<Dense> {
         let terms = |text: &str| {
             let words = plain_words(text);
             let pairs = Vec::from_iter(words.windows(2).map(|pair| pair.join(" ")));
             [words, pairs].concat()
         };
-        let own = Vec::from_iter(self.names.iter().map(|name| terms(&spaced(name))));
+        let of_question = |name: &String| {
+            let all = self.values.iter().filter(|part| key(part) == name).chain([name]);
+            BTreeSet::from_iter(all.flat_map(|part| terms(&spaced(part))))
+        };
+        let own = Vec::from_iter(self.keys.iter().chain(&self.values).map(of_question));
         let mut values = vec![Vec::new(); own.len()];
         for request in requests {
             let has = HashSet::<String>::from_iter(terms(request));
@@ -116,15 +118,42 @@ impl Parts {
         values.into_iter().zip(own).map(|(values, terms)| Dense::new(values, terms.len())).collect()
     }
 
+    fn faults<'a>(&'a self, parts: &[&'a str], beliefs: &[Option<Belief>]) -> Vec<Fault<'a>> {
+        let beliefs = beliefs.iter().map(|belief| belief.filter(|it| it.is_checked));
+        let judged = self.keys.iter().chain(&self.values).zip(beliefs).enumerate();
+        let judged = judged.filter_map(|(at, (name, belief))| Some((at, name.as_str(), belief?)));
+        let (keys, values): (Vec<_>, Vec<_>) = judged.partition(|(at, ..)| *at < self.keys.len());
+        // The value that a key should have instead, if one stands out.
+        let best = |name: &str| {
+            let others = values.iter().filter(|it| key(it.1) == name && it.2.given != THIS_VALUE);
+            let chances = others.map(|(_, part, belief)| (belief.chance_of(THIS_VALUE), *part));
+            let all: f32 = chances.clone().map(|(chance, _)| chance).sum();
+            chances.into_iter().find(|(chance, _)| *chance > SURE * all)
+        };
+        let of_keys = keys.iter().map(|&(_, name, Belief { wrong, is_doubted, .. })| {
+            let dropped = parts.iter().copied().find(|part| key(part) == name);
+            let added =
+                if self.tags.contains(name) { Some(name) } else { best(name).map(|it| it.1) };
+            let added = added.filter(|_| dropped.is_none());
+            Fault { chance: wrong, is_doubted, key: name, dropped, added }
+        });
+        let own = values.iter().filter(|(.., belief)| belief.given == THIS_VALUE);
+        let of_values = own.filter_map(|(_, part, belief)| {
+            let (chance, other) = best(key(part))?;
+            let chance = chance.min(belief.chance_of(OTHER_VALUE));
+            let (dropped, added) = (Some(*part), Some(other));
+            Some(Fault { chance, is_doubted: belief.is_doubted, key: key(part), dropped, added })
+        });
+        of_keys.chain(of_values).collect()
+    }
+
     fn mended(&self, answer: &str, dropped: &[&str], added: &[&str]) -> Option<String> {
         let List { opening, mut parts, joint, closing } = List::of(answer);
-        parts.retain(|part| !dropped.contains(part));
+        parts.retain(|part| dropped.iter().all(|gone| key(gone) != key(part)));
+        let place = |part: &str| self.places.get(key(part));
         for part in added {
-            if key(part).is_some() && parts.iter().any(|other| key(other) == key(part)) {
-                continue;
-            }
-            let comes_later = |other: &&str| self.places.get(*other) > self.places.get(*part);
-            parts.insert(parts.iter().position(comes_later).unwrap_or(parts.len()), part);
+            let later = parts.iter().position(|other| place(other) > place(part));
+            parts.insert(later.unwrap_or(parts.len()), part);
         }
         let new = [opening, &parts.join(joint.unwrap_or(&self.joint)), closing].concat();
         (!parts.is_empty() && new != answer).then_some(new)
@@ -141,39 +170,49 @@ fn spaced(name: &str) -> String {
 }
 
 impl Scheme for Parts {
-    fn classes(&self) -> usize {
-        2
+    fn classes(&self) -> Vec<usize> {
+        [vec![2; self.keys.len()], vec![3; self.values.len()]].concat()
     }
 
     fn answers(&self, row: &Row) -> Vec<usize> {
         let answer = self.kind.answer(row);
-        let parts = List::of(&answer).parts;
-        self.names.iter().map(|name| usize::from(parts.contains(&name.as_str()))).collect()
+        let parts =
+            HashMap::<_, _>::from_iter(List::of(&answer).parts.into_iter().map(|it| (key(it), it)));
+        let of_value = |value: &String| {
+            parts
+                .get(key(value))
+                .map_or(0, |own| if own == value { THIS_VALUE } else { OTHER_VALUE })
+        };
+        let keys = self.keys.iter().map(|name| usize::from(parts.contains_key(name.as_str())));
+        keys.chain(self.values.iter().map(of_value)).collect()
     }
 
     fn explain(&self, row: &Row, beliefs: &[Option<Belief>], finding: &mut Finding) {
-        let mut judged = Vec::from_iter(
-            beliefs.iter().zip(&self.names).filter_map(|(b, name)| Some(((*b)?, name))),
-        );
-        judged.sort_by(|a, b| b.0.wrong.total_cmp(&a.0.wrong));
-        let (mut dropped, mut added) = (Vec::new(), Vec::new());
-        for (rank, (Belief { given, wrong, is_doubted, .. }, name)) in
-            judged.into_iter().enumerate()
-        {
-            finding.raise(wrong);
-            if wrong < LIKELY && !(rank == 0 && is_doubted) {
-                continue;
-            }
-            let (cause, text, list) = match given {
-                0 => (Cause::Missing, "supports, and the answer lacks,", &mut added),
-                _ => (Cause::Unsupported, "does not support", &mut dropped),
+        let answer = self.kind.answer(row);
+        let mut faults = self.faults(&List::of(&answer).parts, beliefs);
+        faults.sort_by(|a, b| b.chance.total_cmp(&a.chance));
+        let mut seen = HashSet::new();
+        faults.retain(|fault| seen.insert(fault.key));
+        faults.iter().for_each(|fault| finding.raise(fault.chance));
+        let is_named = |(rank, fault): &(usize, &Fault)| {
+            fault.chance >= LIKELY || (*rank == 0 && fault.is_doubted)
+        };
+        let named = Vec::from_iter(faults.iter().enumerate().filter(is_named).map(|it| it.1));
+        for Fault { key, dropped, added, .. } in &named {
+            let (cause, text) = match (dropped.map(quoted), quoted(added.unwrap_or(key))) {
+                (None, new) => (Cause::Missing, format!("supports, and the answer lacks, {new}")),
+                (Some(old), _) if added.is_none() => {
+                    (Cause::Unsupported, format!("does not support {old}"))
+                }
+                (Some(old), new) => (Cause::Unsupported, format!("supports {new}, and not {old}")),
             };
-            finding.note(cause, format!("The request {text} {}.", quoted(name)));
-            list.push(name.as_str());
+            finding.note(cause, format!("The request {text}."));
         }
-        let mended = self.mended(&self.kind.answer(row), &dropped, &added);
-        if let Some(mended) = mended.filter(|_| !(dropped.is_empty() && added.is_empty())) {
-            (finding.suggestion, finding.is_sure) = (with_reply(row, &mended), true);
+        let dropped = Vec::from_iter(named.iter().filter_map(|fault| fault.dropped));
+        let added = Vec::from_iter(named.iter().filter_map(|fault| fault.added));
+        if let Some(mended) = self.mended(&answer, &dropped, &added).filter(|_| !named.is_empty()) {
+            finding.suggestion = with_reply(row, &mended);
+            finding.is_sure = named.iter().all(|fault| fault.dropped.or(fault.added).is_some());
         }
     }
 }
@@ -185,10 +224,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mended_answer_keeps_its_form_and_never_has_a_key_twice() {
+    fn a_mended_answer_keeps_its_form() {
         let places = [("\"a\": 1", 0.1), ("\"b\": \"x, y\"", 0.5), ("\"c\": [1, 2]", 0.9)];
-        let places = places.map(|(part, place)| (part.to_owned(), place)).into();
-        let parts = Parts { kind: &Chat, names: Vec::new(), places, joint: ", ".into() };
+        let places = places.map(|(part, place)| (key(part).to_owned(), place)).into();
+        let parts = Parts {
+            kind: &Chat,
+            keys: Vec::new(),
+            tags: HashSet::new(),
+            values: Vec::new(),
+            places,
+            joint: ", ".into(),
+        };
         let mended = |answer, dropped: &[_], added: &[_]| parts.mended(answer, dropped, added);
         assert_eq!(
             mended("{\n  \"a\": 1,\n  \"c\": [1, 2]\n}", &["\"a\": 1"], &["\"b\": \"x, y\""])
@@ -196,7 +242,7 @@ mod tests {
             "{\n  \"b\": \"x, y\",\n  \"c\": [1, 2]\n}"
         );
         assert_eq!(mended("{}", &[], &["\"a\": 1"]).unwrap(), "{\"a\": 1}");
-        assert_eq!(mended("{\"a\": 2}", &[], &["\"a\": 1"]), None);
+        assert_eq!(mended("{\"a\": 2}", &["\"a\": 2"], &["\"a\": 1"]).unwrap(), "{\"a\": 1}");
         assert_eq!(mended("red; é(a; b)", &["red"], &["blue"]).unwrap(), "é(a; b); blue");
         assert_eq!(mended("red", &["red"], &[]), None);
     }

@@ -2,7 +2,8 @@
 
 python audit.py DATA FOLDER find|train [CASE…], where DATA holds wrench-trec, noisy-ag-news,
 banking77 and e2e-cleaned. `find` scores the rows' order beside cleanlab's, and `train` also trains
-on each file. It needs `pip install cleanlab sentence-transformers`.
+on each file. A case is trec, news, banking or e2e, perhaps with an ending: -true, or for labels
+-faulty-items or -few-items. It needs `pip install cleanlab sentence-transformers`.
 """
 
 import csv
@@ -11,16 +12,17 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
 from driving import Rows, banking, datapalate, scattered, shown, trec, write
 from sentence_transformers import SentenceTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import StratifiedKFold
 
 ROWS = 2000
 CHAT_ROWS = 600
@@ -78,29 +80,37 @@ def restaurants(data: Path) -> Case:
     return Case(given, true, test, ("prompt", "completion"))
 
 
-def mended(source: Callable[[Path], Case]) -> Callable[[Path], Case]:
-    def case(data: Path) -> Case:
-        found = source(data)
-        return Case(found.true, found.true, found.test, found.header)
-
-    return case
+def mended(case: Case) -> Case:
+    return replace(case, given=case.true)
 
 
-FAULTY = {"trec": questions, "news": news, "banking": intents, "e2e": restaurants}
-CASES = FAULTY | {f"{name}-true": mended(source) for name, source in FAULTY.items()}
+def with_faulty_items(case: Case) -> Case:
+    """The last rows of the file become the items, with their faults."""
+    kept = len(case.given) - ITEMS
+    return Case(case.given[:kept], case.true[:kept], case.given[kept:])
+
+
+def with_few_items(case: Case) -> Case:
+    """The same rows, with too few items to learn from."""
+    return replace(with_faulty_items(case), test=case.test[:40])
+
+
+SOURCES = {"trec": questions, "news": news, "banking": intents, "e2e": restaurants}
+CHANGES = {"true": mended, "faulty-items": with_faulty_items, "few-items": with_few_items}
 
 
 def cleanlab(rows: Rows, trusted: Rows) -> tuple[list[float], list[bool]]:
-    """Its recipe for text, with the trusted rows among those that it trains on."""
+    """Its recipe for text, with the trusted rows among those that each fold trains on."""
     texts, names = zip(*rows, *trusted, strict=True)
-    classes = sorted(set(names))
-    labels = [classes.index(name) for name in names]
+    classes, labels = np.unique(names, return_inverse=True)
     vectors = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode(list(texts))
-    model = LogisticRegression(max_iter=400)
-    chances = cross_val_predict(model, vectors, labels, cv=5, method="predict_proba")
-    suspicion = 1 - get_label_quality_scores(labels, chances)
-    flagged = find_label_issues(labels, chances, n_jobs=1)
-    return list(suspicion[: len(rows)]), list(flagged[: len(rows)])
+    own, chances = labels[: len(rows)], np.zeros((len(rows), len(classes)))
+    for others, asked in StratifiedKFold(5).split(own, own):
+        learnt = [*others, *range(len(rows), len(texts))]
+        model = LogisticRegression(max_iter=400).fit(vectors[learnt], labels[learnt])
+        chances[np.ix_(asked, model.classes_)] = model.predict_proba(vectors[asked])
+    suspicion = 1 - get_label_quality_scores(own, chances)
+    return list(suspicion), list(find_label_issues(own, chances, n_jobs=1))
 
 
 def is_wrong(given: tuple[str, str], true: tuple[str, str]) -> bool:
@@ -154,6 +164,8 @@ def measure(case: Case, folder: Path, trains: bool) -> None:
 
 if __name__ == "__main__":
     data, folder = map(Path, sys.argv[1:3])
-    for name in sys.argv[4:] or CASES:
+    for name in sys.argv[4:] or SOURCES:
         print(name, flush=True)
-        measure(CASES[name](data), folder / name, {"find": False, "train": True}[sys.argv[3]])
+        source, _, change = name.partition("-")
+        case = CHANGES[change](SOURCES[source](data)) if change else SOURCES[source](data)
+        measure(case, folder / name, {"find": False, "train": True}[sys.argv[3]])

@@ -12,7 +12,8 @@ from typing import Any
 from driving import Rows, banking, datapalate, scattered, shown, trec, write
 
 ROWS = 200
-SEEDS = 3
+# Of a larger model, only the sign of a difference is used.
+SEEDS = {"135M": 3, "360M": 2, "1.7B": 2}
 HEADER = ("prompt", "completion")
 INTENTS = 10
 # Each has the recipe that `init` gives it.
@@ -67,7 +68,7 @@ def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
         first = write(folder / f"{name}.csv", HEADER, clean)
         for place, (change, rows) in enumerate(others.items()):
             second = write(folder / f"{name}-{place}.csv", HEADER, rows)
-            result = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS}")
+            result = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS[size]}")
             pair = result["pairs"][0]
             print(f"{size} {name}, {change}: {shown(pair)}; soft {shown(pair['soft'])}", flush=True)
             found[f"{name}, {change}"] = pair

@@ -158,7 +158,7 @@ fn the_control_is_the_original_less_as_many_random_rows() {
     let line = "audit task copies.jsonl --out out --seeds 2";
     let audit = place.json(line);
     let shown = place.json(&format!("runs show {}", audit["comparison"].as_str().unwrap()));
-    assert_eq!(each(&shown["comparisons"][0]["datasets"], "rows"), json!([200, 230, 200]));
+    assert_eq!(each(&shown["datasets"], "rows"), json!([200, 230, 200]));
     assert_eq!(place.read_rows("out/removed.jsonl"), Vec::from_iter(rows(0..30)));
     assert!(place.text(line).starts_with("Cleaning was not shown to help."));
 }
@@ -193,6 +193,7 @@ fn nothing_of_the_users_is_overwritten() {
 
 fn with_markup() -> Place {
     let place = with_task();
+    place.edit("task/task.toml", "[recipe]\n", "[recipe]\nlong_rows = \"cut\"\n");
     let texts = [format!("=a a a a a a a a {MARKUP}"), "@ a a a".into()];
     let wrong = texts.map(|text| json!({"text": text, "label": "bee"}));
     place.write_rows("faulty.jsonl", rows(0..200).chain(wrong.clone()).chain(wrong));

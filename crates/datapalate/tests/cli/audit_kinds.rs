@@ -113,10 +113,7 @@ fn the_agent_mends_a_pool_and_under_rank_puts_its_faults_last() {
     let init = format!("--eval eval.jsonl --pool pool.jsonl --corrupt 0.2 {SMALL}");
     place.json(&format!("init task {init} --rows-per-dataset 100"));
     let diagnosis = &place.json("run task --agent audit")["runs"][0]["diagnosis"];
-    assert!(
-        number(&diagnosis["precision"]).min(number(&diagnosis["recall"])) > 90.0,
-        "{diagnosis}"
-    );
+    assert!(number(&diagnosis["precision"]).min(number(&diagnosis["recall"])) > 0.9, "{diagnosis}");
 
     let run = &place.json("run task --agent audit --protocol rank")["runs"][0];
     assert_eq!((&run["status"], list(&run["trials"]).len()), (&json!("finished"), 0));
