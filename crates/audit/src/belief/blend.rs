@@ -23,6 +23,8 @@ const STEPS: usize = 30;
 const FILE_ALONE: [f32; 3] = [1.0, 0.0, 0.0];
 /// Two more weights gain this much log-likelihood by chance about one time in fifty.
 const LEAD_BY_CHANCE: f32 = 4.0;
+/// A view misleads if the trusted rows give it this share less weight than the file's own rows do.
+const CLEAR_LOSS: f32 = 0.15;
 
 /// Each view's log-probabilities, row after row.
 type Views = [Vec<f32>; 3];
@@ -64,9 +66,9 @@ pub fn blended(
     let file_alone = weights(&tests, classes, 1);
     let lead = likelihood(&tests, classes, best) - likelihood(&tests, classes, file_alone);
     let (sharpness, distance) = against_file(questions, &logits);
-    // Items that are only of another mix also give a lead, but the file's view is then no less sure.
-    let misleads = file_alone[0] < sharpness;
-    let bias = f32::from(misleads) * distance / (1.0 + (LEAD_BY_CHANCE - lead).exp());
+    // Items of another mix than the file's also give a lead, but the file's view holds up on them.
+    let misleads = ((1.0 - file_alone[0] / sharpness.max(1e-6)) / CLEAR_LOSS).clamp(0.0, 1.0);
+    let bias = misleads * distance / (1.0 + (LEAD_BY_CHANCE - lead).exp());
     Ok(Blend { logits, bias })
 }
 

@@ -29,7 +29,7 @@ CHAT_ROWS = 600
 # A fifth of them become the task's feedback split, which are the trusted rows.
 ITEMS = 500
 MOST_JUDGED = 2000
-SEED = 2026
+SEED = 2027
 
 
 @dataclass
