@@ -158,6 +158,8 @@ fn marked(bench: &Bench, row: &Row, losses: &[f32]) -> Result<Vec<(String, bool)
     let examples = examples(bench.task.kind.examples(renderer, row)?);
     let tokens = examples.iter().flat_map(|example| example.targets().map(|(_, token)| token));
     let tokens = Vec::from_iter(tokens);
-    let supervised = losses.iter().map(|loss| *loss >= UNEXPECTED).collect();
+    // The last token ends the turn, and is no part of the user's text.
+    let supervised = losses.iter().take(tokens.len().saturating_sub(1));
+    let supervised = supervised.map(|loss| *loss >= UNEXPECTED).collect();
     Ok(renderer.spans(&datapalate_render::Example { tokens, supervised })?)
 }

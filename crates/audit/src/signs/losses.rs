@@ -13,8 +13,8 @@ use crate::{Fold, Senses};
 
 /// Enough to learn the form of the answers, and what they take from their requests.
 const MOST_LEARNT: usize = 300;
-/// In clean data too, about this share of the answers is as likely after another request.
-const NATURAL_MISFITS: f32 = 0.02;
+/// In the clearest data too, about this share of right answers is as likely after another request.
+const FEWEST_MISFITS: f32 = 0.002;
 /// If a typical answer's tokens have less loss in all, it follows from its request.
 const PREDICTABLE: f32 = 10.0;
 
@@ -95,13 +95,7 @@ impl Losses {
             (sorted.partition_point(|it| *it <= high) - sorted.partition_point(|it| *it < low))
                 as f32
         };
-        let beyond = between(0.0, f32::MAX) / sorted.len().max(1) as f32;
-        // If a third are beyond even, the model cannot tell what fits.
-        let trust = if beyond < 0.33 {
-            (1.0 - NATURAL_MISFITS / beyond.max(1e-6)).clamp(0.2, 0.9)
-        } else {
-            0.0
-        };
+        let trust = trust_in_misfits(&sorted);
         let hit = |(at, ratio): (usize, f32)| {
             let [low, high] = [ratio.abs() / 2.0, ratio.abs() * 1.5];
             let share =
@@ -146,6 +140,20 @@ impl Losses {
     }
 }
 
+/// The share of the ratios beyond even that right answers do not explain. Those stray there the more
+/// often, the nearer to even the typical one is, measured by how far the strays go.
+fn trust_in_misfits(sorted: &[f32]) -> f32 {
+    let strays = &sorted[sorted.partition_point(|ratio| *ratio < 0.0)..];
+    // If a third are beyond even, the model cannot tell what fits.
+    if strays.is_empty() || 3 * strays.len() >= sorted.len() {
+        return 0.0;
+    }
+    let spread = strays.iter().map(|ratio| ratio * ratio).sum::<f32>() / strays.len() as f32;
+    // The factor makes this about right for normal ratios, from one to two deviations below even.
+    let natural = (0.35 * spread / sorted[sorted.len() / 2].powi(2)).max(FEWEST_MISFITS);
+    (1.0 - natural * sorted.len() as f32 / strays.len() as f32).clamp(0.2, 0.9)
+}
+
 fn with_request(row: &Row, request: String) -> Row {
     let mut row = row.clone();
     match &mut row.body {
@@ -159,4 +167,19 @@ fn with_request(row: &Row, request: String) -> Row {
         _ => {}
     }
     row
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn answers_at_even_are_accused_only_if_they_stand_apart_from_the_others() {
+        let evenly = |from: f32, to: f32, count: u16| {
+            (0..count).map(move |at| from + (to - from) * f32::from(at) / f32::from(count))
+        };
+        let apart = evenly(-0.9, -0.2, 950).chain(evenly(-0.05, 0.05, 50));
+        assert_eq!(trust_in_misfits(&Vec::from_iter(apart)), 0.9);
+        assert!(trust_in_misfits(&Vec::from_iter(evenly(-0.7, 0.3, 1000))) <= 0.2);
+    }
 }

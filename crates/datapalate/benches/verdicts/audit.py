@@ -1,9 +1,9 @@
 """Does `audit` find the wrong rows, and is its file better?
 
-python audit.py DATA FOLDER find|train [CASE…], where DATA holds wrench-trec, noisy-ag-news,
-banking77 and e2e-cleaned. `find` scores the rows' order beside cleanlab's, and `train` also trains
-on each file. A case is trec, news, banking or e2e, perhaps with an ending: -true, or for labels
--faulty-items or -few-items. It needs `pip install cleanlab sentence-transformers`.
+python audit.py DATA FOLDER SEEDS [CASE…], where DATA holds wrench-trec, noisy-ag-news, banking77
+and e2e-cleaned. It scores the rows' order beside cleanlab's, and trains on each file with SEEDS
+seeds, which may be 0. A case is trec, news, banking or e2e, perhaps with an ending: -true, or for
+labels -faulty-items or -few-items. It needs `pip install cleanlab sentence-transformers`.
 """
 
 import csv
@@ -118,7 +118,7 @@ def is_wrong(given: tuple[str, str], true: tuple[str, str]) -> bool:
     return set(given[1].split(", ")) != set(true[1].split(", "))
 
 
-def measure(case: Case, folder: Path, trains: bool) -> None:
+def measure(case: Case, folder: Path, seeds: int) -> None:
     kind = "classification" if case.header[1] == "label" else "chat"
 
     def task(name: str, items: Rows) -> str:
@@ -147,12 +147,12 @@ def measure(case: Case, folder: Path, trains: bool) -> None:
         for name, order in orders.items():
             precision = 100 * average_precision_score(wrong, order)
             print(f"  {name}: average precision {precision:.1f}, with {sum(wrong)} rows wrong")
-    if not trains:
+    if not seeds:
         return
 
     judge = task("judge", [row for row in case.test if row[0] not in seen])
     files = [audit["cleaned"], original, *(rivals if any(wrong) else [])]
-    found = datapalate(folder, "compare", judge, *files, "--seeds", "3")
+    found = datapalate(folder, "compare", judge, *files, f"--seeds={seeds}")
     scores = [dataset["combined"]["score"] for dataset in found["datasets"][: len(files)]]
     for file, score in zip(files, scores, strict=True):
         print(f"  {file}: {score:.1f}")
@@ -168,4 +168,4 @@ if __name__ == "__main__":
         print(name, flush=True)
         source, _, change = name.partition("-")
         case = CHANGES[change](SOURCES[source](data)) if change else SOURCES[source](data)
-        measure(case, folder / name, {"find": False, "train": True}[sys.argv[3]])
+        measure(case, folder / name, int(sys.argv[3]))
