@@ -15,7 +15,7 @@ pub const NAME: &str = "audit";
 pub const CLEANER: Selector = Selector::writing(NAME, |kind| kind.test != Test::Options, cleaned);
 pub const RANKER: Selector = Selector {
     protocol: Protocol::Rank,
-    method: "The least suspect rows first, by rules, neighbours and the untrained model's losses. Nothing is fitted.",
+    method: "The least suspect rows first, by rules, neighbours and, for replies, the untrained model's losses. Nothing is fitted.",
     select: ranked,
     ..CLEANER
 };
@@ -34,6 +34,10 @@ impl Senses for Tools<'_> {
 
     /// The tools give the untrained model's mean loss, which here stands for each token's.
     fn losses(&self, folds: &[Fold]) -> Result<Vec<Vec<f32>>, Error> {
+        // Of calls and actions, it tells only that their form is new.
+        if self.0.kind().info().test != Test::Metric {
+            return Ok(Vec::new());
+        }
         let rows = Vec::from_iter(folds.iter().flat_map(|fold| fold.asked.clone()));
         let found = self.0.losses(&rows)?.into_iter();
         Ok(found

@@ -22,6 +22,7 @@ fn select(view: &View) -> Result<Selection, Error> {
         false => Review {
             row: row.clone(),
             operators: BTreeSet::new(),
+            fits_schema: true,
             is_suspect: kind.warning(row).is_some(),
         },
     };

@@ -62,6 +62,10 @@ pub fn clean(bench: &Bench, file: &File, seed: u64) -> Result<Cleaned, Error> {
             "{unwritten} of the rows were removed and not mended, because their layout has no place for the suggestion."
         ));
     }
+    if file.label_columns.len() > 1 && actions.iter().any(|action| action.mended().is_some()) {
+        let columns = Vec::from_iter(file.label_columns.iter().map(|name| quoted(name))).join(", ");
+        notes.push(format!("These columns say the same, and were changed together: {columns}."));
+    }
     notes.extend(unchecked(&file.rows, &findings));
     Ok(Cleaned {
         rows: described(bench, file, &examination, findings, &actions)?,
@@ -81,7 +85,7 @@ fn unchecked(rows: &[Row], findings: &[Finding]) -> Option<String> {
         String::from_iter(classes.iter().take(5).map(|class| format!(" {}", quoted(class))));
     (!rows.is_empty()).then(|| {
         format!(
-            "{} of the rows were not checked, because their answer is too rare or too hard for the model to learn{}{named}{}",
+            "{} of the rows were not checked, because their answer is too rare, in too few groups, or too hard for the model to learn{}{named}{}",
             rows.len(),
             if classes.is_empty() { "" } else { ":" },
             if classes.len() > 5 { " and others." } else { "." }

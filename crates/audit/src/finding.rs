@@ -15,6 +15,8 @@ pub struct Finding {
     pub suggestion: Option<Row>,
     /// Whether the suggestion is good enough to be trained on.
     pub is_sure: bool,
+    /// Whether it would still be wrong, or one too many, with the suggestion.
+    pub is_past_mending: bool,
     /// Whether its class is too small or too hard for the model to judge.
     pub is_unchecked: bool,
 }

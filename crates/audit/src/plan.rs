@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use datapalate_records::audit::Cause;
 use datapalate_tasks::Row;
+use datapalate_tasks::classes::key;
 
 use crate::finding::{Finding, LIKELY};
 
@@ -72,17 +73,17 @@ impl Plan {
         let mut actions = vec![Action::Keep; rows.len()];
         copies.into_iter().for_each(|at| actions[at] = Action::Remove);
 
-        let mut spare: HashMap<&str, usize> = HashMap::new();
-        others.iter().for_each(|at| *spare.entry(&rows[*at].category).or_default() += 1);
+        let mut spare: HashMap<String, usize> = HashMap::new();
+        others.iter().for_each(|at| *spare.entry(key(&rows[*at].category)).or_default() += 1);
         spare.values_mut().for_each(|size| *size -= size.div_ceil(2).min(LEAST_OF_CLASS));
         others.retain(|at| findings[*at].suspicion >= self.bar && findings[*at].is_doubted());
         others.sort_by(|a, b| findings[*b].suspicion.total_cmp(&findings[*a].suspicion));
         for at in others {
-            let (Finding { suggestion, is_sure, .. }, category) =
-                (&findings[at], &rows[at].category);
-            let mended = suggestion.clone().filter(|_| self.mends && *is_sure);
+            let (finding, category) = (&findings[at], &rows[at].category);
+            let mends = self.mends && finding.is_sure && !finding.is_past_mending;
+            let mended = finding.suggestion.clone().filter(|_| mends);
             let stays = mended.as_ref().is_some_and(|row| row.category == *category);
-            let spare = spare.entry(category).or_default();
+            let spare = spare.entry(key(category)).or_default();
             if let Some(left) = spare.checked_sub(usize::from(!stays)) {
                 *spare = left;
                 actions[at] = mended.map_or(Action::Remove, |row| Action::Change(row.into()));

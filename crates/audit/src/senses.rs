@@ -13,7 +13,7 @@ pub trait Senses {
     /// A vector of unit length for each text.
     fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, Error>;
 
-    /// The loss of each supervised token of each row that is asked, fold after fold.
+    /// The loss of each supervised token of each row that is asked, fold after fold, or nothing.
     fn losses(&self, folds: &[Fold]) -> Result<Vec<Vec<f32>>, Error>;
 
     /// Whether a regression may be fitted.

@@ -191,6 +191,9 @@ impl Audit {
     pub fn verdicts(&self) -> Vec<String> {
         let is_same = self.counts.changed + self.counts.removed == 0;
         let lead = match self.proof.as_ref().map(|proof| proof.verdict) {
+            _ if is_same && self.rows.iter().all(|row| !row.checked) => {
+                "No row could be checked, so the cleaned file has the rows of the original."
+            }
             _ if is_same => {
                 "Nothing was worth changing, so the cleaned file has the rows of the original."
             }

@@ -2,7 +2,7 @@
 //!
 //! A consistent fault looks right out of fold. So there are three views of a row: the file's, the
 //! file's as the trusted rows recalibrate it, and theirs alone. Each counts as much as it helps to
-//! predict trusted rows that it has not seen. If those are as faulty as the file, the first wins.
+//! predict trusted rows that it has not seen. Unless that clearly helps, the first counts alone.
 
 use datapalate_engine::{Features, Fit, Regression};
 use datapalate_records::Error;
@@ -23,6 +23,8 @@ const STEPS: usize = 30;
 const FILE_ALONE: [f32; 3] = [1.0, 0.0, 0.0];
 /// Two more weights gain this much log-likelihood by chance about one time in fifty.
 const LEAD_BY_CHANCE: f32 = 4.0;
+/// How much more it takes if the file's view does not mislead.
+const LEAD_WITHOUT_LOSS: f32 = 8.0;
 /// A view misleads if the trusted rows give it this share less weight than the file's own rows do.
 const CLEAR_LOSS: f32 = 0.15;
 
@@ -59,40 +61,43 @@ pub fn blended(
     };
     let tests = Vec::from_iter(questions.iter().flat_map(|it| (0..FOLDS).map(move |at| (it, at))));
     let tests: Vec<_> = tests.into_par_iter().map(held_out).collect::<Result<_, Error>>()?;
-    let (all, best) = (Vec::from_iter(0..own), weights(&tests, classes, 3));
-    let blend = |question| Ok(mixed(&views(question, terms, taught, &all)?, best));
-    let logits: Vec<_> = questions.par_iter().map(blend).collect::<Result<_, Error>>()?;
-
-    let file_alone = weights(&tests, classes, 1);
+    let (best, file_alone) = (weights(&tests, classes, 3), weights(&tests, classes, 1));
     let lead = likelihood(&tests, classes, best) - likelihood(&tests, classes, file_alone);
-    let (sharpness, distance) = against_file(questions, &logits);
-    // Items of another mix than the file's also give a lead, but the file's view holds up on them.
+    let sample = at_most(0..own, MOST_CHANCES / classes / questions.len());
+    let sharpness = sharpness(questions, &sample);
+    // More rows, or rows of another mix, also give a lead, but the file's view holds up on them.
     let misleads = ((1.0 - file_alone[0] / sharpness.max(1e-6)) / CLEAR_LOSS).clamp(0.0, 1.0);
-    let bias = misleads * distance / (1.0 + (LEAD_BY_CHANCE - lead).exp());
-    Ok(Blend { logits, bias })
+    let needed = LEAD_BY_CHANCE + (1.0 - misleads) * LEAD_WITHOUT_LOSS;
+    let trust = (1.0 + (needed - lead).exp()).recip();
+
+    let used = [0, 1, 2].map(|view| trust * best[view] + (1.0 - trust) * FILE_ALONE[view]);
+    let all = Vec::from_iter(0..own);
+    let blend = |question| Ok(mixed(&views(question, terms, taught, &all)?, used));
+    let logits: Vec<_> = questions.par_iter().map(blend).collect::<Result<_, Error>>()?;
+    Ok(Blend { bias: trust * misleads * distance(questions, &logits, &sample, sharpness), logits })
 }
 
-/// The weight that the file's own answers give its view, and that view's mean distance from these
-/// logits, in total variation.
-fn against_file(questions: &[Question], logits: &[Vec<f32>]) -> (f32, f32) {
-    let classes = questions[0].classes;
-    let sample = at_most(0..logits[0].len() / classes, MOST_CHANCES / classes / questions.len());
-    let sampled = |all: &[f32]| {
-        Vec::from_iter(sample.iter().flat_map(|at| &all[at * classes..][..classes]).copied())
-    };
-    let test = |question: &Question| {
-        let (file, given) = (sampled(&question.out_of_fold), &question.given);
+/// The weight that the file's own answers give its view.
+fn sharpness(questions: &[Question], sample: &[usize]) -> f32 {
+    let test = |Question { out_of_fold, given, classes, .. }: &Question| {
+        let rows = sample.iter().flat_map(|at| &out_of_fold[at * classes..][..*classes]);
+        let file = Vec::from_iter(rows.copied());
         ([file.clone(), file.clone(), file], sample.iter().map(|at| given[*at]).collect())
     };
-    let tests = Vec::from_iter(questions.iter().map(test));
-    let ([sharpness, ..], mut sum) = (weights(&tests, classes, 1), 0.0);
-    for (([file, ..], _), logits) in tests.iter().zip(logits) {
-        for (file, blend) in file.chunks(classes).zip(sampled(logits).chunks(classes)) {
-            let both = softmax(file, sharpness).into_iter().zip(softmax(blend, 1.0));
+    weights(&Vec::from_iter(questions.iter().map(test)), questions[0].classes, 1)[0]
+}
+
+/// Between these logits and the file's view, in mean total variation.
+fn distance(questions: &[Question], logits: &[Vec<f32>], sample: &[usize], sharpness: f32) -> f32 {
+    let mut sum = 0.0;
+    for (Question { out_of_fold, classes, .. }, logits) in questions.iter().zip(logits) {
+        for row in sample.iter().map(|at| at * classes..(at + 1) * classes) {
+            let file = softmax(&out_of_fold[row.clone()], sharpness);
+            let both = file.into_iter().zip(softmax(&logits[row], 1.0));
             sum += both.map(|(a, b)| (a - b).abs()).sum::<f32>() / 2.0;
         }
     }
-    (sharpness, sum / (sample.len() * questions.len()).max(1) as f32)
+    sum / (sample.len() * questions.len()).max(1) as f32
 }
 
 fn views(

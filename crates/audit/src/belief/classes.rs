@@ -3,7 +3,7 @@
 use datapalate_data::Body;
 use datapalate_records::Error;
 use datapalate_records::audit::Cause;
-use datapalate_tasks::classes::{Index, MOST, listed};
+use datapalate_tasks::classes::{Index, MOST, extended, listed};
 use datapalate_tasks::kinds::chat::with_reply;
 use datapalate_tasks::kinds::classification::with_label;
 use datapalate_tasks::{Kind, Row};
@@ -22,15 +22,18 @@ pub struct Classes {
 }
 
 impl Classes {
-    pub fn of(kind: &'static dyn Kind, rows: &[Row]) -> Self {
+    /// They are spelt as in the file, whose rows are the first `own`.
+    pub fn of(kind: &'static dyn Kind, (rows, own): (&[Row], usize)) -> Self {
         let answers = Vec::from_iter(rows.iter().map(|row| kind.answer(row)));
-        let names = listed(answers.iter().map(String::as_str));
+        let all = || answers.iter().map(String::as_str);
+        let names = extended(&listed(all().take(own)), all().skip(own));
         Self { kind, index: Index::of(&names), names }
     }
 
     /// If nine replies in ten are ones that recur.
-    pub fn recurring(kind: &'static dyn Kind, rows: &[Row]) -> Option<Self> {
-        let classes = Some(Self::of(kind, rows)).filter(|found| found.names.len() <= MOST)?;
+    pub fn recurring(kind: &'static dyn Kind, (rows, own): (&[Row], usize)) -> Option<Self> {
+        let classes =
+            Some(Self::of(kind, (rows, own))).filter(|found| found.names.len() <= MOST)?;
         let mut counts = vec![0; classes.names.len()];
         rows.iter().for_each(|row| counts[classes.answers(row)[0]] += 1);
         let recurring: usize = counts.into_iter().filter(|count| *count >= FOLDS).sum();

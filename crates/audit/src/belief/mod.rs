@@ -63,8 +63,8 @@ impl Panel {
         let requests = Vec::from_iter(rows.iter().map(|row| kind.request(row)));
         let is_closed = kind.info().test == Test::Metric && senses.may_fit();
         let (scheme, dense): (Box<dyn Scheme>, _) = if kind.info().test == Test::Classes {
-            (Box::new(Classes::of(kind, rows)), vec![classes::embedded(rows, senses)?])
-        } else if let Some(classes) = Classes::recurring(kind, rows).filter(|_| is_closed) {
+            (Box::new(Classes::of(kind, (rows, own))), vec![classes::embedded(rows, senses)?])
+        } else if let Some(classes) = Classes::recurring(kind, (rows, own)).filter(|_| is_closed) {
             (Box::new(classes), vec![Dense::default()])
         } else if let Some(parts) = Parts::recurring(kind, &rows[..own]).filter(|_| is_closed) {
             let echoes = parts.echoes(&requests);

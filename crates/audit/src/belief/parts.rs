@@ -244,6 +244,8 @@ mod tests {
         assert_eq!(mended("{}", &[], &["\"a\": 1"]).unwrap(), "{\"a\": 1}");
         assert_eq!(mended("{\"a\": 2}", &["\"a\": 2"], &["\"a\": 1"]).unwrap(), "{\"a\": 1}");
         assert_eq!(mended("red; é(a; b)", &["red"], &["blue"]).unwrap(), "é(a; b); blue");
+        assert_eq!(mended("a: x, y\nb: 1,000\nc: z", &["c: z"], &[]).unwrap(), "a: x, y\nb: 1,000");
+        assert_eq!(mended("a: x, y, b: 1,000, c: z", &["a: x, y"], &[]).unwrap(), "b: 1,000, c: z");
         assert_eq!(mended("red", &["red"], &[]), None);
     }
 }

@@ -3,9 +3,10 @@
 mod edits;
 mod outputs;
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
+use datapalate_data::rewrite::name_of;
 use datapalate_data::{Body, ColumnMap};
 use datapalate_lab::Bench;
 use datapalate_records::Error;
@@ -14,6 +15,9 @@ use datapalate_tasks::{Dataset, Kind, Reading, Role, Row};
 use serde_json::Value;
 
 pub use self::outputs::Outputs;
+
+/// With fewer, a fold would lack too much of the file.
+const FEWEST_GROUPS: usize = 10;
 
 pub struct File {
     pub source: String,
@@ -28,6 +32,10 @@ pub struct File {
     pub(crate) places: Vec<usize>,
     /// For each class, a saved row that shows how the file spells it.
     models: HashMap<String, usize>,
+    /// The columns that have one value for each class, and so say the same as the label.
+    pub(crate) label_columns: Vec<String>,
+    /// The folder that holds all its files.
+    root: PathBuf,
 }
 
 impl File {
@@ -60,21 +68,44 @@ impl File {
             }
             saved.push(read);
         }
-        if let Some(column) = group.filter(|_| rows.iter().all(|row| row.group.is_none())) {
+        let groups = HashSet::<_>::from_iter(rows.iter().flat_map(|row| &row.group)).len();
+        if let Some(column) = group.filter(|_| groups < FEWEST_GROUPS) {
             return Err(Error::Input(format!(
-                "--group {column}: no row of {source} has such a column"
+                "--group {column}: {source} has {groups} values in such a column, and it takes \
+                 {FEWEST_GROUPS}; name a finer one, or none"
             )));
+        } else if groups < FEWEST_GROUPS {
+            rows.iter_mut().for_each(|row| row.group = None);
         }
+        let examples = Vec::from_iter(places.iter().map(|at| &saved[*at]).zip(&rows));
+        let (label_columns, root) = (edits::label_columns(&examples), root_of(&saved));
         let (source, map) = (source.to_owned(), kind.info().columns(map));
-        Ok(Self { source, dataset, check, kind, map, saved, rows, places, models })
+        Ok(Self {
+            source,
+            dataset,
+            check,
+            kind,
+            map,
+            saved,
+            rows,
+            places,
+            models,
+            label_columns,
+            root,
+        })
     }
 
     /// The name of a saved row's file, if there are several.
     pub(crate) fn shard(&self, at: usize) -> Option<String> {
         let has_several =
             self.saved.first().map(|row| &row.file) != self.saved.last().map(|row| &row.file);
-        let name = Path::new(&*self.saved[at].file).file_name().filter(|_| has_several)?;
-        Some(name.to_string_lossy().into())
+        has_several.then(|| self.within(&self.saved[at].file).display().to_string())
+    }
+
+    fn within(&self, file: &str) -> PathBuf {
+        let path = name_of(file);
+        let steps = path.strip_prefix(&self.root).unwrap_or(&path).components();
+        steps.filter(|step| matches!(step, std::path::Component::Normal(_))).collect()
     }
 
     /// Where each example is, for a sentence.
@@ -85,6 +116,14 @@ impl File {
         };
         self.places.iter().map(name).collect()
     }
+}
+
+fn root_of(saved: &[datapalate_data::Row]) -> PathBuf {
+    let shards = saved.chunk_by(|a, b| a.file == b.file);
+    let paths = Vec::from_iter(shards.map(|shard| name_of(&shard[0].file)));
+    let is_shared = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
+    let folders = paths.iter().take(1).flat_map(|first| first.ancestors().skip(1));
+    folders.into_iter().find(is_shared).unwrap_or(Path::new("")).into()
 }
 
 fn cell(row: &datapalate_data::Row, column: &str) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use datapalate_data::rewrite::{Fate, ending_of, name_of, rewritten};
+use datapalate_data::rewrite::{Fate, ending_of, rewritten};
 use datapalate_lab::Bench;
 use datapalate_records::Error;
 use datapalate_tasks::{Dataset, Row};
@@ -66,11 +66,9 @@ impl File {
     ) -> Result<(PathBuf, Files), Error> {
         let fates = Vec::from_iter(self.saved.iter().zip(fates));
         let shards = Vec::from_iter(fates.chunk_by(|a, b| a.0.file == b.0.file));
-        let paths = Vec::from_iter(shards.iter().map(|shard| name_of(&shard[0].0.file)));
-        let is_shared = |folder: &&Path| paths.iter().all(|path| path.starts_with(folder));
-        let root = paths[0].ancestors().skip(1).find(is_shared).unwrap_or(Path::new(""));
+        let root = &self.root;
         let is_saved_folder =
-            root.join(BESIDE[0]).is_file() && paths[0].extension().is_some_and(|it| it == "arrow");
+            root.join(BESIDE[0]).is_file() && self.saved[0].file.ends_with(".arrow");
         if let ([shard], false) = (shards.as_slice(), is_saved_folder) {
             let name = PathBuf::from(format!("{name}{}", ending_of(&shard[0].0.file)));
             return Ok((
@@ -79,12 +77,9 @@ impl File {
             ));
         }
         let (folder, mut files) = (PathBuf::from(name), Vec::new());
-        for (shard, path) in shards.iter().zip(&paths) {
-            let steps = path.strip_prefix(root).unwrap_or(path).components();
-            let within = PathBuf::from_iter(
-                steps.filter(|step| matches!(step, std::path::Component::Normal(_))),
-            );
-            files.push((folder.join(within), rewritten(&shard[0].0.file, shard, &self.map)?));
+        for shard in shards {
+            let file = &shard[0].0.file;
+            files.push((folder.join(self.within(file)), rewritten(file, shard, &self.map)?));
         }
         for name in BESIDE.into_iter().filter(|name| root.join(name).is_file()) {
             files.push((folder.join(name), fs_err::read(root.join(name))?));

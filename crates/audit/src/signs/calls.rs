@@ -20,6 +20,7 @@ pub struct Review {
     /// With what could be mended, mended.
     pub row: Row,
     pub operators: Operators,
+    pub fits_schema: bool,
     /// Whether it still looks wrong.
     pub is_suspect: bool,
 }
@@ -55,7 +56,7 @@ pub fn review(row: &Row) -> Review {
     let doubt = doubt(&mended).filter(|doubt| fits_schema || *doubt != CALL_COUNT);
     operators.extend(doubt);
     let row = if mended == given { row.clone() } else { mended.into_row(row.id.clone()) };
-    Review { row, operators, is_suspect: !fits_schema || doubt.is_some() }
+    Review { row, operators, fits_schema, is_suspect: !fits_schema || doubt.is_some() }
 }
 
 /// Removes undeclared arguments and converts mistyped ones. Returns whether the call now fits.
@@ -70,6 +71,7 @@ fn mend(call: &mut Call, tool: &Tool, operators: &mut Operators) -> bool {
                 operators.insert(DROPPED_ARGUMENT);
                 fits = false;
             }
+            Some(Value::Null) if !parameter.required => {}
             Some(value) if !parameter.kind.admits(value) => {
                 operators.insert(WRONG_TYPE);
                 match converted(value, parameter.kind) {

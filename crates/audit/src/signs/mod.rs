@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use datapalate_records::audit::Cause;
 use datapalate_tasks::Row;
 
-use crate::Finding;
+use crate::finding::{Finding, LIKELY};
 
 /// A sign that counts for less is not named.
 const WORTH_NAMING: f32 = 0.15;
@@ -64,6 +64,9 @@ impl Sign {
 
             let (chance, finding) = (hit.weight.max(excess), &mut findings[hit.row]);
             finding.raise(chance);
+            // Whatever is wrong with an answer also makes it unlikely.
+            finding.is_past_mending |=
+                chance >= LIKELY && hit.mended.is_none() && self.cause != Cause::Unlikely;
             if chance >= WORTH_NAMING {
                 finding.note(self.cause, &hit.text);
                 if hit.mended.is_some() {

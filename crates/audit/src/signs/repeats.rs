@@ -49,6 +49,7 @@ impl Repeats {
                     Cause::Contradiction,
                     format!("The same request has the answer {said} in {}.", names[other]),
                 );
+                finding.is_past_mending |= answer != right;
                 if answer != right && !finding.is_unchecked {
                     finding.suspicion = finding.suspicion.max(LIKELY);
                 }

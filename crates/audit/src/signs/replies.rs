@@ -89,10 +89,11 @@ pub fn of_calls(rows: &[Row]) -> Vec<Sign> {
     let mut signs = BTreeMap::new();
     for (at, row) in rows.iter().enumerate() {
         let review = calls::review(row);
-        let mended = (!review.is_suspect).then_some(&review.row);
+        let mended = (review.fits_schema && review.row != *row).then_some(&review.row);
         for (cause, weight, text) in review.operators.iter().map(|name| calls::meaning(name)) {
             let sign = signs.entry(text).or_insert(Sign { cause, hits: Vec::new() });
-            sign.hits.push(Hit { mended: mended.cloned(), ..Hit::new(at, weight, text) });
+            let mended = mended.filter(|_| cause == Cause::Form).cloned();
+            sign.hits.push(Hit { mended, ..Hit::new(at, weight, text) });
         }
     }
     signs.into_values().collect()

@@ -34,7 +34,9 @@ def trec(data: Path, split: str, by_votes: bool = False) -> Rows:
         votes = Counter(vote for vote in row["weak_labels"] if vote >= 0)
         leaders = [vote for vote, count in votes.items() if count == max(votes.values())]
         label = rng.choice(leaders or range(len(names))) if by_votes else row["label"]
-        rows.append((row["data"]["text"], names[str(label)]))
+        # Each test question comes after its fine class, which would give its label away.
+        text = row["data"]["text"].split(" ", 1)[1] if split == "test" else row["data"]["text"]
+        rows.append((text.lower(), names[str(label)]))
     return rows
 
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use datapalate_audit::{Cleaned, File, clean, refuse_unsuited};
 use datapalate_lab::Bench;
-use datapalate_lab::compare::Comparing;
+use datapalate_lab::compare::{Comparing, without_copies};
 use datapalate_records::Error;
 use datapalate_records::audit::{self, Counts, Proof};
 use datapalate_records::comparison::{self, Options};
 use datapalate_report::{PAGE_OPENING, audit_csv, audit_page};
-use datapalate_tasks::Dataset;
+use datapalate_tasks::{Dataset, Leakage, Split};
 
 use super::compare::finished;
 use super::pages::refuse_foreign;
@@ -56,6 +56,7 @@ impl Audit {
         refuse_unsuited(bench.task.kind.info())?;
         let file = File::read(&bench, &self.file, &map, self.group.as_deref())?;
         file.refuse_unwritable(&bench)?;
+        let copies = self.copies(&bench, &file)?;
         fs_err::create_dir_all(&self.out)?;
 
         bench.lab.progress.announce(
@@ -75,6 +76,7 @@ impl Audit {
             .map_or(self.file.clone(), |it| it.display().to_string());
         let of_whole = file.check.warnings.iter().filter(|warning| warning.line.is_none());
         notes.extend(of_whole.map(|warning| format!("{name}: {}.", warning.message)));
+        notes.extend(copies);
         let mut audit = audit::Audit {
             conditions: bench.conditions.clone(),
             file: name,
@@ -103,14 +105,28 @@ impl Audit {
         Ok(audit)
     }
 
+    /// A note on rows that copy items. They may leave none for the proof, which is best known now.
+    fn copies(&self, bench: &Bench, file: &File) -> Result<Option<String>, Error> {
+        let leakage = Leakage::find(&bench.task, &file.dataset.rows);
+        if !self.no_proof {
+            without_copies(&bench.task, &[Split::Target], &[(&self.file, &leakage)])?;
+        }
+        let count = leakage.items().len();
+        Ok((count > 0).then(|| {
+            format!("The file copies {count} of the evaluation items. Those rows stay, and a proof leaves those items out.")
+        }))
+    }
+
     fn refuse_unsafe_folder(&self) -> Result<(), Error> {
         refuse(&[
             (self.out.as_os_str().is_empty(), "name a folder for the results with --out"),
             (self.out.exists() && !self.out.is_dir(), "--out names a file; give it a folder"),
         ])?;
         let [input, out] = [Path::new(&self.file), &self.out].map(std::path::absolute);
+        let (input, out) = (input?, out?);
+        let is_globbed = !input.exists() && self.file.contains('*') && input.parent() == Some(&out);
         refuse(&[(
-            out?.starts_with(input?),
+            out.starts_with(&input) || is_globbed,
             "--out lies inside the folder that is audited, and would become part of it; choose another",
         )])?;
         refuse_foreign(&self.out.join(PAGE), PAGE_OPENING.as_bytes(), "--out")

@@ -139,7 +139,7 @@ fn a_tiny_class_is_not_checked_and_rows_that_disagree_are_listed() {
             [true, "kept"],
             [false, "kept"],
             [false, "kept"],
-            [true, "changed"],
+            [true, "removed"],
             [true, "removed"]
         ])
     );
@@ -188,7 +188,7 @@ fn nothing_of_the_users_is_overwritten() {
     place.refuses("audit task out/cleaned.csv --out out --no-proof", "cleaned.csv");
     assert_eq!(place.read("out/cleaned.csv"), table(|n| scattered(n + 4)));
     place.refuses("audit task faulty.csv --out faulty.csv", "names a file");
-    place.refuses("audit task faulty.csv --out new --group batch", "no row of faulty.csv");
+    place.refuses("audit task faulty.csv --out new --group batch", "has 0 values");
 }
 
 fn with_markup() -> Place {

@@ -16,7 +16,7 @@ use datapalate_tasks::{Dataset, Leakage, Split};
 use serde::Serialize;
 
 use self::arms::{Field, Round};
-use self::copies::without_copies;
+pub use self::copies::without_copies;
 use self::parts::Parts;
 use self::warnings::warnings;
 use crate::{Arm, Bench, Measured};
