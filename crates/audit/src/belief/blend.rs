@@ -2,7 +2,10 @@
 //!
 //! A consistent fault looks right out of fold. So there are three views of a row: the file's, the
 //! file's as the trusted rows recalibrate it, and theirs alone. Each counts as much as it helps to
-//! predict trusted rows that it has not seen. Unless that clearly helps, the first counts alone.
+//! predict trusted rows that it has not seen.
+//!
+//! If both are labelled alike, the blend helps as much on the file's rows as on the trusted ones, and
+//! the file's view counts alone.
 
 use datapalate_engine::{Features, Fit, Regression};
 use datapalate_records::Error;
@@ -21,10 +24,8 @@ const LOOSENESS: f32 = 10.0;
 const STEPS: usize = 30;
 /// Where the weights start, and are drawn back to.
 const FILE_ALONE: [f32; 3] = [1.0, 0.0, 0.0];
-/// Two more weights gain this much log-likelihood by chance about one time in fifty.
-const LEAD_BY_CHANCE: f32 = 4.0;
-/// How much more it takes if the file's view does not mislead.
-const LEAD_WITHOUT_LOSS: f32 = 8.0;
+/// In standard errors. The weights are fitted to the trusted rows, so two or three come by chance.
+const CLEARLY_APART: f32 = 3.2;
 /// A view misleads if the trusted rows give it this share less weight than the file's own rows do.
 const CLEAR_LOSS: f32 = 0.15;
 
@@ -61,43 +62,53 @@ pub fn blended(
     };
     let tests = Vec::from_iter(questions.iter().flat_map(|it| (0..FOLDS).map(move |at| (it, at))));
     let tests: Vec<_> = tests.into_par_iter().map(held_out).collect::<Result<_, Error>>()?;
-    let (best, file_alone) = (weights(&tests, classes, 3), weights(&tests, classes, 1));
-    let lead = likelihood(&tests, classes, best) - likelihood(&tests, classes, file_alone);
     let sample = at_most(0..own, MOST_CHANCES / classes / questions.len());
-    let sharpness = sharpness(questions, &sample);
-    // More rows, or rows of another mix, also give a lead, but the file's view holds up on them.
-    let misleads = ((1.0 - file_alone[0] / sharpness.max(1e-6)) / CLEAR_LOSS).clamp(0.0, 1.0);
-    let needed = LEAD_BY_CHANCE + (1.0 - misleads) * LEAD_WITHOUT_LOSS;
-    let trust = (1.0 + (needed - lead).exp()).recip();
-
-    let used = [0, 1, 2].map(|view| trust * best[view] + (1.0 - trust) * FILE_ALONE[view]);
-    let all = Vec::from_iter(0..own);
-    let blend = |question| Ok(mixed(&views(question, terms, taught, &all)?, used));
-    let logits: Vec<_> = questions.par_iter().map(blend).collect::<Result<_, Error>>()?;
-    Ok(Blend { bias: trust * misleads * distance(questions, &logits, &sample, sharpness), logits })
-}
-
-/// The weight that the file's own answers give its view.
-fn sharpness(questions: &[Question], sample: &[usize]) -> f32 {
-    let test = |Question { out_of_fold, given, classes, .. }: &Question| {
-        let rows = sample.iter().flat_map(|at| &out_of_fold[at * classes..][..*classes]);
-        let file = Vec::from_iter(rows.copied());
-        ([file.clone(), file.clone(), file], sample.iter().map(|at| given[*at]).collect())
+    let of_sample = |question: &Question| {
+        let given = sample.iter().map(|at| question.given[*at]).collect();
+        Ok((views(question, terms, taught, &sample)?, given))
     };
-    weights(&Vec::from_iter(questions.iter().map(test)), questions[0].classes, 1)[0]
+    let own_tests: Vec<_> = questions.par_iter().map(of_sample).collect::<Result<_, Error>>()?;
+    let (best, file) = (weights(&tests, classes, 3), weights(&own_tests, classes, 1));
+    let [of_trusted, of_own] = [&tests, &own_tests].map(|all| both(all, classes, [best, file]));
+    let lead =
+        |([blend, file], answer): &([Vec<f32>; 2], usize)| blend[*answer].ln() - file[*answer].ln();
+    let [a, b] = [&of_trusted, &of_own].map(|rows| Vec::from_iter(rows.iter().map(lead)));
+    let trust = (1.0 + (4.0 * (CLEARLY_APART - errors_apart(&a, &b))).exp()).recip();
+    let used = [0, 1, 2].map(|view| trust * best[view] + (1.0 - trust) * FILE_ALONE[view]);
+
+    // Items of another mix than the file's stand apart too, but the file's view holds up on them.
+    let loss = 1.0 - weights(&tests, classes, 1)[0] / file[0].max(1e-6);
+    let gaps = of_own.iter().flat_map(|([blend, file], _)| blend.iter().zip(file));
+    let distance = gaps.map(|(a, b)| (a - b).abs() / 2.0).sum::<f32>() / of_own.len() as f32;
+    let bias = trust * (loss / CLEAR_LOSS).clamp(0.0, 1.0) * distance;
+    let all = Vec::from_iter(0..own);
+    let blend = |(question, (found, _)): (&Question, &Test)| match sample.len() == own {
+        true => Ok(mixed(found, used)),
+        false => Ok(mixed(&views(question, terms, taught, &all)?, used)),
+    };
+    let logits = questions.par_iter().zip(&own_tests).map(blend).collect::<Result<_, Error>>()?;
+    Ok(Blend { logits, bias })
 }
 
-/// Between these logits and the file's view, in mean total variation.
-fn distance(questions: &[Question], logits: &[Vec<f32>], sample: &[usize], sharpness: f32) -> f32 {
-    let mut sum = 0.0;
-    for (Question { out_of_fold, classes, .. }, logits) in questions.iter().zip(logits) {
-        for row in sample.iter().map(|at| at * classes..(at + 1) * classes) {
-            let file = softmax(&out_of_fold[row.clone()], sharpness);
-            let both = file.into_iter().zip(softmax(&logits[row], 1.0));
-            sum += both.map(|(a, b)| (a - b).abs()).sum::<f32>() / 2.0;
-        }
-    }
-    sum / (sample.len() * questions.len()).max(1) as f32
+/// Each row's chances under the one weights and under the others, with its answer.
+fn both(tests: &[Test], classes: usize, weights: [[f32; 3]; 2]) -> Vec<([Vec<f32>; 2], usize)> {
+    let of_test = |(views, answers): &Test| {
+        let logits = weights.map(|weights| mixed(views, weights));
+        let of_row = move |(at, answer): (usize, usize)| {
+            (logits.each_ref().map(|all| softmax(&all[at * classes..][..classes], 1.0)), answer)
+        };
+        answers.clone().into_iter().enumerate().map(of_row)
+    };
+    tests.iter().flat_map(of_test).collect()
+}
+
+/// By how many standard errors the one mean is above the other, if both spread as the other does.
+fn errors_apart(one: &[f32], other: &[f32]) -> f32 {
+    let mean = |all: &[f32]| all.iter().sum::<f32>() / all.len() as f32;
+    let middle = mean(other);
+    let variance = mean(&Vec::from_iter(other.iter().map(|it| (it - middle).powi(2))));
+    let error = (variance / one.len() as f32 + variance / other.len() as f32).sqrt();
+    (mean(one) - middle) / error.max(1e-6)
 }
 
 fn views(
@@ -141,14 +152,6 @@ fn mixed([file, recalibrated, alone]: &Views, weights: [f32; 3]) -> Vec<f32> {
     let one =
         |at: usize| weights[0] * file[at] + weights[1] * recalibrated[at] + weights[2] * alone[at];
     (0..file.len()).map(one).collect()
-}
-
-fn likelihood(tests: &[Test], classes: usize, weights: [f32; 3]) -> f32 {
-    let of_test = |(views, right): &Test| {
-        let of_row = |(logits, right): (&[f32], &usize)| softmax(logits, 1.0)[*right].ln();
-        mixed(views, weights).chunks(classes).zip(right).map(of_row).sum::<f32>()
-    };
-    tests.iter().map(of_test).sum()
 }
 
 /// Those of the first `used` views under which the right classes are likeliest, by Newton's method
