@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::classification::{CLASSES, SMALL, row, rows, text, with_files};
-use crate::place::{Place, each, list, number};
+use crate::place::{Place, Ran, each, list, number};
 use crate::report::{MARKUP, in_browser};
 
 const FIND: &str = "audit task faulty.csv --out out --no-proof";
@@ -152,6 +152,56 @@ fn a_tiny_class_is_not_checked_and_rows_that_disagree_are_listed() {
 }
 
 #[test]
+fn a_mended_label_has_the_files_spelling_and_takes_its_number_along() {
+    let place = with_task();
+    let shouted = |label: fn(usize) -> usize| {
+        let line = |n| {
+            let class = label(n) % 4;
+            format!("{},{},{class},{}\n", text(n), CLASSES[class].to_uppercase(), n % 2)
+        };
+        format!("text,label,code,group\n{}", String::from_iter((0..54).map(line)))
+    };
+    place.write("faulty.csv", shouted(|n| n + usize::from(n % 25 == 3)));
+    let audit = place.json(FIND);
+    assert_eq!(place.read("out/cleaned.csv"), shouted(|n| n));
+    assert!(audit["notes"].to_string().contains("changed together: “label”, “code”"));
+    place.refuses(&format!("{FIND} --group group"), "has 2 values");
+}
+
+#[test]
+fn a_file_that_copies_the_items_is_named_and_has_no_proof() {
+    let place = with_task();
+    place.refuses("audit task eval.jsonl --out out", "leaves too few to compare");
+    assert!(!place.path("out").exists());
+    let audit = place.json("audit task eval.jsonl --out out --no-proof");
+    assert!(audit["notes"].to_string().contains("copies 300 of the evaluation items"));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn pandas_reads_the_same_index_and_categories_from_a_cleaned_parquet_file() {
+    let place = with_task();
+    place.write("faulty.csv", table(scattered) + &format!("a;{};ant\r\n", text(0)));
+    let script = |code: &str| {
+        let mut python = std::process::Command::new(crate::place::python());
+        let code = format!("import pandas as pd\n{code}");
+        Ran::of(python.args(["-c", &code]).current_dir(place.path(""))).ending_with(0).stdout
+    };
+    script(
+        "rows = pd.read_csv('faulty.csv', sep=';', usecols=[1, 2], dtype={'label': 'category'})\n\
+         rows['size'] = pd.Categorical(['big'] + ['small'] * 400, ['small', 'big'], ordered=True)\n\
+         rows.set_axis(pd.RangeIndex(1000, 1401, name='key')).to_parquet('faulty.parquet')",
+    );
+    place.json("audit task faulty.parquet --out out --no-proof");
+    let found = script(
+        "rows = pd.read_parquet('out/cleaned.parquet')\n\
+         print(rows.index.name, rows.index[-1], *rows.columns, rows.label[1003], rows.label.dtype)\n\
+         print(rows['size'].cat.ordered)",
+    );
+    assert_eq!(found, "key 1399 Text label size doe category\nFalse\n");
+}
+
+#[test]
 fn the_control_is_the_original_less_as_many_random_rows() {
     let place = with_task();
     place.write_rows("copies.jsonl", rows(0..200).chain(rows(0..30)));
@@ -167,15 +217,16 @@ fn the_control_is_the_original_less_as_many_random_rows() {
 fn shards_come_back_as_shards() {
     let place = with_task();
     let faulty = |n| json!({"text": text(n), "label": CLASSES[scattered(n) % 4]});
-    place.write_rows("parts/a.jsonl", (0..200).map(faulty));
-    place.write_rows("parts/b.jsonl", (200..400).map(faulty));
+    place.write_rows("parts/a/rows.jsonl", (0..200).map(faulty));
+    place.write_rows("parts/b/rows.jsonl", (200..400).map(faulty));
     let audit = place.json("audit task parts --out out --no-proof");
     assert_eq!(
         json!([audit["rows"][203]["file"], audit["rows"][203]["line"]]),
-        json!(["b.jsonl", 4])
+        json!(["b/rows.jsonl", 4])
     );
-    assert_eq!(place.read_rows("out/cleaned/b.jsonl"), Vec::from_iter(rows(200..400)));
+    assert_eq!(place.read_rows("out/cleaned/b/rows.jsonl"), Vec::from_iter(rows(200..400)));
     place.refuses("audit task parts --out parts/out", "inside the folder that is audited");
+    place.refuses("audit task 'parts/a/*' --out parts/a", "inside the folder that is audited");
 }
 
 #[test]
