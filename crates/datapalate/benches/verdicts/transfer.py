@@ -17,8 +17,10 @@ SEEDS = {"135M": 3, "360M": 2, "1.7B": 2}
 HEADER = ("prompt", "completion")
 INTENTS = 10
 # Each has the recipe that `init` gives it.
-MODELS = {"135M": []} | {
-    size: ["--model", f"HuggingFaceTB/SmolLM2-{size}-Instruct"] for size in ("360M", "1.7B")
+MODELS: dict[str, list[str]] = {
+    "135M": [],
+    "360M": ["--model", "HuggingFaceTB/SmolLM2-360M-Instruct"],
+    "1.7B": ["--model", "HuggingFaceTB/SmolLM2-1.7B-Instruct"],
 }
 
 
