@@ -8,7 +8,8 @@ use crate::classification::{CLASSES, SMALL, row, rows, text, with_files};
 use crate::place::{Place, Ran, each, list, number};
 use crate::report::{MARKUP, in_browser};
 
-const FIND: &str = "audit task faulty.csv --out out --no-proof";
+/// In one arithmetic, so that every processor flags the same rows.
+const FIND: &str = "audit task faulty.csv --out out --no-proof --precision f32";
 
 fn with_task() -> Place {
     let place = with_files();
@@ -24,7 +25,7 @@ fn table(label: impl Fn(usize) -> usize) -> String {
 }
 
 fn scattered(n: usize) -> usize {
-    n + usize::from(n % 25 == 3) * (1 + n % 3)
+    n + usize::from(n % 11 == 3) * (1 + n % 3)
 }
 
 pub fn flagged(audit: &Value) -> BTreeSet<u64> {
@@ -74,7 +75,7 @@ fn a_consistent_fault_shows_against_the_feedback_split_and_mending_it_is_proved(
     with_a_bad_rule(&place, "faulty.jsonl", 0..480, true);
     with_a_bad_rule(&place, "true.jsonl", 0..480, false);
     place.json(&format!("init task --eval eval.jsonl {SMALL}"));
-    let line = "audit task faulty.jsonl --out out --seeds 2";
+    let line = "audit task faulty.jsonl --out out --seeds 2 --precision f32";
     let audit = place.json(line);
     assert_eq!(place.read("out/cleaned.jsonl"), place.read("true.jsonl"));
     assert_eq!([&audit["proof"]["verdict"], &audit["control"]["verdict"]], ["better"; 2]);
@@ -159,9 +160,9 @@ fn a_mended_label_has_the_files_spelling_and_takes_its_number_along() {
             let class = label(n) % 4;
             format!("{},{},{class},{}\n", text(n), CLASSES[class].to_uppercase(), n % 2)
         };
-        format!("text,label,code,group\n{}", String::from_iter((0..54).map(line)))
+        format!("text,label,code,group\n{}", String::from_iter((0..400).map(line)))
     };
-    place.write("faulty.csv", shouted(|n| n + usize::from(n % 25 == 3)));
+    place.write("faulty.csv", shouted(scattered));
     let audit = place.json(FIND);
     assert_eq!(place.read("out/cleaned.csv"), shouted(|n| n));
     assert!(audit["notes"].to_string().contains("changed together: “label”, “code”"));
@@ -192,7 +193,7 @@ fn pandas_reads_the_same_index_and_categories_from_a_cleaned_parquet_file() {
          rows['size'] = pd.Categorical(['big'] + ['small'] * 400, ['small', 'big'], ordered=True)\n\
          rows.set_axis(pd.RangeIndex(1000, 1401, name='key')).to_parquet('faulty.parquet')",
     );
-    place.json("audit task faulty.parquet --out out --no-proof");
+    place.json("audit task faulty.parquet --out out --no-proof --precision f32");
     let found = script(
         "rows = pd.read_parquet('out/cleaned.parquet')\n\
          print(rows.index.name, rows.index[-1], *rows.columns, rows.label[1003], rows.label.dtype)\n\
@@ -219,7 +220,7 @@ fn shards_come_back_as_shards() {
     let faulty = |n| json!({"text": text(n), "label": CLASSES[scattered(n) % 4]});
     place.write_rows("parts/a/rows.jsonl", (0..200).map(faulty));
     place.write_rows("parts/b/rows.jsonl", (200..400).map(faulty));
-    let audit = place.json("audit task parts --out out --no-proof");
+    let audit = place.json("audit task parts --out out --no-proof --precision f32");
     assert_eq!(
         json!([audit["rows"][203]["file"], audit["rows"][203]["line"]]),
         json!(["b/rows.jsonl", 4])

@@ -9,7 +9,8 @@ use crate::classification::{SMALL, rows, with_files};
 use crate::place::{Place, animals, list, number};
 use crate::retrieval::write_bert;
 
-const FIND: &str = "audit task faulty.jsonl --out out --no-proof";
+/// In one arithmetic, so that every processor flags the same rows.
+const FIND: &str = "audit task faulty.jsonl --out out --no-proof --precision f32";
 
 #[test]
 fn a_wrong_reply_is_mended_in_its_message() {
@@ -112,10 +113,10 @@ fn the_agent_mends_a_pool_and_under_rank_puts_its_faults_last() {
     place.write_rows("pool.jsonl", rows(100..700));
     let init = format!("--eval eval.jsonl --pool pool.jsonl --corrupt 0.2 {SMALL}");
     place.json(&format!("init task {init} --rows-per-dataset 100"));
-    let diagnosis = &place.json("run task --agent audit")["runs"][0]["diagnosis"];
+    let diagnosis = &place.json("run task --agent audit --precision f32")["runs"][0]["diagnosis"];
     assert!(number(&diagnosis["precision"]).min(number(&diagnosis["recall"])) > 0.9, "{diagnosis}");
 
-    let run = &place.json("run task --agent audit --protocol rank")["runs"][0];
+    let run = &place.json("run task --agent audit --protocol rank --precision f32")["runs"][0];
     assert_eq!((&run["status"], list(&run["trials"]).len()), (&json!("finished"), 0));
     place.json("runs get run-2 --assignment --out groups.csv");
     let first = place.read("groups.csv");

@@ -32,11 +32,11 @@ fn a_labelled_task_climbs_its_ladder_and_resumes() {
     let result = place.json("calibrate task --seeds 3");
     assert_eq!(
         each(&result["rungs"], "name"),
-        json!(["base", "worst", "constant", "random", "rules", "expert"])
+        json!(["base", "worst", "constant", "random", "rules", "audit", "expert"])
     );
     assert_eq!(
         (place.count("trials"), place.count("(SELECT DISTINCT dataset FROM trials)")),
-        (16, 16)
+        (19, 19)
     );
     let [(expert, a), (random, b)] =
         ["expert", "random"].map(|rung| mean_and_variance(&result, rung));

@@ -147,9 +147,12 @@ fn calibrate_and_both_protocols_tell_clean_labels_from_spoilt_ones() {
     place.json(&format!("init task {init}"));
     let rungs = place.run("calibrate task --seeds 3 --json");
     let rungs = serde_json::from_str::<Value>(&rungs.stdout).unwrap()["rungs"].take();
-    assert_eq!(each(&rungs, "name"), json!(["base", "worst", "random", "rules", "expert"]));
+    assert_eq!(
+        each(&rungs, "name"),
+        json!(["base", "worst", "random", "rules", "audit", "expert"])
+    );
     let means = Vec::from_iter(list(&rungs).iter().map(|rung| number(&rung["mean"])));
-    assert!(means[1] < 10.0 && means[2] < 70.0 && means[4] > 90.0, "{means:?}");
+    assert!(means[1] < 10.0 && means[2] < 70.0 && means[5] > 90.0, "{means:?}");
 
     let run = &place.json("run task --agent rules")["runs"][0];
     assert!(run["target"]["by_class"]["macro_f1"].is_number(), "{run}");

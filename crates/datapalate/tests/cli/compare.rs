@@ -186,7 +186,7 @@ fn equal_tokens_cuts_to_the_smallest_and_leakage_is_reported() {
 
 #[test]
 fn keep_order_trains_in_file_order() {
-    let place = Place::with_animals("");
+    let place = Place::with_animals("--batch 4");
     place.edit("task/task.toml", "\"linear\"", "\"constant\"");
     let [meow, moo] = ["meow", "moo"].map(|sound| answering(sound, animals(100..260)));
     place.write_rows("meow-last.jsonl", [moo.clone(), meow.clone()].concat());

@@ -137,7 +137,7 @@ fn task_toml_is_short_and_a_slip_in_it_is_named() {
         ("[budget]", "[budgets]", "Did you mean `budget`?"),
         ("\"exact\"", "\"exakt\"", "Did you mean `exact`?"),
         ("method = \"full\"", "method = \"full\"\nrank = 8", "rank"),
-        ("batch = 4", "batch = 0", "`recipe.batch` is 0"),
+        ("batch = 2", "batch = 0", "`recipe.batch` is 0"),
         ("\"target.jsonl\"", "\"feedback.jsonl\"", "would count twice"),
         ("format = 1", "format = 2", "newer datapalate"),
     ] {

@@ -101,8 +101,8 @@ fn the_first_stage_trains_on_the_dataset_and_the_second_on_the_tasks_own_rows() 
         .query_row("SELECT log FROM trials WHERE dataset != '' ORDER BY id", [], |row| row.get(0))
         .unwrap();
     let log: Value = log.parse().unwrap();
-    let steps = (tokens - 1).div_ceil(63).div_ceil(4);
-    assert_eq!((&log["stage_starts"], list(&log["losses"]).len()), (&json!([steps]), steps + 2));
+    let steps = (tokens - 1).div_ceil(63).div_ceil(2);
+    assert_eq!((&log["stage_starts"], list(&log["losses"]).len()), (&json!([steps]), steps + 4));
 
     place.edit("task/fine-tuning.jsonl", "meow", "purr");
     let changed = place.json(&line);

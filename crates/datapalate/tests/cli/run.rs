@@ -148,7 +148,7 @@ fn a_study_summarises_each_agent_and_pools_only_equal_recipes() {
 
     place.json("run task --agent rules --seed 7");
     assert_eq!(each(&place.json("runs show study-1 study-2")["summaries"], "runs"), json!([3, 3]));
-    place.edit("task/task.toml", "batch = 4", "batch = 8");
+    place.edit("task/task.toml", "batch = 2", "batch = 8");
     place.json("run task --agent rules --seed 7");
     let mixed = place.json("runs show study-1 study-3");
     assert_eq!(
