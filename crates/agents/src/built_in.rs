@@ -8,12 +8,13 @@ use crate::{Selector, audit, negatives, questions, rankers, rules};
 
 const RANDOM: &str = "random";
 
-static BUILT_IN: [Selector; 16] = [
+static BUILT_IN: [Selector; 17] = [
     Selector::writing(RANDOM, |_| true, random),
     rules::RULES,
     negatives::BM25,
     negatives::DENSE,
     negatives::DENSE_MARGIN,
+    negatives::DENSE_STRING,
     questions::GENERIC,
     questions::GAPS,
     questions::HELPER,

@@ -28,7 +28,7 @@ impl Flag {
         }
         let ids: HashSet<&String> =
             task.rows.pool.iter().filter_map(|row| row.id.as_ref()).collect();
-        let known: Vec<&str> = task.kind.operators().iter().map(|operator| operator.name).collect();
+        let known = task.operators();
         let flag = |Record { file, line, fields }| {
             let flag: Self = serde_json::from_value(fields.into())
                 .map_err(|error| Problem::new(error.to_string()).at(&file, line))?;
@@ -80,13 +80,13 @@ pub fn diagnose(task: &Task, flags: Option<&[Flag]>, dataset: &[Row]) -> Option<
         fates.iter().filter(|(label, right)| is_struck(label) && *right == is_right).count()
     };
 
-    let operators = task.kind.operators().iter().map(|operator| {
-        let struck = |label: &Label| label.operators.iter().any(|name| name == operator.name);
+    let operators = task.operators().into_iter().map(|operator| {
+        let struck = |label: &Label| label.operators.iter().any(|name| name == operator);
         let (rows, precision, recall) =
-            accuracy(&struck, &|flag| flag.operators.contains(operator.name));
+            accuracy(&struck, &|flag| flag.operators.contains(operator));
         let (repaired, unrepaired) = (count(&struck, true), count(&struck, false));
         OperatorDiagnosis {
-            operator: operator.name.into(),
+            operator: operator.into(),
             rows,
             precision,
             recall,

@@ -1,7 +1,7 @@
 //! What a study fixes beyond its tasks: how each agent is started, and under which limits.
 
 use datapalate_engine::Precision;
-use datapalate_tasks::{BUILT_IN, EngineName, Helper, PAPER, Protocol, Spec, Task};
+use datapalate_tasks::{BUILT_IN, EngineName, Helper, PAPER, Protocol, Spec, Task, Text, text_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -64,6 +64,7 @@ fn has_public_answers(task: &Task) -> bool {
     let mut built_in = BUILT_IN.iter().filter_map(|(name, text)| Spec::parse(text, name).ok());
     let rows = (&task.spec.data.generator, task.data_seed);
     built_in.any(|spec| (&spec.data.generator, spec.data.seed) == rows)
+        || text_of(&task.spec) == Some(Text::Real)
         || PAPER.iter().any(|(name, _)| *name == task.spec.name)
 }
 

@@ -1,5 +1,7 @@
 //! Datasets whose quality is known, to set an agent's against.
 
+use std::collections::HashSet;
+
 use rand::seq::SliceRandom;
 
 use crate::{Row, TaskFiles, balanced, rng, subset};
@@ -45,9 +47,14 @@ impl<'a> Draws<'a> {
         subset(pool, self.size, &mut rng("random", &[self.data_seed, seed]))
     }
 
-    /// A balanced sample of the pool's good rows. Empty without labels.
+    /// A balanced sample of the oracle's rows, and then of the pool's good ones. Empty without either.
     pub fn expert(self, seed: u64) -> Vec<&'a Row> {
-        self.labelled(true, "expert", &[seed], self.size)
+        let oracle =
+            subset(&self.rows.oracle, usize::MAX, &mut rng("oracle", &[self.data_seed, seed]));
+        let known: HashSet<_> = oracle.iter().filter_map(|row| row.id.as_ref()).collect();
+        let mut good = self.labelled(true, "expert", &[seed], usize::MAX);
+        good.retain(|row| row.id.as_ref().is_none_or(|id| !known.contains(id)));
+        balanced(oracle.into_iter().chain(good), self.size)
     }
 
     /// A balanced sample of the good rows, or of the others.

@@ -1,6 +1,6 @@
 //! A task with its rows, from a built-in generator or a folder.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use datapalate_data::{ColumnMap, Problem, Record};
@@ -14,12 +14,15 @@ use crate::{
 };
 
 /// Each built-in task's name and `task.toml`.
-pub const BUILT_IN: [(&str, &str); 5] = [
+pub const BUILT_IN: [(&str, &str); 8] = [
+    ("intent-labels", include_str!("../builtin/intent-labels/task.toml")),
+    ("slot-repair", include_str!("../builtin/slot-repair/task.toml")),
+    ("job-titles", include_str!("../builtin/job-titles/task.toml")),
     ("tool-repair", include_str!("../builtin/tool-repair/task.toml")),
-    ("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),
     ("knowledge", include_str!("../builtin/knowledge/task.toml")),
     ("multi-turn", include_str!("../builtin/multi-turn/task.toml")),
     ("terminal", include_str!("../builtin/terminal/task.toml")),
+    ("hard-negatives", include_str!("../builtin/hard-negatives/task.toml")),
 ];
 
 /// The same for the published recipes, whose data is downloaded.
@@ -167,6 +170,15 @@ impl Task {
     pub fn reference(&self, reference: Reference, seed: u64) -> Vec<Row> {
         let of_pool = || self.draws().of_pool(reference, seed).into_iter().cloned().collect();
         self.kind.reference(reference, self.draws(), seed).unwrap_or_else(of_pool)
+    }
+
+    /// The kind's ways of spoiling a row, and then any others that the pool's labels name.
+    pub fn operators(&self) -> Vec<&str> {
+        let mut names = Vec::from_iter(self.kind.operators().iter().map(|operator| operator.name));
+        let used = self.rows.labels.iter().flat_map(|label| &label.operators).map(String::as_str);
+        let others = BTreeSet::from_iter(used.filter(|name| !names.contains(name)));
+        names.extend(others);
+        names
     }
 
     /// The loss that the recipe names, or else the kind's own.

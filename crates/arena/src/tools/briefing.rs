@@ -53,12 +53,8 @@ impl Tools<'_> {
                      and your reason. Forecasts are scored on their error and their interval.";
         }
         if !self.bench().task.rows.labels.is_empty() && !self.kind().operators().is_empty() {
-            let operators: Vec<String> = self
-                .kind()
-                .operators()
-                .iter()
-                .map(|operator| format!("`{}`", operator.name))
-                .collect();
+            let operators = self.bench().task.operators().into_iter();
+            let operators = Vec::from_iter(operators.map(|operator| format!("`{operator}`")));
             text += &format!(
                 "\n\nYou may also tell `submit_diagnosis` which rows of the pool you take to be corrupted. \
                  The operators are {}.",

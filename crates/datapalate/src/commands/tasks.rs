@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use clap::Args;
 use datapalate_arena::assignment::visible_files;
 use datapalate_records::{Error, Site};
-use datapalate_tasks::{BUILT_IN, PAPER, Protocol, Reference, Spec, Split, Task, jsonl};
+use datapalate_tasks::{
+    BUILT_IN, PAPER, Protocol, Reference, Spec, Split, Task, Text, jsonl, text_of,
+};
 use serde::Serialize;
 
 use crate::Context;
@@ -25,13 +27,18 @@ pub struct TaskEntry {
     pub version: u32,
     pub kind: String,
     pub protocol: Protocol,
+    /// Absent for the papers' tasks.
+    pub text: Option<Text>,
+    /// Its first line.
     pub description: String,
 }
 
 pub fn list_tasks() -> Result<TaskList, Error> {
     let entry = |(name, text): &(&str, &str)| {
-        let Spec { name, version, kind, protocol, description, .. } = Spec::parse(text, name)?;
-        Ok(TaskEntry { name, version, kind, protocol, description })
+        let spec = Spec::parse(text, name)?;
+        let (text, description) = (text_of(&spec), spec.description.lines().take(1).collect());
+        let Spec { name, version, kind, protocol, .. } = spec;
+        Ok(TaskEntry { name, version, kind, protocol, text, description })
     };
     Ok(TaskList { tasks: BUILT_IN.iter().chain(&PAPER).map(entry).collect::<Result<_, Error>>()? })
 }
@@ -58,7 +65,7 @@ pub struct ShownTask {
 pub struct TaskContents {
     /// How many the pool and each split have.
     pub rows: BTreeMap<&'static str, Option<usize>>,
-    pub operators: Vec<&'static str>,
+    pub operators: Vec<String>,
     pub data_seed: u64,
     pub fingerprint: String,
     #[serde(skip)]
@@ -76,7 +83,7 @@ impl ShowTask {
         let sizes = [("pool", task.rows.pool.len())].into_iter().chain(splits);
         let contents = TaskContents {
             rows: sizes.map(|(name, rows)| (name, (rows > 0).then_some(rows))).collect(),
-            operators: task.kind.operators().iter().map(|operator| operator.name).collect(),
+            operators: task.operators().into_iter().map(String::from).collect(),
             data_seed: task.data_seed,
             fingerprint: task.fingerprint(),
             has_labels: !task.rows.labels.is_empty(),

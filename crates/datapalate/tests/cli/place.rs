@@ -47,7 +47,8 @@ impl Place {
     /// With `task`, the built-in task on the tiny model and a smaller budget.
     pub fn with_tool_repair() -> Self {
         let place = Self::new();
-        let built_in = datapalate_tasks::BUILT_IN[0].1.lines();
+        let built_in = datapalate_tasks::BUILT_IN.iter().find(|(name, _)| *name == "tool-repair");
+        let built_in = built_in.unwrap().1.lines();
         let is_pin =
             |line: &&str| line.starts_with("revision") || line.starts_with("weights_sha256");
         place.write(

@@ -160,14 +160,3 @@ fn the_built_in_tasks_ship_the_calibration_of_their_own_recipe() {
         assert_eq!(shipped.recipe_fingerprint, bench.conditions.recipe_fingerprint, "{name}");
     }
 }
-
-#[test]
-#[ignore = "needs the real models"]
-fn each_built_in_tasks_seed_noise_is_for_its_present_recipe() {
-    let place = Place::new();
-    for (name, _) in datapalate_tasks::BUILT_IN {
-        let bench = place.lab().bench(Task::open(name, None).unwrap(), Default::default()).unwrap();
-        let shipped = bench.task.spec.calibration.as_ref().unwrap();
-        assert_eq!(shipped.recipe_fingerprint, bench.conditions.recipe_fingerprint, "{name}");
-    }
-}

@@ -204,7 +204,7 @@ fn the_built_in_task_exports_checks_and_calibrates() {
     }
     place.refuses(
         "calibrate task --rungs constant",
-        "base, worst, random, bm25, dense, dense-margin, audit, expert",
+        "base, worst, random, bm25, dense, dense-margin, dense-string, audit, expert",
     );
     let calibration = place.json("calibrate task --seeds 1 --rungs bm25,expert");
     assert_eq!(calibration["items"], 320);

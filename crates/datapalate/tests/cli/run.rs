@@ -169,7 +169,12 @@ fn a_diverged_trial_is_unscored_and_refunded() {
 #[test]
 fn built_in_tasks_are_listed_shown_and_exported_without_a_model() {
     let place = Place::new();
-    let first = &place.json("tasks list")["tasks"][0];
+    let tasks = &place.json("tasks list")["tasks"];
+    assert_eq!(
+        json!([tasks[0]["text"], tasks[3]["text"], tasks[8]["text"]]),
+        json!(["real", "templates", null])
+    );
+    let first = &tasks[3];
     assert_eq!(
         json!([first["name"], first["kind"], first["protocol"]]),
         json!(["tool-repair", "tool-calls", "optimize"])

@@ -1,11 +1,10 @@
 //! Which classes a careless labeller would take for one another.
 
-use std::collections::BTreeMap;
-
 use rand::RngExt;
 
+use crate::Rng;
 use crate::classes::{Index, listed};
-use crate::{Rng, normalised};
+use crate::likeness::Likeness;
 
 pub struct Confusions {
     classes: Vec<String>,
@@ -19,26 +18,9 @@ impl Confusions {
     pub fn among<'a>(rows: impl Iterator<Item = (&'a str, String)> + Clone) -> Self {
         let classes = listed(rows.clone().map(|(label, _)| label));
         let (index, count) = (Index::of(&classes), classes.len());
-        let mut uses: BTreeMap<String, BTreeMap<usize, f64>> = BTreeMap::new();
-        for (class, text) in rows.filter_map(|(label, text)| Some((index.place(label)?, text))) {
-            for word in normalised(&text).split(' ') {
-                *uses.entry(word.to_owned()).or_default().entry(class).or_default() += 1.0;
-            }
-        }
-        // The products of the classes' TF-IDF vectors.
-        let mut products = vec![vec![0.0; count]; count];
-        for users in uses.values() {
-            let rarity = ((1 + count) as f64 / users.len() as f64).ln();
-            let weights =
-                Vec::from_iter(users.iter().map(|(class, n)| (*class, n.ln_1p() * rarity)));
-            for (a, of_a) in &weights {
-                weights.iter().for_each(|(b, of_b)| products[*a][*b] += of_a * of_b);
-            }
-        }
-        let likest = |a: usize| {
-            let likeness = |b: &usize| products[a][*b] / products[*b][*b].sqrt();
-            (0..count).filter(|b| *b != a).max_by(|b, c| likeness(b).total_cmp(&likeness(c)))
-        };
+        let texts = rows.filter_map(|(label, text)| Some((index.place(label)?, text)));
+        let likeness = Likeness::of(count, texts);
+        let likest = |class| likeness.closest(class).first().copied();
         Self { likest: (0..count).map(likest).collect(), classes, index }
     }
 

@@ -17,8 +17,8 @@ use crate::{
     Metric, Operator, Role, Row, Rules, Scoring, TaskFiles, Test, UNCATEGORISED,
 };
 
-const CONFUSED_LABEL: &str = "confused_label";
-const SCATTERED_LABEL: &str = "scattered_label";
+pub(crate) const CONFUSED_LABEL: &str = "confused_label";
+pub(crate) const SCATTERED_LABEL: &str = "scattered_label";
 
 const GUIDE: Guide = Guide {
     goal: "A model is fine-tuned on your rows to name the class of a text. It then classifies new \

@@ -9,11 +9,12 @@ use datapalate_tasks::{Budget, EngineName, GROUPS, LongRows, Protocol, Recipe, S
 use crate::text::{Text, or_absent};
 
 pub fn list(TaskList { tasks }: &TaskList) -> Text {
-    let row = |TaskEntry { name, kind, protocol, description, .. }: &TaskEntry| {
-        vec![name.clone(), kind.clone(), word(*protocol), description.clone()]
+    let row = |TaskEntry { name, kind, protocol, text, description, .. }: &TaskEntry| {
+        let text = text.map_or_else(|| "published".into(), word);
+        vec![name.clone(), kind.clone(), word(*protocol), text, description.clone()]
     };
     let mut text = Text::default();
-    text.table(["task", "kind", "protocol", ""], tasks.iter().map(row));
+    text.table(["task", "kind", "protocol", "text", ""], tasks.iter().map(row));
     text
 }
 
@@ -51,13 +52,13 @@ pub fn exported(ExportedTask { files, lacking }: &ExportedTask) -> Text {
     text
 }
 
-fn word(protocol: Protocol) -> String {
-    format!("{protocol:?}").to_lowercase()
+fn word(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
 }
 
 pub fn heading(spec: &Spec, text: &mut Text) {
     text.line(format!("{} v{}: {}, {}", spec.name, spec.version, spec.kind, word(spec.protocol)))
-        .line(&spec.description)
+        .line(spec.description.lines().next().unwrap_or_default())
         .gap();
 }
 
