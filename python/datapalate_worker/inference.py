@@ -13,24 +13,27 @@ from .protocol import Json, Refusal, Report
 Input = TypeVar("Input")
 Output = TypeVar("Output")
 
-# Padding included.
-TOKENS_AT_ONCE = 16384
-
 
 def in_batches(
     inputs: Sequence[Input],
     length: Callable[[Input], int],
     work: Callable[[list[Input]], list[Output]],
     report: Report,
+    tokens_at_once: int,
 ) -> list[Output]:
     # The longest first, so that running out of memory comes early.
     order = sorted(range(len(inputs)), key=lambda index: -length(inputs[index]))
     found: dict[int, Output] = {}
     while len(found) < len(order):
         start = len(found)
-        batch = order[start : start + max(1, TOKENS_AT_ONCE // length(inputs[order[start]]))]
-        with torch.no_grad():
-            found.update(zip(batch, work([inputs[index] for index in batch]), strict=True))
+        batch = order[start : start + max(1, tokens_at_once // length(inputs[order[start]]))]
+        try:
+            with torch.no_grad():
+                found.update(zip(batch, work([inputs[index] for index in batch]), strict=True))
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise
+            tokens_at_once = len(batch) * length(inputs[batch[0]]) // 2
         report(len(found) / len(order))
     return [found[index] for index in range(len(inputs))]
 

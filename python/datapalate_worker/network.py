@@ -14,13 +14,19 @@ from accelerate import PartialState
 from peft import PeftModel, get_peft_model_state_dict
 from safetensors import safe_open
 from safetensors.torch import load_file
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+)
 
 from .protocol import Json, Refusal
 
 ADAPTER_FILE = "adapter_model.safetensors"
 # Keeps most of a state where tanh is nearly straight.
 HEAD_GAIN = 0.5
+CPU_TOKENS_AT_ONCE = 16384
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,12 @@ class Setup:
     classes: int | None = None
     head: str | None = None
 
+    @property
+    def loader(self) -> Any:
+        if self.classes:
+            return AutoModelForSequenceClassification
+        return AutoModel if self.pooling else AutoModelForCausalLM
+
 
 @cache
 def place() -> PartialState:
@@ -44,9 +56,27 @@ def place() -> PartialState:
     if os.environ.get("CUDA_VISIBLE_DEVICES", "") not in ("", "-1") and not is_usable:
         fault = "GPUs are allotted, but PyTorch cannot use them"
         raise Refusal("gpu", f"{fault}. Check the driver, or empty CUDA_VISIBLE_DEVICES")
+    if "DATAPALATE_NEEDS_GPU" in os.environ and not is_usable:
+        fault = "this recipe needs a GPU, and PyTorch finds none"
+        remedy = "Use a machine with one or --executor slurm, or accept the wait with --device cpu"
+        raise Refusal("gpu", f"{fault}. {remedy}")
     if is_usable and gpus < ranks:
         raise Refusal("gpu", f"{ranks} processes have {gpus} GPUs. Lower --processes")
     return PartialState(cpu=not is_usable)
+
+
+def linear_layers(setup: Setup) -> list[Json]:
+    """By the names that PEFT will see. No weight is read."""
+    trust = {"trust_remote_code": setup.trust_remote_code}
+    with torch.device("meta"):
+        model = setup.loader.from_config(
+            AutoConfig.from_pretrained(setup.weights, **trust), **trust
+        )
+    return [
+        {"path": path, "inputs": layer.in_features, "outputs": layer.out_features}
+        for path, layer in model.named_modules()
+        if isinstance(layer, torch.nn.Linear)
+    ]
 
 
 class Network:
@@ -56,12 +86,10 @@ class Network:
         torch.manual_seed(0)
         # Most of an update would be rounded away in bf16.
         dtype = torch.bfloat16 if setup.bf16 and not trains_all else torch.float32
-        loader = AutoModel if setup.pooling else AutoModelForCausalLM
         options = {}
         if setup.classes:
-            loader = AutoModelForSequenceClassification
             options = {"num_labels": setup.classes, "ignore_mismatched_sizes": True}
-        self.model, found = loader.from_pretrained(
+        self.model, found = setup.loader.from_pretrained(
             setup.weights,
             dtype=dtype,
             trust_remote_code=setup.trust_remote_code,
@@ -76,11 +104,23 @@ class Network:
         if setup.classes:
             self.start_head(fresh)
         self.vocabulary = self.model.get_input_embeddings().num_embeddings
-        self.positions = getattr(self.model.config, "max_position_embeddings", None)
+        self.sizes = self.model.config.get_text_config()
+        self.positions = getattr(self.sizes, "max_position_embeddings", None)
         if setup.adapter:
             self.adapt(setup.adapter)
         # Turns dropout off, in training too.
         self.model.eval()
+
+    def tokens_at_once(self) -> int:
+        """About how many tokens, padding included, fill half of a GPU's free memory in inference."""
+        if self.device.type != "cuda":
+            return CPU_TOKENS_AT_ONCE
+        free, _ = torch.cuda.mem_get_info(self.device)
+        free += torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+        layers = getattr(self.sizes, "num_hidden_layers", 1)
+        # Each layer's keys and values, and one layer's activations.
+        numbers = self.model.get_input_embeddings().embedding_dim * (2 * layers + 24)
+        return max(CPU_TOKENS_AT_ONCE, int(free) // 2 // (numbers * (2 if self.setup.bf16 else 4)))
 
     def start_head(self, fresh: set[str]) -> None:
         """New layers under the head pass their input on, so that the head sees the model's own."""

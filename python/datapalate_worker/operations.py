@@ -9,7 +9,7 @@ import torch
 from transformers.utils import logging
 
 from . import inference, training
-from .network import Network, Setup
+from .network import Network, Setup, linear_layers, place
 from .protocol import Json, Report
 
 
@@ -19,6 +19,13 @@ class Operations:
     def __init__(self, report: Report) -> None:
         logging.disable_progress_bar()
         self.report = report
+
+    def device(self) -> str:
+        device = place().device
+        return str(torch.cuda.get_device_name(device)) if device.type == "cuda" else "the CPU"
+
+    def linear_layers(self, setup: Json) -> list[Json]:
+        return linear_layers(Setup(**setup))
 
     def train(self, setup: Json, job: Json) -> list[float]:
         losses = training.train(Setup(**setup), training.Job(**job), self.report)
@@ -39,9 +46,7 @@ class Operations:
 
     def log_probs(self, examples: list[Json]) -> list[list[float]]:
         work = partial(inference.log_probs, self.network)
-        return inference.in_batches(
-            examples, lambda example: len(example["tokens"]), work, self.report
-        )
+        return self.in_batches(examples, lambda example: len(example["tokens"]), work)
 
     def embed(self, texts: list[list[int]]) -> list[list[float]]:
         return self.rows(self.network.vectors, texts)
@@ -56,14 +61,21 @@ class Operations:
     def rows(
         self, read: Callable[[list[list[int]]], Any], texts: list[list[int]]
     ) -> list[list[float]]:
-        return inference.in_batches(texts, len, partial(inference.rows, read), self.report)
+        return self.in_batches(texts, len, partial(inference.rows, read))
 
     def generate(self, requests: list[Json], decoding: Json, stops: list[int]) -> list[Json]:
         work = partial(inference.generate, self.network, decoding=decoding, stops=stops)
         most: int = decoding["max_new_tokens"]
-        return inference.in_batches(
-            requests, lambda asked: len(asked["prompt"]) + most, work, self.report
-        )
+        return self.in_batches(requests, lambda asked: len(asked["prompt"]) + most, work)
+
+    def in_batches(
+        self,
+        inputs: list[inference.Input],
+        length: Callable[[inference.Input], int],
+        work: Callable[[list[inference.Input]], list[inference.Output]],
+    ) -> list[inference.Output]:
+        room = self.network.tokens_at_once()
+        return inference.in_batches(inputs, length, work, self.report, room)
 
 
 def merged(setup: Json) -> Network:

@@ -15,6 +15,9 @@ from typing import Any
 
 Json = dict[str, Any]
 
+# How vLLM and SGLang refuse a conversation that outgrows the model. Some cases do even if solved.
+TOO_LONG = ["context length", "maximum model length"]
+
 
 def lines(text: str) -> list[Json]:
     return [json.loads(line) for line in text.split("\n") if line.strip()]
@@ -68,7 +71,10 @@ def results(work: Path, category: str) -> Iterator[Json]:
         # bfcl-eval would count an error of the server's as a wrong answer. Where it fails to write
         # the model's own malformed call back into the prompt, that is one.
         is_models_fault = "in _format_prompt" in reply.get("traceback", "")
-        if not (isinstance(reply["result"], list) or is_models_fault):
+        is_error = not isinstance(reply["result"], list)
+        if is_error and any(words in str(reply["result"]) for words in TOO_LONG):
+            yield {"id": reply["id"], "score": 0, "output": str(reply["result"]), "cut_off": True}
+        elif is_error and not is_models_fault:
             yield {"id": reply["id"], "error": str(reply["result"])}
         else:
             output = json.dumps(reply["result"], ensure_ascii=False)

@@ -28,6 +28,8 @@ pub struct AgentFile {
     pub model: Option<String>,
     /// Follows the command if there is a model.
     pub model_arguments: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_model: bool,
     pub stdin: String,
     /// Variables that may hold the key of `base_url`. A program finds a dummy in one of them.
     pub credentials: Vec<String>,

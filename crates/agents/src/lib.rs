@@ -1,6 +1,7 @@
 //! Agents: the built-in ones, programs in a sandbox, and our own loop over a model's API. All are
 //! clients of the arena's tools, and none sees a label or an evaluation item.
 
+mod allowance;
 mod api;
 mod audit;
 mod built_in;

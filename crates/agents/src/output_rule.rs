@@ -44,9 +44,11 @@ pub struct ResultPaths {
 pub struct UsagePaths {
     /// The id of the reply that is counted. Without one, the counts are the totals so far.
     pub reply: Option<String>,
-    /// To be summed. Cached tokens are part of the input.
+    /// To be summed. Tokens read from the cache and written to it are part of the input.
     pub input: Vec<String>,
     pub cached: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cache_write: Vec<String>,
     pub output: Vec<String>,
     pub dollars: Option<String>,
 }

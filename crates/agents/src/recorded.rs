@@ -37,7 +37,7 @@ impl Agent for Recorded {
         match definition {
             Definition::Program(program) => program.play(tools),
             Definition::Api(api) => api.play(tools),
-            Definition::Attached {} => outside::attach::play(tools),
+            Definition::Attached { .. } => outside::attach::play(tools),
         }
     }
 }

@@ -11,6 +11,8 @@ const TRIES: u32 = 9;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// For a reply, or before another try.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(1800);
+/// OpenAI's and Anthropic's codes for an account that has spent what it may.
+const LASTING: [&str; 2] = ["insufficient_quota", "enforced_spend_limit_reached"];
 const QUOTED_CHARACTERS: usize = 400;
 
 pub struct RequestFailure {
@@ -34,7 +36,7 @@ impl RequestFailure {
         let header = headers.get("retry-after").and_then(|value| value.to_str().ok());
         Self {
             cause: format!("{status}: {}", body.split_whitespace().collect::<Vec<_>>().join(" ")),
-            is_transient: is_busy && !body.to_lowercase().contains("insufficient_quota"),
+            is_transient: is_busy && !LASTING.iter().any(|code| body.contains(code)),
             asked_wait: header.and_then(wait).or_else(|| retry_delay(body)),
         }
     }

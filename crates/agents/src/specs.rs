@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use datapalate_records::{AgentSpec, Error, Isolation, Launch};
-use datapalate_tasks::{Protocol, Spec};
+use datapalate_tasks::{Protocol, Spec, sha256};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -20,8 +20,12 @@ use crate::{Options, selectors};
 pub(crate) enum Definition {
     Program(Box<Program>),
     Api(Box<Api>),
-    /// The user's own MCP client.
-    Attached {},
+    /// The user's own client.
+    Attached {
+        /// Tells apart clients of one name.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        version: Option<String>,
+    },
 }
 
 impl Definition {
@@ -32,11 +36,14 @@ impl Definition {
                 Some((&program.file.command, &program.access, &program.file.credentials))
             }
             Self::Api(api) => Some((&[], &api.access, &api.credentials)),
-            Self::Attached {} => None,
+            Self::Attached { .. } => None,
         }
     }
 
     pub fn program_sha256(&self) -> Option<String> {
+        if let Self::Attached { version } = self {
+            return version.as_ref().map(sha256);
+        }
         self.parts().and_then(|(command, access, _)| program_sha256(command, access))
     }
 
@@ -64,14 +71,17 @@ pub fn agent_specs(
             all.push(built_in(name, tasks)?);
             continue;
         }
-        if name == "mcp" {
-            refuse_unbinding(&AgentFile { name: name.clone(), ..Default::default() }, options)?;
-            let definition = json!(Definition::Attached {});
-            let launch = Launch { isolation: Isolation::None, definition, ..Launch::default() };
-            all.push(AgentSpec { name: name.clone(), launch });
+        if let Some(called) = name.strip_prefix("mcp:").or((name == "mcp").then_some(name)) {
+            all.push(attached(called, options)?);
             continue;
         }
         let (mut file, source, folder) = described(name)?.ok_or_else(|| unknown(name, tasks))?;
+        if file.needs_model && file.model.is_none() {
+            return Err(Error::Input(format!(
+                "`{name}` would choose among several models, whose results must not be pooled; \
+                 name one, as {name}:MODEL"
+            )));
+        }
         let takes_server = match source {
             Source::CommandLine => file.api.is_some(),
             Source::Preset => true,
@@ -122,6 +132,23 @@ fn refuse_unbinding(file: &AgentFile, options: &Options) -> Result<(), Error> {
             file.name
         ))),
     }
+}
+
+/// `called` is `NAME` or `NAME@VERSION`.
+fn attached(called: &str, options: &Options) -> Result<AgentSpec, Error> {
+    let (name, version) =
+        called.rsplit_once('@').map_or((called, None), |(name, at)| (name, Some(at.into())));
+    if name.trim().is_empty() || is_built_in(name) {
+        return Err(Error::Input(format!(
+            "`{name}` is empty or a built-in agent; choose another name"
+        )));
+    }
+    refuse_unbinding(&AgentFile { name: name.into(), ..Default::default() }, options)?;
+    let definition = Definition::Attached { version };
+    let (program_sha256, definition) = (definition.program_sha256(), json!(definition));
+    let launch =
+        Launch { isolation: Isolation::None, program_sha256, definition, ..Launch::default() };
+    Ok(AgentSpec { name: name.into(), launch })
 }
 
 fn built_in(name: &str, tasks: &[&Spec]) -> Result<AgentSpec, Error> {
@@ -191,7 +218,7 @@ fn names(spec: &Spec) -> String {
 fn unknown(name: &str, tasks: &[&Spec]) -> Error {
     Error::Input(format!(
         "there is no agent `{name}`; the agents are {}, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, \
-         codex, gemini, mcp, or an agent file",
+         codex, gemini:MODEL, mcp, or an agent file",
         tasks.first().map(|spec| names(spec)).unwrap_or_default()
     ))
 }

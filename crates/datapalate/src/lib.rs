@@ -29,6 +29,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod cli;
 pub mod commands;
 mod context;
 mod experiment;
@@ -40,7 +41,7 @@ mod writing;
 pub use context::Context;
 pub use datapalate_arena::{Agent, Continuation, Generated, RowLoss, Sampling, Tools, View};
 pub use datapalate_lab::compare::Forecast;
-pub use datapalate_lab::{Observer, Progress};
+pub use datapalate_lab::{Observer, Progress, Seat};
 pub use datapalate_records::Error;
 pub use datapalate_records::audit;
 pub use datapalate_records::calibration::Calibration;

@@ -123,7 +123,7 @@ pub(crate) fn gpus(site: &Site) -> Finding {
     Finding::new("gpus", match names {
         None => Err(("not known without PyTorch".into(), "install torch, or name a --python that has it".into())),
         Some(names) if names.is_empty() => Err((
-            "PyTorch sees none, so --engine torch would use the CPU".into(),
+            "PyTorch sees none, so --engine torch can train only small models".into(),
             "if `nvidia-smi` lists one, install a torch that suits its driver; on a cluster, use --executor slurm".into(),
         )),
         Some(names) => Ok(names),

@@ -62,7 +62,7 @@ pub fn outline(
         }),
     ];
     if is_torch && site.is_slurm() && site.slurm.as_ref().is_none_or(|slurm| slurm.gpus == 0) {
-        notes.push("The config asks Slurm for no `gpus`, so jobs will train on the CPU unless its `flags` ask for some".into());
+        notes.push("The config asks Slurm for no `gpus`, so a job gets one only if its recipe needs one, or with --device gpu".into());
     }
     let helper = &spec.helper;
     for (model, url) in [(&helper.model, &helper.url), (&helper.embedder, &helper.embedder_url)] {

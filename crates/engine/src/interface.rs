@@ -16,6 +16,11 @@ pub trait Engine {
 
     /// Opens a checkpoint that [`Engine::train`] wrote or, without one, the base model.
     fn open(&self, checkpoint: Option<&Path>) -> Result<Box<dyn Model + '_>, Error>;
+
+    /// What it computes on, if that need not be this machine's CPU.
+    fn device(&self) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
 }
 
 pub trait Model {
@@ -34,6 +39,12 @@ pub trait Model {
         stops: &Stops,
         progress: OnProgress,
     ) -> Result<Vec<Completion>, Error>;
+
+    /// Whether each open [`Request::dialogue`] takes memory. If not, the model sizes its own batches,
+    /// and is best given many requests at once.
+    fn keeps_dialogues(&self) -> bool {
+        true
+    }
 
     /// The log-probability of each token of each option of each question.
     fn options(

@@ -22,4 +22,4 @@ pub use native::{
     kernel_name, load, nearest, weights_sha256,
 };
 pub use settings::{Decoding, Layers, Lora, Module, Optimizer, Precision, Schedule, Tuning};
-pub use torch::{Torch, TorchSettings, last_lines, python_packages};
+pub use torch::{Device, Torch, TorchSettings, last_lines, python_packages};

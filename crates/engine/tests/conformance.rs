@@ -58,6 +58,7 @@ fn native(model: &str, tuning: Tuning) -> Box<dyn Engine + Send + Sync> {
 fn torch(model: &str, tuning: Tuning, change: impl Fn(&mut TorchSettings)) -> Torch {
     let mut settings = TorchSettings {
         python: std::env::var("DATAPALATE_TEST_PYTHON").expect("set DATAPALATE_TEST_PYTHON").into(),
+        device: None,
         processes: 1,
         batch: 2,
         precision: Precision::F32,
@@ -238,5 +239,37 @@ fn classifiers_conform_from_their_first_head_on() {
         [("bert", Tuning::Full {}), ("llama", lora()), ("qwen2", Tuning::Full {})]
     {
         assert_conform(native(model, tuning.clone()).as_ref(), &torch(model, tuning, |_| ()), &job);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn lora_trains_the_text_of_a_model_that_also_sees_and_its_export_keeps_the_change() {
+    for family in ["gemma3", "qwen3_5"] {
+        let (folder, whole) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let mut make = std::process::Command::new(std::env::var("DATAPALATE_TEST_PYTHON").unwrap());
+        assert!(
+            make.arg(fixture("make_multimodal.py"))
+                .arg(family)
+                .arg(folder.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs_err::write(folder.path().join("preprocessor_config.json"), "{}").unwrap();
+        let tuning = serde_json::json!({"method": "lora", "rank": 4, "alpha": 8, "layers": "all"});
+        let engine =
+            torch(folder.path().to_str().unwrap(), serde_json::from_value(tuning).unwrap(), |_| ());
+        let (_, out) = train(&engine, &cross_entropy());
+        let scored = |engine: &Torch, checkpoint| {
+            engine.open(checkpoint).unwrap().log_probs(&examples(), &|_| ()).unwrap().concat()
+        };
+        let trained = scored(&engine, Some(out.path()));
+        assert!(trained.iter().sum::<f32>() > scored(&engine, None).iter().sum::<f32>());
+
+        engine.export(Some(out.path()), whole.path()).unwrap();
+        assert!(whole.path().join("preprocessor_config.json").is_file());
+        let merged = torch(whole.path().to_str().unwrap(), Tuning::Full {}, |_| ());
+        assert_close(&scored(&merged, None), &trained, 1e-4);
     }
 }

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use glob::{MatchOptions, Pattern};
 
+use crate::notice::tell;
 use crate::remote::Kind;
 use crate::repo::{Repo, is_id};
-use crate::{Error, Hub};
+use crate::{Error, Hub, card};
 
 const DATA_EXTENSIONS: [&str; 6] = ["jsonl", "ndjson", "json", "parquet", "csv", "tsv"];
+const CARD: &str = "README.md";
 const DESCRIPTIONS: [&str; 4] =
     ["dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"];
 const AS_IN_A_SHELL: MatchOptions = MatchOptions {
@@ -19,27 +21,38 @@ const AS_IN_A_SHELL: MatchOptions = MatchOptions {
 
 impl Hub {
     /// The cached copies, sorted by path, of what `hf://datasets/OWNER/NAME[@REVISION]/PATH` names:
-    /// one file, the files that match a glob, or the data files anywhere under a folder.
+    /// one file, the files that match a glob, or the data files anywhere under a folder. Where the
+    /// README parts a folder's files into subsets or splits, they must come down to one.
     ///
     /// Data that was published in a model's repository is at `hf://models/…`.
     ///
     /// Folders and globs need the network: the cache cannot tell whether it holds every shard.
     pub fn dataset_files(&self, url: &str) -> Result<Vec<PathBuf>, Error> {
+        self.files_at(url, true)
+    }
+
+    /// The same, of all subsets and splits.
+    pub fn all_dataset_files(&self, url: &str) -> Result<Vec<PathBuf>, Error> {
+        self.files_at(url, false)
+    }
+
+    fn files_at(&self, url: &str, wants_one_split: bool) -> Result<Vec<PathBuf>, Error> {
         let bad_url = |cause: &str| Error::BadUrl { url: url.into(), cause: cause.into() };
         let Address { kind, id, revision, path } = Address::parse(url).map_err(bad_url)?;
         let mut repo = Repo::new(self, kind, &id, revision.as_deref(), &|_| {});
         let is_glob = path.contains(['*', '?', '[']);
         if !is_glob && is_data(&path) {
             // Spark and others write folders with names like `train.parquet`.
-            match repo.file(&path) {
+            match repo.newest(&path) {
                 Err(Error::NoFile { .. }) => {}
-                other => return other.map(|file| vec![file]),
+                other => return other.map(|file| vec![file]).inspect(|_| tell_commit(&repo)),
             }
         }
 
         let pattern = Pattern::new(&path).map_err(|error| bad_url(error.msg))?;
         let folder = if path.is_empty() { String::new() } else { format!("{path}/") };
         let mut names = repo.list()?;
+        let has_card = names.iter().any(|name| name == CARD);
         let saved: Vec<_> = names
             .iter()
             .filter_map(|name| name.strip_suffix("state.json"))
@@ -54,6 +67,12 @@ impl Hub {
             pattern.matches_with(name, AS_IN_A_SHELL)
                 || name.strip_prefix(&folder).is_some_and(|rest| is_data(rest) || is_saved(name))
         });
+        if wants_one_split && has_card && !is_glob {
+            let readme = fs_err::read_to_string(repo.download(CARD)?)
+                .map_err(|cause| Error::Disk { repo: repo.label(), cause })?;
+            names = card::one_split(&readme, names)
+                .map_err(|choices| Error::Several { repo: repo.label(), choices })?;
+        }
         let (first, rest) = names
             .split_first()
             .ok_or_else(|| repo.no_file(if path.is_empty() { "data files" } else { &path }))?;
@@ -62,6 +81,7 @@ impl Hub {
         for name in rest {
             files.push(repo.file(name)?);
         }
+        tell_commit(&repo);
         Ok(files)
     }
 
@@ -69,6 +89,11 @@ impl Hub {
     pub fn has_dataset(&self, url: &str) -> bool {
         Self { offline: true, ..self.clone() }.dataset_files(url).is_ok()
     }
+}
+
+/// A branch moves, so a result is repeated only with this.
+fn tell_commit(repo: &Repo) {
+    tell(format!("Reading {} at commit {}", repo.label(), repo.revision));
 }
 
 fn is_data(path: &str) -> bool {

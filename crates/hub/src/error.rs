@@ -21,6 +21,19 @@ pub enum Error {
          it, and that your mirror or proxy serves it"
     )]
     Refused { repo: String },
+    #[error(
+        "the Hub does not accept your token, and {repo} cannot be had without one; renew HF_TOKEN or \
+         your login, or DATAPALATE_<HOST>_KEY for a mirror"
+    )]
+    BadToken { repo: String },
+    #[error(
+        "the Hub's rate limit stops the download of {repo}; try again later, or set HF_TOKEN for a higher limit"
+    )]
+    RateLimited { repo: String },
+    #[error(
+        "{repo} holds several subsets or splits here; end the address with one of these: {choices}"
+    )]
+    Several { repo: String, choices: String },
     #[error("{repo} has no revision `{revision}`; name a branch, a tag or a full commit hash")]
     NoRevision { repo: String, revision: String },
     #[error("{repo} has no `{name}`; check the spelling of both, and which files it holds")]
@@ -60,7 +73,11 @@ impl Error {
     pub fn is_input(&self) -> bool {
         !matches!(
             self,
-            Self::Offline { .. } | Self::Network { .. } | Self::Busy { .. } | Self::Disk { .. }
+            Self::Offline { .. }
+                | Self::Network { .. }
+                | Self::RateLimited { .. }
+                | Self::Busy { .. }
+                | Self::Disk { .. }
         )
     }
 }

@@ -5,10 +5,12 @@
 //! does not change with the day.
 
 mod cache;
+mod card;
 mod dataset;
 mod error;
 pub mod host;
 mod model;
+mod notice;
 mod remote;
 mod repo;
 mod settings;

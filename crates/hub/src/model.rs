@@ -22,6 +22,9 @@ const SENTENCE_FILES: [&str; 4] = [
     "sentence_bert_config.json",
     "config_sentence_transformers.json",
 ];
+/// A server will not start a model that also sees images without these.
+const PROCESSOR_FILES: [&str; 3] =
+    ["preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json"];
 const WEIGHTS: &str = "model.safetensors";
 const PICKLED: &str = "pytorch_model.bin";
 const INDEX: &str = "model.safetensors.index.json";
@@ -73,6 +76,9 @@ impl Hub {
         let config = read_config(&repo.file(CONFIG)?);
         if lacks_weights && repo.optional_file(PICKLED)?.is_none() {
             return whole;
+        }
+        if config.get("vision_config").is_some() {
+            PROCESSOR_FILES.iter().try_for_each(|name| repo.optional_file(name).map(drop))?;
         }
         let classes = config["auto_map"].as_object().into_iter().flatten();
         for (module, _) in classes.filter_map(|(_, class)| class.as_str()?.split_once('.')) {

@@ -1,5 +1,6 @@
 //! The three requests to a hub: a file's description, its content, and the list of files.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
@@ -11,6 +12,7 @@ use reqwest::{Method, Url};
 
 use crate::cache::is_inside;
 use crate::host::{confined_client, key_in, key_variable};
+use crate::notice::tell;
 use crate::settings::Settings;
 
 #[derive(Clone, Copy)]
@@ -31,6 +33,10 @@ impl Kind {
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const DEFAULT_SILENCE_SECONDS: u64 = 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// Of a request that a busy server turns away.
+const TRIES: u32 = 5;
+/// The Hub's limits hold for five minutes.
+const LONGEST_WAIT: Duration = Duration::from_secs(330);
 const MOST_REDIRECTS: usize = 10;
 const CHUNK_BYTES: usize = 1 << 18;
 
@@ -42,6 +48,7 @@ pub enum Failure {
         code: Option<String>,
     },
     Network(String),
+    BadToken,
     Busy,
     Disk(io::Error),
 }
@@ -90,6 +97,7 @@ pub struct Remote {
     kind: Kind,
     id: String,
     token: Option<String>,
+    is_token_refused: Cell<bool>,
     /// Follows no redirect, since a large file is described by the redirect to its storage.
     asker: Client,
     fetcher: Client,
@@ -117,7 +125,15 @@ impl Remote {
         let asker = client(Policy::none())?;
         let fetcher =
             client(if token.is_some() { Policy::custom(keep_token) } else { Policy::default() })?;
-        Ok(Self { endpoint, kind, id: id.into(), token, asker, fetcher })
+        Ok(Self {
+            endpoint,
+            kind,
+            id: id.into(),
+            token,
+            is_token_refused: Cell::new(false),
+            asker,
+            fetcher,
+        })
     }
 
     /// The answer that holds a file's [`Description`].
@@ -218,31 +234,61 @@ impl Remote {
         if response.status().is_success() { Ok(response) } else { Err(refusal(&response)) }
     }
 
-    /// Tries once more after a failure that may pass.
+    /// A bad token fails even on public files, so those are then asked for without it.
     fn send(&self, client: &Client, method: Method, url: &Url) -> Result<Response, Failure> {
         // The address of a list's next page is the server's choice.
-        let token = self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin());
-        let attempt = || {
-            // Compression would change the size and the ETag.
-            let request =
-                client.request(method.clone(), url.clone()).header(ACCEPT_ENCODING, "identity");
-            match token {
-                Some(token) => request.bearer_auth(token).send(),
-                None => request.send(),
+        let is_trusted = url.origin() == self.endpoint.origin() && !self.is_token_refused.get();
+        let token = self.token.as_ref().filter(|_| is_trusted);
+        // Compression would change the size and the ETag.
+        let request =
+            || client.request(method.clone(), url.clone()).header(ACCEPT_ENCODING, "identity");
+        let response = patiently(|| match token {
+            Some(token) => request().bearer_auth(token).send(),
+            None => request().send(),
+        })?;
+        match response.status().as_u16() {
+            401 if token.is_some() => {
+                self.is_token_refused.set(true);
+                tell("The Hub does not accept your token, so only public files can be had".into());
+                self.send(client, method, url)
             }
-        };
-        let mut answer = attempt();
-        let may_pass = match &answer {
-            Ok(response) => matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504),
-            Err(error) => error.is_request() || error.is_timeout(),
-        };
-        if may_pass {
-            std::thread::sleep(RETRY_PAUSE);
-            answer = attempt();
+            401 if self.is_token_refused.get() => Err(Failure::BadToken),
+            ..=399 => Ok(response),
+            _ => Err(refusal(&response)),
         }
-        let response = answer.map_err(Failure::network)?;
-        if response.status().as_u16() < 400 { Ok(response) } else { Err(refusal(&response)) }
     }
+}
+
+/// Waits for a busy server as long as it asks, and tries a broken connection once more.
+fn patiently(attempt: impl Fn() -> reqwest::Result<Response>) -> Result<Response, Failure> {
+    for tries in 1..TRIES {
+        let backoff = RETRY_PAUSE * (1 << (tries - 1));
+        let wait = match attempt() {
+            Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504) => {
+                match asked_wait(&response) {
+                    Some(wait) if wait > LONGEST_WAIT => return Ok(response),
+                    Some(wait) => {
+                        tell(format!("The Hub asks for a wait of {} s", wait.as_secs()));
+                        wait
+                    }
+                    None => backoff,
+                }
+            }
+            Err(error) if tries == 1 && (error.is_request() || error.is_timeout()) => backoff,
+            answer => return answer.map_err(Failure::network),
+        };
+        std::thread::sleep(wait);
+    }
+    attempt().map_err(Failure::network)
+}
+
+/// From `Retry-After`, or from a header such as `RateLimit: "api";r=0;t=55`.
+fn asked_wait(response: &Response) -> Option<Duration> {
+    let limit = header(response, "ratelimit").filter(|_| response.status() == 429);
+    let until_reset = || limit?.split(';').find_map(|part| part.trim().strip_prefix("t="));
+    let seconds: u32 = header(response, "retry-after").or_else(until_reset)?.parse().ok()?;
+    // A limit's time is rounded down.
+    Some(Duration::from_secs(u64::from(seconds) + 1))
 }
 
 fn refusal(response: &Response) -> Failure {

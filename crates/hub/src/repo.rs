@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use crate::cache::{Cache, is_inside};
+use crate::notice::tell;
 use crate::remote::{Description, Failure, Kind, Remote};
 use crate::{Error, Hub};
 
@@ -12,7 +13,7 @@ pub struct Repo<'a> {
     kind: Kind,
     id: &'a str,
     /// Becomes a commit with the first file, so that all files come from the same one.
-    revision: String,
+    pub revision: String,
     on_download: &'a dyn Fn(&str),
     cache: Cache,
     remote: OnceCell<Box<Remote>>,
@@ -49,6 +50,26 @@ impl<'a> Repo<'a> {
             Some(path) => Ok(path),
             None if self.absence_marker(name).is_file() => Err(self.no_file(name)),
             None => self.download(name),
+        }
+    }
+
+    /// As [`Self::file`], but a branch is looked up again if the Hub can be asked.
+    pub fn newest(&mut self, name: &str) -> Result<PathBuf, Error> {
+        let is_commit =
+            self.revision.len() == 40 && self.revision.chars().all(|c| c.is_ascii_hexdigit());
+        if is_commit || self.hub.offline {
+            return self.file(name);
+        }
+        match self.download(name) {
+            Err(failure @ Error::Network { .. }) => {
+                self.cached(name).ok_or(failure).inspect(|_| {
+                    tell(format!(
+                        "The Hub cannot be reached, so {} may have a newer `{name}`",
+                        self.label()
+                    ))
+                })
+            }
+            other => other,
         }
     }
 
@@ -148,11 +169,13 @@ impl<'a> Repo<'a> {
                 (Some("RepoNotFound"), ..) | (_, 401, _) | (_, 404, None) => {
                     Error::NotFound { repo }
                 }
+                (_, 429, _) => Error::RateLimited { repo },
                 (_, 403, _) => Error::Refused { repo },
                 (_, 404, Some(name)) => self.no_file(name),
                 _ => Error::Network { repo, cause: format!("the server answered {status}") },
             },
             Failure::Network(cause) => Error::Network { repo, cause },
+            Failure::BadToken => Error::BadToken { repo },
             Failure::Busy => Error::Busy { repo },
             Failure::Disk(cause) => Error::Disk { repo, cause },
         }

@@ -110,6 +110,9 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) {
     state.requests.push(request.clone());
     state.headers += &head[1..].join("\n").to_lowercase();
     let special = state.special.as_mut().and_then(|special| special(request));
+    let is_expired = head.iter().any(|line| line.ends_with("Bearer expired"));
+    let special =
+        special.or(is_expired.then(|| (401, String::new(), "Invalid credentials".into())));
     let (status, headers, body) = special.unwrap_or_else(|| answer(&state, request));
     let length = body.len();
     let is_cut = state.cut.is_some_and(|name| request.contains(name));
@@ -420,16 +423,68 @@ fn a_description_that_cannot_name_a_file_is_refused() {
 }
 
 #[test]
-fn a_passing_failure_is_tried_once_more() {
+fn a_busy_hub_is_waited_for_as_it_asks_but_not_for_ever() {
     let mock = Mock::new(&MODEL);
-    let fail = |times| {
-        let mut failures = std::iter::repeat_n((503, String::new(), String::new()), times);
+    let fail = |status, headers: &str, times| {
+        let mut failures = std::iter::repeat_n((status, headers.to_owned(), String::new()), times);
         mock.answer_first(move |_| failures.next());
     };
-    fail(2);
+    fail(503, "", 5);
     assert_fails(mock.config(), false, "503 Service Unavailable");
-    fail(1);
+    fail(429, "RateLimit: \"resolvers\";r=0;t=4000\r\n", 1);
+    assert_fails(mock.config(), false, "rate limit");
+    fail(429, "RateLimit: \"resolvers\";r=0;t=1\r\n", 1);
+    let start = std::time::Instant::now();
     assert_eq!(mock.config().unwrap(), "config");
+    assert!(start.elapsed() > Duration::from_secs(1));
+}
+
+#[test]
+fn a_bad_token_does_not_stop_public_files_and_is_named_for_the_others() {
+    if let Some(hub) = hub_of_second_run() {
+        hub.model_file("us/it", None, "config.json").unwrap();
+        assert_fails(hub.model_file("us/private", None, "config.json"), true, "accept your token");
+        return;
+    }
+    let mock = Mock::new(&MODEL);
+    let variable = key_variable(&mock.hub.endpoint.parse().unwrap());
+    again(&[("HF_ENDPOINT", &mock.hub.endpoint), (&variable, "expired")]);
+}
+
+#[test]
+fn a_single_file_follows_its_branch_unless_a_commit_is_named() {
+    let mock = Mock::new(&[("a.jsonl", "old")]);
+    let commit = hash(&mock.state.lock().unwrap().files);
+    assert_eq!(mock.dataset("us/it/a.jsonl").unwrap(), ["old"]);
+    mock.state.lock().unwrap().files.insert("a.jsonl".into(), "new".into());
+    assert_eq!(mock.dataset("us/it/a.jsonl").unwrap(), ["new"]);
+    mock.take_requests();
+    assert_eq!(mock.dataset(&format!("us/it@{commit}/a.jsonl")).unwrap(), ["old"]);
+    assert_eq!(mock.take_requests(), [""; 0]);
+}
+
+#[test]
+fn subsets_and_splits_that_the_readme_declares_are_never_joined() {
+    let with = |configs: &str| {
+        let readme = format!("---\nlicense: mit\nconfigs:\n{configs}\n---\n# It");
+        let files =
+            [("data.csv", "data"), ("en/a.csv", "en"), ("fr/a.csv", "fr"), ("holdout.csv", "held")];
+        Mock::new(&[&files[..], &[("README.md", &readme)]].concat())
+    };
+    let splits = with(
+        "- config_name: default\n  data_files:\n  - {split: train, path: data.csv}\n  - {split: test, path: [holdout.csv]}",
+    );
+    assert_fails(
+        splits.dataset("us/it"),
+        true,
+        "holdout.csv (default, test), data.csv (default, train)",
+    );
+    let languages = "- {config_name: en, data_files: 'en/*'}\n- config_name: fr\n  data_dir: fr";
+    assert_fails(with(languages).dataset("us/it"), true, "en/* (en, train), fr/* (fr, train)");
+    let with_default = with(&format!("{languages}\n  default: true"));
+    assert_eq!(with_default.dataset("us/it").unwrap(), ["fr"]);
+    assert_eq!(with_default.dataset("us/it/en").unwrap(), ["en"]);
+    assert_eq!(with_default.dataset("us/it/*/a.csv").unwrap(), ["en", "fr"]);
 }
 
 #[test]

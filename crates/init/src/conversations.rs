@@ -12,7 +12,8 @@ use rayon::prelude::*;
 use crate::fit::{self, Fit};
 use crate::intake::{Candidate, Intake};
 use crate::shaping::{
-    TYPICAL_ROWS, cautions, fit_groups, hidden_split, is_corrupted, number, typical_dataset,
+    TYPICAL_ROWS, allow_thinking, cautions, fit_groups, hidden_split, is_corrupted, number,
+    typical_dataset,
 };
 use crate::{NewTask, Request, folder, labels, splitting};
 
@@ -43,6 +44,9 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
         if request.fits_eval_rows {
             request.eval_rows = request.eval_rows.max(cheap_items(kind, &eval));
         }
+    }
+    if kind.info().test == Test::Dialogue {
+        notes.extend(allow_thinking(&mut request.spec.recipe, &pool));
     }
     folder::name_files(
         &mut request.spec.data,

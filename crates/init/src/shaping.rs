@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use datapalate_data::Conversation;
 use datapalate_lab::cost::{Size, opening};
 use datapalate_records::Error;
 use datapalate_tasks::dataset::{examples, supervised_tokens};
 use datapalate_tasks::{
-    Checker, GROUPS, Kind, Protocol, Row, Spec, TaskFiles, balanced, rng, subset,
+    Checker, GROUPS, Kind, Protocol, Recipe, Row, Spec, TaskFiles, balanced, rng, subset,
 };
 
 use crate::Request;
@@ -124,4 +125,14 @@ pub const FEW_ITEMS: usize = 100;
 
 pub fn is_corrupted(rows: &TaskFiles, place: usize) -> bool {
     rows.labels.get(place).is_some_and(|label| !label.operators.is_empty())
+}
+
+/// A model that learns to reason must be let reason when it plays. Returns what to tell the user.
+pub fn allow_thinking(recipe: &mut Recipe, pool: &[Candidate]) -> Option<String> {
+    let conversations = pool.iter().filter_map(|candidate| candidate.row.conversation());
+    let reasons = |whole: &&Conversation| whole.messages.iter().any(|m| !m.reasoning.is_empty());
+    (!recipe.thinking && 2 * conversations.filter(reasons).count() > pool.len()).then(|| {
+        recipe.thinking = true;
+        "Most of the pool reasons before it acts, so the model may too; `thinking` in task.toml says so".into()
+    })
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use datapalate_data::ColumnMap;
-use datapalate_engine::Precision;
+use datapalate_engine::{Device, Precision};
 use datapalate_records::{Conditions, Error, Generation, LockedRecipe, Site, Slices};
 use datapalate_tasks::{
-    Checker, Dataset, EngineName, Recipe, Role, Spec, Split, Task, Test, jsonl, read_rows, sha256,
+    Checker, Dataset, EngineName, Recipe, Role, Spec, Split, Task, Test, jsonl, model, read_rows,
+    sha256,
 };
 use rayon::prelude::*;
 use serde_json::json;
@@ -51,8 +52,8 @@ impl Lab {
         site: Site,
         begun: Option<&Conditions>,
     ) -> Result<Bench, Error> {
-        let (spec, site) =
-            (&task.spec, Site { program: site.program.or(self.program.clone()), ..site });
+        let spec = &task.spec;
+        let site = suited(Site { program: site.program.or(self.program.clone()), ..site }, spec);
         if site.is_slurm() && site.program.is_none() {
             return Err(Error::Input("jobs on Slurm run the `datapalate` command; name it as `program` in the config file".into()));
         }
@@ -120,6 +121,7 @@ impl Lab {
                 _ => Precision::default(),
             },
             gradient_checkpointing: false,
+            needs_gpu: false,
             long_rows: Default::default(),
             ..spec.recipe.clone()
         };
@@ -176,6 +178,13 @@ fn size_of_split(task: &Task, checker: &Checker, split: Split) -> Result<Size, E
     size.tokens += Size::of_documents(items, &task.rows.documents);
     size.tokens += (items.len() - asked.len()) * spec.recipe.max_tokens;
     Ok(size)
+}
+
+/// With a GPU, if the recipe or vLLM needs one.
+fn suited(site: Site, spec: &Spec) -> Site {
+    let serves_with_vllm = is_served(spec, &site) && site.server.is_none();
+    let wants_gpu = site.device == Some(Device::Gpu) || serves_with_vllm;
+    if wants_gpu || model::needs_gpu(&spec.recipe) { site.with_gpu() } else { site }
 }
 
 /// Whether the model is questioned through a server, and not through the engine.

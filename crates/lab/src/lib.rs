@@ -32,7 +32,7 @@ pub use arm::{Arm, Measured, seeds};
 pub use bench::{Bench, is_served};
 use datapalate_engine::CacheSettings;
 use datapalate_store::Store;
-pub use progress::{Observer, Progress, Silent};
+pub use progress::{Observer, Progress, Seat, Silent};
 pub use weights::Weights;
 
 /// The training seed where none is given.

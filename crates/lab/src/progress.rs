@@ -1,10 +1,12 @@
 //! How far a command has come, and how long it has left.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use datapalate_engine::OnProgress;
 use datapalate_records::duration;
+use serde::Serialize;
 
 use crate::locked;
 
@@ -14,6 +16,20 @@ pub trait Observer {
 
     /// `share` is of the whole command, from 0 to 1.
     fn status(&self, step: &str, share: f64, seconds_left: f64);
+
+    /// A run waits for the user's own client. `advice` tells a person how to connect one.
+    fn waits(&self, _: &Seat, advice: &str) {
+        self.note(advice);
+    }
+}
+
+/// Where an agent that we do not start finds its run.
+#[derive(Serialize)]
+pub struct Seat<'a> {
+    pub agent: &'a str,
+    pub socket: &'a Path,
+    pub workspace: &'a Path,
+    pub seed: u64,
 }
 
 pub struct Silent;
@@ -71,6 +87,10 @@ impl Progress {
 
     pub fn note(&self, text: &str) {
         locked(&self.0).observer.note(text);
+    }
+
+    pub fn waits(&self, seat: &Seat, advice: &str) {
+        locked(&self.0).observer.waits(seat, advice);
     }
 
     /// Says before the work starts how long it should take, if that can be told. A command says so

@@ -158,6 +158,10 @@ impl Bench {
         }
         let (engine, mut stages) =
             (self.weights.engine()?, steps::stages(self, dataset, draw)?.into_iter());
+        let device = engine.device()?;
+        device.iter().for_each(|name| {
+            self.lab.progress.note(&format!("{}: trains on {name}", draw.label()))
+        });
         let (mut losses, mut stage_starts, mut seconds) = (Vec::new(), Vec::new(), 0.0);
         let mut earlier: Option<TempDir> = None;
         while let Some(Stage { name, dataset, objective, optimizer }) = stages.next() {
@@ -178,7 +182,7 @@ impl Bench {
             losses.extend(log?.losses);
             (earlier, seconds) = (between, seconds + took);
         }
-        Ok((Log { losses, stage_starts }, seconds))
+        Ok((Log { losses, stage_starts, device }, seconds))
     }
 
     /// A split's item scores and their seconds. It does not touch the store.
@@ -214,7 +218,7 @@ fn averaged(repeats: &[Vec<ItemScore>]) -> Vec<ItemScore> {
 }
 
 /// A stage has diverged if its last tenth is worse than guessing, and far worse than its start.
-fn refuse_diverged(Log { losses, stage_starts }: &Log, draw: Draw) -> Result<(), Error> {
+fn refuse_diverged(Log { losses, stage_starts, .. }: &Log, draw: Draw) -> Result<(), Error> {
     let edges = [&[0], stage_starts.as_slice(), &[losses.len()]].concat();
     for stage in edges.windows(2).filter_map(|edges| losses.get(edges[0]..edges[1])) {
         let last = &stage[stage.len() - stage.len().div_ceil(10)..];

@@ -15,6 +15,7 @@ use crate::{Lab, locked};
 pub fn torch_settings(spec: &Spec, site: &Site) -> Result<TorchSettings, Error> {
     Ok(TorchSettings {
         python: site.python().to_owned(),
+        device: site.device,
         processes: site.processes(),
         batch: spec.recipe.batch,
         precision: if spec.recipe.precision == Precision::Bf16 {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use datapalate_engine::Device;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -9,9 +10,11 @@ use crate::Error;
 /// It leaves room for a prompt's log-probabilities, which vLLM does not plan for. With a fixed seed,
 /// a harness's repeats would draw the same samples.
 const VLLM: &str = "vllm serve {model} --served-model-name {name} --host 127.0.0.1 --port {port} \
-    --gpu-memory-utilization 0.8 --seed {port}";
+    --gpu-memory-utilization 0.8 --seed {port} --max-model-len {context} --dtype {dtype}";
 /// Enough to fill a cluster, and under most clusters' limit on one user's jobs.
 const SLURM_JOBS: usize = 50;
+/// Slurm would give one, which cannot keep a GPU fed.
+const CPUS_PER_GPU: usize = 4;
 
 /// Flags and the config file have the same keys. What is absent from both has a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,10 +24,16 @@ pub struct Site {
     pub python: Option<PathBuf>,
     /// Harnesses pin their own versions of everything, so they may have another.
     pub harness_python: Option<PathBuf>,
+    /// Lets bfcl-eval run outside the sandbox, on a machine that has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsandboxed_harness: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<Device>,
     pub processes: Option<usize>,
     pub trust_remote_code: Option<bool>,
     pub generation: Option<Generation>,
-    /// Starts an OpenAI-compatible server for the folder `{model}`, called `{name}`, on `{port}`.
+    /// Starts an OpenAI-compatible server for the folder `{model}`, called `{name}`, on `{port}`. It
+    /// needs a `{context}` of so many tokens, and computes in `{dtype}`.
     pub server: Option<String>,
     pub executor: Option<Executor>,
     pub jobs: Option<usize>,
@@ -73,6 +82,8 @@ impl Site {
             config: self.config.or(other.config),
             python: self.python.or(other.python),
             harness_python: self.harness_python.or(other.harness_python),
+            unsandboxed_harness: self.unsandboxed_harness.or(other.unsandboxed_harness),
+            device: self.device.or(other.device),
             processes: self.processes.or(other.processes),
             trust_remote_code: self.trust_remote_code.or(other.trust_remote_code),
             generation: self.generation.or(other.generation),
@@ -82,6 +93,24 @@ impl Site {
             program: self.program.or(other.program),
             slurm: self.slurm.or(other.slurm),
         }
+    }
+
+    /// For a recipe that needs a GPU, unless the user has chosen the CPU. Slurm grants none unasked.
+    pub fn with_gpu(self) -> Self {
+        if self.device == Some(Device::Cpu) {
+            return self;
+        }
+        let mut slurm = self.slurm.clone().unwrap_or_default();
+        let has_flag = |starts: &[&str]| {
+            slurm.flags.iter().any(|flag| starts.iter().any(|start| flag.starts_with(start)))
+        };
+        let (has_gpus, has_cpus) =
+            (has_flag(&["--gres", "--gpus", "-G"]), has_flag(&["--cpus", "-c"]));
+        if slurm.gpus == 0 && !has_gpus {
+            slurm.gpus = self.processes.unwrap_or(1);
+        }
+        slurm.cpus = slurm.cpus.or((!has_cpus).then_some(CPUS_PER_GPU * slurm.gpus.max(1)));
+        Self { device: Some(Device::Gpu), slurm: Some(slurm), ..self }
     }
 
     pub fn python(&self) -> &Path {

@@ -13,6 +13,9 @@ pub struct Log {
     /// The first step of each stage but the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stage_starts: Vec<usize>,
+    /// What the torch engine trained on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
 }
 
 /// A trial's item scores on each split that was asked for.

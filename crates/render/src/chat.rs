@@ -10,7 +10,7 @@ use minijinja::value::Serde;
 use serde_json::json;
 
 use crate::literal::Format;
-use crate::probe::Habits;
+use crate::probe::{Habits, OPENED, Reasoning};
 use crate::renderer::Layout;
 use crate::template::{Request, Template};
 use crate::{Error, PastReasoning, Renderer, style};
@@ -45,7 +45,10 @@ impl<'a> Chat<'a> {
         let Layout::Chat { template, habits } = &*renderer.layout else {
             return Err(Error::Encoder);
         };
-        let styled = style::apply(renderer.settings.tools, conversation)?;
+        let mut styled = style::apply(renderer.settings.tools, conversation)?;
+        if !habits.takes_system {
+            style::fold_system(&mut styled.messages);
+        }
         let shielded = |value: serde_json::Value| {
             renderer.shield.value(&value).map(|value| Value::from(Serde(value)))
         };
@@ -83,9 +86,37 @@ impl<'a> Chat<'a> {
     /// The whole conversation, and the opening of an assistant turn after it.
     pub fn prompt(&self) -> Result<String, Error> {
         let count = self.as_last.len();
-        let text = self.render(self.as_earlier.clone(), true, count)?;
+        let text = self.prompt_for(count)?;
         self.check_context(&text, count)?;
         Ok(text)
+    }
+
+    /// Reasoning that the template opens in any case is closed at once if none is wanted.
+    fn prompt_for(&self, index: usize) -> Result<String, Error> {
+        let prompt = self.render(self.as_earlier[..index].to_vec(), true, index)?;
+        let stem = self.habits.reasoning.stem(&prompt);
+        Ok(match stem.len() < prompt.len() && !self.may_reason(index) {
+            true => format!("{stem}{}", style::join_reasoning("", "")),
+            false => prompt,
+        })
+    }
+
+    /// The text through message `index`, with the reasoning that the template leaves out of it.
+    fn with_reasoning(&self, mut text: String, index: usize) -> Result<String, Error> {
+        let prompt = self.render(self.as_earlier[..index].to_vec(), true, index)?;
+        let (stem, reasoning) =
+            (self.habits.reasoning.stem(&prompt), &self.styled.messages[index].reasoning);
+        if text.starts_with(stem) && (prompt.ends_with(OPENED) || !reasoning.is_empty()) {
+            let reasoning = self.renderer.shield.text(reasoning)?;
+            text.insert_str(stem.len(), &style::join_reasoning(&reasoning, ""));
+        }
+        Ok(text)
+    }
+
+    /// `index` need not exist yet.
+    fn may_reason(&self, index: usize) -> bool {
+        self.renderer.settings.thinking
+            || self.styled.messages.get(index).is_some_and(|message| !message.reasoning.is_empty())
     }
 
     pub fn turn(&self, index: usize) -> Result<Turn, Error> {
@@ -98,7 +129,10 @@ impl<'a> Chat<'a> {
                 .map(|at| at + habits.opening.len())
                 .filter(|_| !habits.opening.is_empty())
         } else {
-            let prompt = self.render(self.as_earlier[..index].to_vec(), true, index)?;
+            if habits.reasoning == Reasoning::Inserted {
+                text = self.with_reasoning(text, index)?;
+            }
+            let prompt = self.prompt_for(index)?;
             text.starts_with(&prompt).then_some(prompt.len())
         };
         let start = start.ok_or_else(|| refused("does not follow on from the prompt for it"))?;
@@ -188,15 +222,8 @@ impl<'a> Chat<'a> {
         generation_prompt: bool,
         index: usize,
     ) -> Result<String, Error> {
-        let reasons =
-            self.styled.messages.get(index).is_some_and(|message| !message.reasoning.is_empty());
-        let thinking_off = self.habits.needs_thinking_off && !reasons;
-        self.template.render(Request {
-            messages,
-            tools: &self.tools,
-            generation_prompt,
-            thinking_off,
-        })
+        let thinking = self.habits.thinking[usize::from(self.may_reason(index))];
+        self.template.render(Request { messages, tools: &self.tools, generation_prompt, thinking })
     }
 
     /// By its first words, since the tool style adds and merges messages and so shifts their numbers.
@@ -216,10 +243,10 @@ pub fn no_messages() -> Error {
 
 fn fields(habits: &Habits, message: &Message, reasoning: &str) -> serde_json::Value {
     let mut fields = json!({"role": message.role, "content": message.content});
-    if message.role == Role::Assistant && habits.reads_reasoning {
+    if message.role == Role::Assistant && habits.reasoning == Reasoning::Field {
         // Even when empty: without it, such templates cut the text at any `</think>` in it.
         fields["reasoning_content"] = reasoning.into();
-    } else if !reasoning.is_empty() {
+    } else if !reasoning.is_empty() && habits.reasoning == Reasoning::Content {
         fields["content"] = style::join_reasoning(reasoning, &message.content).into();
     }
     if !message.calls.is_empty() {

@@ -30,6 +30,7 @@ pub use error::Error;
 pub use examples::{Example, Question, Rendered};
 pub use renderer::Renderer;
 pub use reply::parse_calls;
+pub use sentence::Prefixes;
 
 /// How tools, calls and their results are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,4 +60,7 @@ pub struct Settings {
     pub past_reasoning: PastReasoning,
     /// Training examples are cut to this length.
     pub max_tokens: usize,
+    /// Whether prompts leave the model free to reason, whatever the reply that is due.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub thinking: bool,
 }

@@ -12,7 +12,7 @@ use crate::probe::{Habits, QUESTION};
 use crate::renderer::{Frame, Layout};
 use crate::template::Template;
 use crate::vocabulary::Vocabulary;
-use crate::{Error, Renderer, Settings, ToolStyle};
+use crate::{Error, Question, Renderer, Settings, ToolStyle};
 
 /// Raise this whenever some conversation comes to give other tokens or masks.
 const RENDERING: u32 = 1;
@@ -51,6 +51,7 @@ impl Renderer {
             layout: Arc::new(Layout::Chat { template: Box::new(template), habits }),
             shield: Arc::new(vocabulary.shield()?),
             vocabulary: Arc::new(vocabulary),
+            prefixes: Default::default(),
             fingerprint,
         };
         if settings.tools == ToolStyle::Template {
@@ -73,6 +74,7 @@ impl Renderer {
             layout: Arc::new(Layout::Encoder(frame)),
             shield: Arc::new(vocabulary.shield()?),
             vocabulary: Arc::new(vocabulary),
+            prefixes: Default::default(),
             fingerprint: hex::encode(Sha256::digest(parts.to_string())),
         })
     }
@@ -108,9 +110,9 @@ fn check_tool_support(renderer: &Renderer) -> Result<(), Error> {
     conversation
         .messages
         .push(Message { calls: calls.clone(), ..Message::new(Role::Assistant, "") });
-    let mut answer = renderer.question(&conversation).map_err(explain)?.answer;
+    let Question { prompt, mut answer } = renderer.question(&conversation).map_err(explain)?;
     answer.pop();
-    if renderer.parse_calls(&renderer.decode(&answer)?) != Ok(calls) {
+    if renderer.parse_calls(&renderer.reply(&prompt, &answer)?) != Ok(calls) {
         return Err(unsupported("writes calls in a form that cannot be read back"));
     }
     Ok(())

@@ -7,17 +7,19 @@ use datapalate_data::Call;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::probe::Habits;
+use crate::probe::{Habits, OPENED};
 use crate::shield::Shield;
+use crate::style::{THINK, join_reasoning};
 use crate::template::Template;
 use crate::vocabulary::Vocabulary;
-use crate::{Error, Settings, ToolStyle};
+use crate::{Error, Prefixes, Settings, ToolStyle};
 
 pub struct Renderer {
     pub(crate) settings: Settings,
     pub(crate) layout: Arc<Layout>,
     pub(crate) vocabulary: Arc<Vocabulary>,
     pub(crate) shield: Arc<Shield>,
+    pub(crate) prefixes: Prefixes,
     pub(crate) fingerprint: String,
 }
 
@@ -47,8 +49,19 @@ impl Renderer {
             layout: Arc::clone(&self.layout),
             vocabulary: Arc::clone(&self.vocabulary),
             shield: Arc::clone(&self.shield),
+            prefixes: self.prefixes.clone(),
             fingerprint: hex::encode(Sha256::digest(format!("{} {max_tokens}", self.fingerprint))),
         }
+    }
+
+    /// For a model that is told which texts are queries, and which are documents.
+    #[must_use]
+    pub fn with_prefixes(mut self, prefixes: Prefixes) -> Self {
+        if prefixes != Prefixes::default() {
+            let parts = serde_json::json!([self.fingerprint, prefixes.query, prefixes.document]);
+            self.fingerprint = hex::encode(Sha256::digest(parts.to_string()));
+        }
+        Self { prefixes, ..self }
     }
 
     /// A SHA-256, in hex, of everything that decides the tokens and masks.
@@ -79,6 +92,23 @@ impl Renderer {
         self.vocabulary.decode(tokens)
     }
 
+    /// What a model wrote after `prompt`, in one form for all models: any reasoning between think
+    /// tags, and then the answer.
+    pub fn reply(&self, prompt: &[u32], written: &[u32]) -> Result<String, Error> {
+        let text = self.decode(written)?;
+        let Layout::Chat { habits, .. } = &*self.layout else { return Ok(text) };
+        let ending = self.decode(&prompt[prompt.len().saturating_sub(OPENED.len())..])?;
+        if ending.trim_end().ends_with(THINK[0]) {
+            return Ok(format!("{OPENED}{text}"));
+        }
+        let parted = habits.answer_marks.iter().find_map(|mark| text.rsplit_once(mark));
+        let Some((before, answer)) = parted else { return Ok(text) };
+        Ok(match before.trim().trim_start_matches(&habits.reasoning_mark).trim() {
+            "" => answer.into(),
+            reasoning => join_reasoning(reasoning, answer),
+        })
+    }
+
     /// See [`crate::parse_calls`].
     pub fn parse_calls(&self, reply: &str) -> Result<Vec<Call>, String> {
         crate::parse_calls(self.settings.tools, reply)
@@ -86,7 +116,13 @@ impl Renderer {
 
     /// The first tokens after which [`Renderer::parse_calls`] fails, whatever follows.
     pub fn false_starts(&self) -> BTreeSet<u32> {
-        if self.settings.tools != ToolStyle::Compact {
+        let starts_freely = match &*self.layout {
+            Layout::Chat { habits, .. } => {
+                habits.opening.trim_end().ends_with(THINK[0]) || !habits.answer_marks.is_empty()
+            }
+            Layout::Encoder(_) => true,
+        };
+        if self.settings.tools != ToolStyle::Compact || starts_freely {
             return BTreeSet::new();
         }
         // A reply opens with its list or its reasoning. Part of a character may yet be a space.

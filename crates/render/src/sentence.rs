@@ -1,8 +1,10 @@
 //! Token ids for a plain text that is to be embedded or classified.
 
+use std::path::Path;
+
 use crate::renderer::{Frame, Layout};
 use crate::vocabulary::Tokens;
-use crate::{Error, Example, Rendered, Renderer};
+use crate::{Error, Example, Rendered, Renderer, files};
 
 static UNFRAMED: Frame = Frame {
     before: Vec::new(),
@@ -11,7 +13,49 @@ static UNFRAMED: Frame = Frame {
     of_pair: [Vec::new(), Vec::new(), Vec::new()],
 };
 
+/// What an embedding model wants before a query, and before a document.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Prefixes {
+    pub query: String,
+    pub document: String,
+}
+
+impl Prefixes {
+    /// Those that the model called `name` declares to sentence-transformers. E5 declares none, and
+    /// needs them.
+    pub fn of_model(name: &str, folder: &Path) -> Result<Self, Error> {
+        let config = files::json(&folder.join("config_sentence_transformers.json"))?;
+        let usual = config["default_prompt_name"].as_str();
+        let declared = |names: &[&str]| {
+            let mut all =
+                names.iter().chain(&usual).filter_map(|name| config["prompts"][name].as_str());
+            all.find(|prompt| !prompt.is_empty()).unwrap_or_default().to_owned()
+        };
+        let found = Self {
+            query: declared(&["query"]),
+            document: declared(&["document", "passage", "corpus"]),
+        };
+        let name = name.trim_end_matches('/').rsplit('/').next().unwrap_or(name).to_lowercase();
+        let is_e5 = name.trim_start_matches("multilingual-").starts_with("e5-")
+            && !name.contains("instruct");
+        Ok(match is_e5 && found == Self::default() {
+            true => Self { query: "query: ".into(), document: "passage: ".into() },
+            false => found,
+        })
+    }
+}
+
 impl Renderer {
+    /// [`Self::sentence`], of what is searched for.
+    pub fn query(&self, text: &str) -> Result<Rendered, Error> {
+        self.sentence(&format!("{}{text}", self.prefixes.query))
+    }
+
+    /// [`Self::sentence`], of what is searched.
+    pub fn document(&self, text: &str) -> Result<Rendered, Error> {
+        self.sentence(&format!("{}{text}", self.prefixes.document))
+    }
+
     /// A plain text as one example, all but whose first token is supervised.
     ///
     /// For an encoder it stands between tokens such as `[CLS]` and `[SEP]`. They count towards the

@@ -66,6 +66,18 @@ pub fn apply(style: ToolStyle, conversation: &Conversation) -> Result<Conversati
     Ok(Conversation { tools: Vec::new(), messages })
 }
 
+/// Puts an opening system message before the user's first words, for a template that takes none.
+pub fn fold_system(messages: &mut Vec<Message>) {
+    if let [system, user, ..] = messages.as_mut_slice()
+        && (system.role, user.role) == (Role::System, Role::User)
+    {
+        if !system.content.trim().is_empty() {
+            user.content = format!("{}\n\n{}", system.content, user.content);
+        }
+        messages.remove(0);
+    }
+}
+
 /// The reasoning in an opening `<think>` block, and the text after it.
 pub fn split_reasoning(text: &str) -> Option<(&str, &str)> {
     let (reasoning, rest) = text.trim_start().strip_prefix(THINK[0])?.split_once(THINK[1])?;

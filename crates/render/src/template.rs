@@ -20,7 +20,8 @@ pub struct Request<'a> {
     /// A list, or none.
     pub tools: &'a Value,
     pub generation_prompt: bool,
-    pub thinking_off: bool,
+    /// `enable_thinking`, if it is given.
+    pub thinking: Option<bool>,
 }
 
 impl Template {
@@ -55,9 +56,7 @@ impl Template {
             ("documents", Value::from(())),
             ("add_generation_prompt", request.generation_prompt.into()),
         ];
-        if request.thinking_off {
-            variables.push(("enable_thinking", false.into()));
-        }
+        variables.extend(request.thinking.map(|is_on| ("enable_thinking", is_on.into())));
         for_tools
             .map_or_else(|| self.0.get_template(DEFAULT), Ok)
             .and_then(|template| template.render(Value::from_pairs(variables)))

@@ -219,16 +219,16 @@ impl Evaluation<'_> {
         let requests: Vec<Request> = questions.into_iter().map(request).collect();
         let stops = Stops { tokens: self.renderer.stop_tokens().to_vec(), false_starts };
         let completions = self.model.generate(&requests, self.decoding, &stops, self.progress)?;
-        let reply = |Completion { tokens, stopped, draft_log_probs }| {
+        let reply = |(Completion { tokens, stopped, draft_log_probs }, request): (_, &Request)| {
             Ok(Reply {
-                text: self.renderer.decode(&tokens)?,
+                text: self.renderer.reply(&request.prompt, &tokens)?,
                 gold_log_prob: total(&draft_log_probs),
                 // One that did not stop is either a false start or ran into the limit.
                 is_cut_off: !stopped
                     && tokens.len() >= self.decoding.max_new_tokens.min(Stops::GLIMPSE + 1),
             })
         };
-        completions.into_iter().map(reply).collect()
+        completions.into_iter().zip(&requests).map(reply).collect()
     }
 }
 

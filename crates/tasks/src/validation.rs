@@ -52,6 +52,7 @@ impl Spec {
             ("budget.trials", budget.trials, 100_000),
             ("budget.trained_rows", budget.trained_rows.unwrap_or(1), 1 << 31),
             ("budget.rows_per_dataset", budget.rows_per_dataset.unwrap_or(1), 1 << 31),
+            ("budget.tokens_per_dataset", budget.tokens_per_dataset.unwrap_or(1), 1 << 40),
             ("budget.negatives_per_row", budget.negatives_per_row.unwrap_or(1), 1_000),
             ("budget.random_references", budget.random_references, 100),
         ];

@@ -17,7 +17,12 @@ static TASK: LazyLock<Task> = LazyLock::new(|| Task::open("multi-turn", None).un
 static RENDERER: LazyLock<Renderer> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../render/tests/fixtures/tiny");
     let (tools, past_reasoning) = (ToolStyle::Compact, PastReasoning::Drop);
-    Renderer::load(&folder, Settings { tools, past_reasoning, max_tokens: 4096 }, None).unwrap()
+    Renderer::load(
+        &folder,
+        Settings { tools, past_reasoning, max_tokens: 4096, thinking: false },
+        None,
+    )
+    .unwrap()
 });
 
 fn read(role: Role, lines: &str) -> Result<Vec<Row>, String> {

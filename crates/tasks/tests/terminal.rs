@@ -225,7 +225,12 @@ fn an_action_may_have_reasoning_and_words_around_it() {
 static RENDERER: LazyLock<Renderer> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../render/tests/fixtures/tiny");
     let (tools, past_reasoning) = (ToolStyle::Compact, PastReasoning::Keep);
-    Renderer::load(&folder, Settings { tools, past_reasoning, max_tokens: 1024 }, None).unwrap()
+    Renderer::load(
+        &folder,
+        Settings { tools, past_reasoning, max_tokens: 1024, thinking: false },
+        None,
+    )
+    .unwrap()
 });
 
 /// Gives each attempt its own replies in turn, and keeps the requests.

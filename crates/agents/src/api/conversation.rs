@@ -1,26 +1,26 @@
 //! Asks the model, carries out its calls, and asks again, until it is done or a budget is.
 
 use datapalate_arena::Tools;
+use datapalate_records::Error;
 use datapalate_records::trajectory::{Ending, Event, Speaker, Usage};
-use datapalate_records::{Error, Quota};
 use datapalate_sandbox::Sandbox;
 use genai::chat::{
     ChatMessage, ChatRequest, ChatResponse, ChatRole, ContentPart, Tool, ToolCall, ToolResponse,
 };
 use serde_json::json;
 
-use super::client::{Client, Reply};
+use super::client::{Client, Provider, Reply};
 use super::shell;
 use super::transcript::{Transcript, cut};
 use crate::Price;
+use crate::allowance::{Allowance, Room};
 use crate::price::{BYTES_PER_TOKEN, Tokens};
 
 /// The most replies in a row that call no tool.
 const PATIENCE: usize = 4;
 const MOST_RESULT_BYTES: usize = 32_000;
-/// With more left than this, a reply's length is left to the provider.
-const LONGEST_REPLY: f64 = 32_000.0;
-const SHORTEST_REPLY: f64 = 64.0;
+/// Claude's reason for a reply that filled its context.
+const CONTEXT_FULL: &str = "model_context_window_exceeded";
 
 const IDLE: &str =
     "You have handed in no answer yet, and nobody will reply. Go on with your tools.";
@@ -60,8 +60,8 @@ impl<'a> Conversation<'a> {
                 .with_description(definition.description)
                 .with_schema(definition.parameters)
         });
-        let (functions, transcript) =
-            (offered.chain([shell::tool()]).collect(), Transcript::stored(tools)?);
+        let functions = offered.chain([shell::tool()]).collect();
+        let transcript = Transcript::stored(tools, client.provider == Provider::Anthropic)?;
         let mut this =
             Self { tools, client, sandbox, price, functions, transcript, counted: (0, 0) };
         match this.transcript.messages.last() {
@@ -83,14 +83,21 @@ impl<'a> Conversation<'a> {
     pub fn hold(mut self) -> Result<Ending, Error> {
         let mut idle = 0;
         loop {
-            let most_tokens = match self.room_for_reply()? {
-                Ok(most) => most,
+            let room = match self.room_for_reply()? {
+                Ok(room) => room,
                 Err(ending) => return Ok(ending),
             };
             let request = ChatRequest::new(self.transcript.messages.clone())
                 .with_tools(self.functions.clone());
-            let step = match self.client.ask(self.tools, request, most_tokens)? {
-                Reply::Late => return Ok(Ending::out_of(Quota::Seconds)),
+            let reply = match self.client.ask(self.tools, request, room)? {
+                Reply::Whole(reply) if has_filled_context(&reply) => {
+                    self.pay(&reply.usage, reply.content.size())?;
+                    Reply::TooLong
+                }
+                reply => reply,
+            };
+            let step = match reply {
+                Reply::Unaffordable(quota) => return Ok(Ending::out_of(quota)),
                 Reply::TooLong if self.transcript.shorten()? => {
                     let text =
                         "the conversation was too long for the model, and was shortened".into();
@@ -137,25 +144,12 @@ impl<'a> Conversation<'a> {
     }
 
     /// How long the next reply may be so that no budget is passed, or the budget that forbids it.
-    fn room_for_reply(&self) -> Result<Result<Option<u32>, Ending>, Error> {
+    fn room_for_reply(&self) -> Result<Result<Option<Room>, Ending>, Error> {
         if let Some(ending) = self.tools.exhausted()? {
             return Ok(Err(ending));
         }
-        let (left, input) = (self.tools.left()?, self.next_request().1 as f64);
-        let affordable = |price: Price| {
-            let dearest = price.input.max(price.cache_write.unwrap_or(0.0));
-            (1e6 * left.of(Quota::Dollars) - input * dearest) / price.output.max(f64::MIN_POSITIVE)
-        };
-        let rooms = [
-            (Quota::AgentTokens, left.of(Quota::AgentTokens) - input),
-            (Quota::Dollars, self.price.map_or(f64::INFINITY, affordable)),
-        ];
-        Ok(match rooms.iter().find(|(_, room)| *room < SHORTEST_REPLY) {
-            Some((quota, _)) => Err(Ending::out_of(*quota)),
-            None => Ok(Some(rooms[0].1.min(rooms[1].1))
-                .filter(|room| *room < LONGEST_REPLY)
-                .map(|room| room as u32)),
-        })
+        let left = Allowance::left(self.tools, self.price)?;
+        Ok(left.room(self.next_request().1).map_err(Ending::out_of))
     }
 
     /// A server that gives no counts is charged by our guess, so that budgets still bind.
@@ -168,11 +162,13 @@ impl<'a> Conversation<'a> {
             let text = "the server gave no token counts, so these are estimates".into();
             self.tools.record(Event::Note { text })?;
         }
+        // Of a Gemini reply that only thought, this is the whole count.
+        let thought = usage.completion_tokens_details.as_ref().and_then(|it| it.reasoning_tokens);
         let tokens = Tokens {
             input: input.unwrap_or(guess),
             cached: count(details.cached_tokens).unwrap_or(0),
             cache_write: count(details.cache_creation_tokens).unwrap_or(0),
-            output: count(usage.completion_tokens)
+            output: count(usage.completion_tokens.or(thought))
                 .unwrap_or((reply_bytes / BYTES_PER_TOKEN) as u64),
         };
         self.counted = (tokens.input, bytes);
@@ -214,8 +210,8 @@ impl<'a> Conversation<'a> {
         let is_kept = content
             .iter()
             .any(|part| matches!(part, ContentPart::ReasoningContent(_) | ContentPart::Custom(_)));
-        let returned = reasoning_content
-            .filter(|_| !is_kept && self.client.provider == super::Provider::OpenAi);
+        let returned =
+            reasoning_content.filter(|_| !is_kept && self.client.provider == Provider::OpenAi);
         self.transcript.add(ChatMessage::assistant(content).with_reasoning_content(returned))?;
         if calls.is_empty() {
             return Ok(Step::Spoke);
@@ -250,4 +246,8 @@ impl<'a> Conversation<'a> {
         self.transcript.add(ChatMessage::user(text.as_str()))?;
         self.tools.record(Event::Message { role: Speaker::User, text, reasoning: String::new() })
     }
+}
+
+fn has_filled_context(reply: &ChatResponse) -> bool {
+    reply.stop_reason.as_ref().is_some_and(|reason| reason.raw() == CONTEXT_FULL)
 }

@@ -35,8 +35,8 @@ impl Api {
             api.as_deref().and_then(|api| api.split_once('/')).unwrap_or_default();
         let provider = Provider::named(provider).filter(|_| !model.is_empty()).ok_or_else(|| {
             Error::Input(format!(
-                "`{name}` needs a PROVIDER/MODEL, where the provider is openai, anthropic or gemini. \
-                 For any OpenAI-compatible server, use api:openai/MODEL with --base-url"
+                "`{name}` needs a PROVIDER/MODEL, where the provider is openai, openai-responses, anthropic \
+                 or gemini. For any OpenAI-compatible server, use api:openai/MODEL with --base-url"
             ))
         })?;
         if credentials.is_empty() {
@@ -53,7 +53,8 @@ impl Api {
     pub fn play(&self, tools: &Tools) -> Result<(), Error> {
         let (server, setting_up) = (self.server()?, tools.clock().pause());
         server.key.iter().for_each(|key| tools.guard(key));
-        let client = Client::new(self, server)?;
+        let client =
+            Client::new(self, server, format!("datapalate-{}-{}", tools.run(), tools.seed))?;
         let confined = AgentSandbox::new(tools, &self.access, &self.credentials)?;
         drop(setting_up);
         let conversation = Conversation::resume(tools, &client, &confined.sandbox, self.price)?;

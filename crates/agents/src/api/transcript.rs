@@ -3,7 +3,7 @@
 use datapalate_arena::Tools;
 use datapalate_records::Error;
 use datapalate_records::trajectory::Event;
-use genai::chat::{ChatMessage, ChatRole, ContentPart};
+use genai::chat::{ChatMessage, ChatRole, ContentPart, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -25,11 +25,13 @@ pub struct Transcript<'a> {
     pub messages: Vec<ChatMessage>,
     /// With those that were dropped.
     pub replies: usize,
+    /// Whether the server refuses thinking once anything before it has changed.
+    binds_thinking: bool,
 }
 
 impl<'a> Transcript<'a> {
-    pub fn stored(tools: &'a Tools<'a>) -> Result<Self, Error> {
-        let mut transcript = Self { tools, messages: Vec::new(), replies: 0 };
+    pub fn stored(tools: &'a Tools<'a>, binds_thinking: bool) -> Result<Self, Error> {
+        let mut transcript = Self { tools, messages: Vec::new(), replies: 0, binds_thinking };
         for event in tools.events()? {
             if let Event::State { state } = event {
                 transcript.apply(serde_json::from_value(state)?);
@@ -65,7 +67,12 @@ impl<'a> Transcript<'a> {
                 self.replies += usize::from(message.role == ChatRole::Assistant);
                 self.messages.push(message);
             }
-            Change::Shorten {} => self.halve(),
+            Change::Shorten {} => {
+                self.halve();
+                if self.binds_thinking {
+                    self.messages.iter_mut().for_each(forget_thinking);
+                }
+            }
         }
     }
 
@@ -86,6 +93,15 @@ impl<'a> Transcript<'a> {
             }
         }
     }
+}
+
+fn forget_thinking(message: &mut ChatMessage) {
+    let kept = message.content.iter().cloned().filter_map(|part| match part {
+        ContentPart::ToolCall(call) => Some(ToolCall { thought_signatures: None, ..call }.into()),
+        ContentPart::Text(_) | ContentPart::ToolResponse(_) => Some(part),
+        _ => None,
+    });
+    message.content = Vec::from_iter(kept).into();
 }
 
 /// The start and the end of a text that is longer than `most` bytes.

@@ -68,7 +68,10 @@ impl AgentSandbox {
                 }
                 tools.note(&format!("{found}, so the agent will not see it"));
             }
-            let ours = vec![std::env::current_exe()?];
+            // From the wheel, this program is a Python that the agent may need.
+            let ours = Vec::from_iter(
+                Some(std::env::current_exe()?).filter(|it| masks::has_generators(it)),
+            );
             sandbox.hidden = [tools.hidden(), keys::logins(), secrets, ours].concat();
             if tools.is_generated() {
                 sandbox.hidden.extend(masks::generators_in(&sandbox, &mounts)?);

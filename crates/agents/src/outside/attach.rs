@@ -26,7 +26,11 @@ pub fn play(tools: &Tools) -> Result<(), Error> {
     let (folder, link) = (private_folder()?, tools.run_folder().join(SOCKET));
     let (socket, workspace) = (folder.path().join(SOCKET), std::path::absolute(&tools.workspace)?);
     let workspace = workspace.display();
-    let instructions = format!("Your folder is {workspace}.\n\n{}", tools.prompt());
+    // Clients cut long instructions, Claude Code at 2 KB.
+    let instructions = format!(
+        "Your folder is {workspace}. Read TASK.md there first: it has the goal, the rows and the \
+         budget. Work on your own until the task is done."
+    );
     let last_call = match tools.protocol() {
         Protocol::Optimize => "submit_final",
         Protocol::Rank => "check_assignment",
@@ -36,13 +40,13 @@ pub fn play(tools: &Tools) -> Result<(), Error> {
         fs_err::remove_file(&link).ok();
         std::os::unix::fs::symlink(&socket, &link)?;
         let store = std::path::absolute(tools.store_folder())?.display().to_string();
-        tools.note(&format!(
+        tools.wait_at(&socket, &format!(
             "{run} waits for a client. Its MCP server is `datapalate mcp --run {run} --store {}`, \
              and its files are in {workspace}. It goes on once {last_call} has succeeded and the \
              client has left. From a shell that is at once, so make that call last.",
             shlex::try_quote(&store).unwrap_or_default(),
             run = tools.run(),
-        ));
+        ))?;
         while !dispatcher.is_done() {
             if let Some(ending) = tools.exhausted()? {
                 tools.end(ending)?;

@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use datapalate_arena::Tools;
+use datapalate_arena::{Selection, Tools};
 use datapalate_records::Error;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
@@ -39,6 +39,21 @@ pub struct Dispatcher {
     call_slots: Arc<Semaphore>,
     connection_slots: Arc<Semaphore>,
     submitted: AtomicBool,
+}
+
+/// No tool, but the last word of a client of the user's own.
+const LEAVE: &str = "leave";
+
+/// Hands in `order`, the pool's positions from the best on, if it is given.
+fn leave(tools: &Tools, arguments: &Value) -> Result<Value, Error> {
+    let order =
+        serde_json::from_value::<Option<_>>(arguments["order"].clone()).map_err(|cause| {
+            Error::Input(format!("an order is a list of positions in the pool: {cause}"))
+        })?;
+    if let Some(order) = order {
+        Selection::Order(order).hand_in(tools, "The order that a function gave.")?;
+    }
+    Ok(json!({}))
 }
 
 struct Call {
@@ -107,9 +122,14 @@ impl Dispatcher {
     }
 
     fn execute(&self, tools: &Tools, call: Call) {
-        let result = tools.call(&call.name, &call.arguments);
+        let is_leaving = call.name == LEAVE && self.instructions.is_some();
+        let result = match is_leaving {
+            true => leave(tools, &call.arguments),
+            false => tools.call(&call.name, &call.arguments),
+        };
         let hands_in = ["submit_final", "check_assignment"].contains(&call.name.as_str());
-        self.submitted.fetch_or(hands_in && tools.has_answer().unwrap_or(false), SeqCst);
+        let has_answered = hands_in && tools.has_answer().unwrap_or(false);
+        self.submitted.fetch_or(has_answered || (is_leaving && result.is_ok()), SeqCst);
         call.answer.send(result).ok();
     }
 

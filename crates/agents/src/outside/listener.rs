@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use datapalate_arena::Tools;
 use datapalate_records::Error;
-use datapalate_records::trajectory::{Event, Speaker, Usage};
+use datapalate_records::trajectory::{Ending, Event, Speaker, Usage};
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
@@ -46,7 +46,7 @@ pub struct Listener<'a> {
     pub last_words: String,
 }
 
-/// Input, cached and output tokens, and those written to the cache, which only the relay tells.
+/// Input, cached and output tokens, and those written to the cache.
 pub type Counts = [u64; 4];
 
 impl<'a> Listener<'a> {
@@ -133,6 +133,8 @@ impl<'a> Listener<'a> {
         }
         rule.usage.iter().for_each(|paths| self.count(paths, found));
         if let Some(cause) = text(&rule.outage) {
+            let known = Some(cause).filter(|cause| !cause.is_empty()).or(self.outage.take());
+            let cause = known.unwrap_or_else(|| "its program gave no cause".into());
             self.tools.record(Event::Note { text: cause.clone() })?;
             self.outage = Some(cause);
         }
@@ -152,7 +154,8 @@ impl<'a> Listener<'a> {
     }
 
     fn count(&mut self, paths: &UsagePaths, found: Match) {
-        let counts = [&paths.input, &paths.cached, &paths.output].map(|paths| found.sum(paths));
+        let counts = [&paths.input, &paths.cached, &paths.output, &paths.cache_write]
+            .map(|paths| found.sum(paths));
         for (place, count) in counts.into_iter().enumerate() {
             let Some(reply) = &paths.reply else {
                 self.totals[place] = self.totals[place].max(count);
@@ -180,7 +183,8 @@ impl<'a> Listener<'a> {
             input_tokens: input,
             cached_tokens: cached,
             output_tokens: output,
-            dollars: priced.filter(|_| input > 0 || output > 0).or(self.dollars),
+            dollars: (priced.filter(|_| input > 0 || output > 0).into_iter().chain(self.dollars))
+                .reduce(f64::max),
         };
         let before = std::mem::replace(&mut self.charged, now);
         if now == before {
@@ -227,6 +231,11 @@ impl<'a> Listener<'a> {
     pub fn finish(&mut self) -> Result<(), Error> {
         self.end_message()?;
         self.look()
+    }
+
+    /// The budget for which the relay refused a request.
+    pub fn exhausted(&self) -> Option<Ending> {
+        self.relay?.seen().exhausted.map(Ending::out_of)
     }
 
     pub fn has_lost_server(&self) -> bool {

@@ -57,7 +57,6 @@ pub fn secrets_in(
 
 /// Builds of this program, its packages and its source, wherever the sandbox would show them.
 pub fn generators_in(sandbox: &Sandbox, mounts: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
-    let finder = AhoCorasick::new([GENERATORS_MARK]).map_err(std::io::Error::other)?;
     let roots = [sandbox.installed().map_err(failure)?, mounts.to_vec()].concat();
     Ok(find(&roots, |entry| {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
@@ -75,8 +74,12 @@ pub fn generators_in(sandbox: &Sandbox, mounts: &[PathBuf]) -> Result<Vec<PathBu
         !is_library
             && size(entry) >= SMALLEST_BUILD_BYTES
             && is_program(path)
-            && holds(path, &finder, 1)
+            && has_generators(path)
     }))
+}
+
+pub fn has_generators(program: &Path) -> bool {
+    AhoCorasick::new([GENERATORS_MARK]).map_or(true, |finder| holds(program, &finder, 1))
 }
 
 /// It looks no further into a folder that is found.

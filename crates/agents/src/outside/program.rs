@@ -76,7 +76,7 @@ impl Program {
         let named = &self.file.credentials;
         let variable = named.iter().find(|name| **name == server.variable).or(named.first());
         let variable = variable.unwrap_or(&server.variable).clone();
-        let relay = Relay::start(server, tools.clock().clone())?;
+        let relay = Relay::start(server, tools, self.file.price)?;
         sandbox.allowed_hosts.push(relay.address().to_string().parse().map_err(failure)?);
         if let Some(vendor) = Vendor::of(&variable) {
             sandbox.env.insert(vendor.base_url_variable.into(), relay.base_url());
@@ -137,7 +137,7 @@ impl Program {
             tools.note(&format!("{}: {text}", tools.run()));
             tools.record(Event::Note { text })?;
         }
-        match (stopped, listener.outage()) {
+        match (stopped.or(listener.exhausted()), listener.outage()) {
             (Some(ending), _) => tools.end(ending),
             (_, Some(cause)) if !(exit.success() && tools.has_answer()?) => {
                 Err(Error::Job(format!("the agent's model could not be used: {cause}")))
@@ -188,7 +188,7 @@ fn watch(
             }
             if looked.elapsed() >= PAUSE {
                 listener.look()?;
-                (stopped, looked) = (tools.exhausted()?, Instant::now());
+                (stopped, looked) = (tools.exhausted()?.or(listener.exhausted()), Instant::now());
             }
             if stopped.is_some() || listener.has_lost_server() {
                 break child.kill().map_err(failure)?;

@@ -194,6 +194,9 @@ impl Tools<'_> {
                     .rows_per_dataset
                     .map(|rows| format!("rows in one dataset: at most {rows}")),
             );
+            lines.extend(spec.budget.tokens_per_dataset.map(|most| {
+                format!("tokens in one dataset, as `data_stats` counts them: at most {most}")
+            }));
             lines.extend(
                 spec.budget
                     .negatives_per_row

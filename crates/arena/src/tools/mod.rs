@@ -220,6 +220,14 @@ impl<'a> Tools<'a> {
         self.bench().lab.progress.note(&self.state.recorder.scrub(text));
     }
 
+    /// Tells the user that the run waits for a client at `socket`.
+    pub fn wait_at(&self, socket: &Path, advice: &str) -> Result<(), Error> {
+        let (agent, workspace) = (&self.settings().agent, &std::path::absolute(&self.workspace)?);
+        let seat = datapalate_lab::Seat { agent, socket, workspace, seed: self.seed };
+        self.bench().lab.progress.waits(&seat, advice);
+        Ok(())
+    }
+
     pub fn record(&self, event: Event) -> Result<(), Error> {
         self.state.recorder.record(&event)
     }

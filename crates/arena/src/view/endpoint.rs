@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use datapalate_hub::host::{confined_client, key_in, key_variable};
 use datapalate_records::{Error, Quota};
+use datapalate_tasks::rng;
+use rand::RngExt;
 use reqwest::blocking::{Client, ClientBuilder};
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
@@ -18,6 +20,9 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(600);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// No text has more tokens than bytes, and no chat template adds more than this.
 const FRAME_TOKENS: usize = 64;
+
+/// How servers say that they do not take a setting at all.
+const NOT_TAKEN: [&str; 3] = ["unsupported", "unknown name", "extra_forbidden"];
 
 /// A body, and the most tokens that it may take.
 type Request = (Value, usize);
@@ -45,25 +50,28 @@ impl<'a> Endpoint<'a> {
         prompts: &[String],
         sampling: &Sampling,
     ) -> Result<Vec<Generated>, Error> {
-        let request = |prompt: &String| {
-            let body = json!({
+        let request = |(prompt, place): (&String, u64)| {
+            let mut body = json!({
                 "model": self.model,
                 "messages": [{"role": "user", "content": prompt}],
                 "max_tokens": sampling.max_tokens,
                 "temperature": sampling.temperature,
                 "top_p": sampling.top_p,
             });
+            if sampling.temperature > 0.0 {
+                body["seed"] = json!(rng("helper", &[self.view.seed, place]).random::<u32>() >> 1);
+            }
             (body, prompt.len() + FRAME_TOKENS + sampling.max_tokens)
         };
         let read = |reply: &Value| {
             let choice = &reply["choices"][0];
-            let text = choice["message"].as_object()?.get("content").and_then(Value::as_str);
-            Some(Generated {
-                text: text.unwrap_or_default().into(),
-                cut_off: choice["finish_reason"] == "length",
-            })
+            let (message, reason) = (&choice["message"], &choice["finish_reason"]);
+            // A model may think until its limit, or be stopped by a filter.
+            let silence = (reason == "length" || reason == "content_filter").then_some("");
+            let text = message["content"].as_str().or(message["refusal"].as_str()).or(silence)?;
+            Some(Generated { text: text.into(), cut_off: reason == "length" })
         };
-        let requests = Vec::from_iter(prompts.iter().map(request));
+        let requests = Vec::from_iter(prompts.iter().zip(0..).map(request));
         let replies =
             self.spend(None, &requests, || self.post_all("chat/completions", &requests))?;
         replies
@@ -129,8 +137,10 @@ impl<'a> Endpoint<'a> {
         for some in requests.chunks(REQUESTS_AT_ONCE) {
             self.view.refuse_if_late()?;
             let sent: Vec<_> = std::thread::scope(|scope| {
-                let threads: Vec<_> =
-                    some.iter().map(|(body, _)| scope.spawn(|| self.post(path, body))).collect();
+                let threads: Vec<_> = some
+                    .iter()
+                    .map(|(body, _)| scope.spawn(|| self.post_or_blame(path, body)))
+                    .collect();
                 threads.into_iter().map(|thread| thread.join()).collect()
             });
             for (reply, (_, most)) in sent.into_iter().zip(some) {
@@ -144,6 +154,29 @@ impl<'a> Endpoint<'a> {
         Ok((replies, spent))
     }
 
+    /// A refusal is the agent's fault only if the server takes the plainest request.
+    fn post_or_blame(&self, path: &str, body: &Value) -> Result<Value, Error> {
+        let plain = match body.get("input") {
+            Some(_) => json!({"model": self.model, "input": ["a"]}),
+            None => json!({
+                "model": self.model,
+                "messages": [{"role": "user", "content": "a"}],
+                "max_tokens": 16,
+            }),
+        };
+        match self.post(path, body) {
+            Err(Error::Input(refusal)) => {
+                self.view.refuse_if_late()?;
+                match self.post(path, &plain) {
+                    Ok(_) => Err(Error::Input(refusal)),
+                    Err(Error::Input(_)) => Err(self.failure("it refuses every request")),
+                    failed => failed,
+                }
+            }
+            other => other,
+        }
+    }
+
     fn post(&self, path: &str, body: &Value) -> Result<Value, Error> {
         let mut cause = String::new();
         for attempt in 1..=ATTEMPTS {
@@ -154,8 +187,9 @@ impl<'a> Endpoint<'a> {
             let mut wait = Duration::from_millis(250 << attempt);
             let clock = self.view.meter.map(|meter| (&meter.clock, meter.clock.seconds()));
             match request.send() {
-                Ok(reply) if reply.status().is_success() => match reply.json() {
-                    Ok(reply) => return Ok(reply),
+                Ok(reply) if reply.status().is_success() => match reply.json::<Value>() {
+                    Ok(reply) if reply["error"].is_null() => return Ok(reply),
+                    Ok(_) => cause = "it answered with an error".into(),
                     Err(broken) => cause = broken.without_url().to_string(),
                 },
                 Ok(reply) => {
@@ -168,6 +202,9 @@ impl<'a> Endpoint<'a> {
                     // The body may quote the key, and the agent reads this message.
                     cause = format!("it answered {status}");
                     if [400, 413, 422].contains(&status.as_u16()) {
+                        if let Some(body) = adapted(body, &reply.text().unwrap_or_default()) {
+                            return self.post(path, &body);
+                        }
                         return Err(Error::Input(format!(
                             "the helper model's server refused an input: {cause}. It may be too long"
                         )));
@@ -194,6 +231,18 @@ impl<'a> Endpoint<'a> {
             self.model, self.key_variable
         ))
     }
+}
+
+/// Without the setting that a server does not take. Reasoning models choose their own sampling.
+fn adapted(body: &Value, refusal: &str) -> Option<Value> {
+    let (mut body, refusal) = (body.as_object()?.clone(), refusal.to_lowercase());
+    NOT_TAKEN.iter().find(|words| refusal.contains(*words))?;
+    let mut named = ["max_tokens", "temperature", "top_p", "seed"]
+        .into_iter()
+        .filter(|key| refusal.contains(key));
+    let (key, value) = named.find_map(|key| body.remove_entry(key))?;
+    body.extend((key == "max_tokens").then(|| ("max_completion_tokens".into(), value)));
+    Some(body.into())
 }
 
 fn unit_vector(values: &Value) -> Option<Vec<f32>> {

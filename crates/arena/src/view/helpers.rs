@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use datapalate_engine::{EncoderShape, Tuning};
 use datapalate_lab::Weights;
 use datapalate_records::{Error, Quota};
-use datapalate_render::{Renderer, Settings, ToolStyle};
+use datapalate_render::{Prefixes, Renderer, Settings, ToolStyle};
 
 use super::endpoint::Endpoint;
 use super::passes::Passes;
@@ -64,6 +64,16 @@ impl View<'_> {
         }
     }
 
+    /// What the helper embedder wants before queries and documents. A server's is not known.
+    pub(crate) fn embedder_prefixes(&self) -> Result<Prefixes, Error> {
+        let helper = &self.spec().helper;
+        if helper.embedder_url.is_some() {
+            return Ok(Prefixes::default());
+        }
+        let local = self.local(&self.arena.helpers.embedder, &helper.embedder, true)?;
+        Ok(Prefixes::of_model(&helper.embedder, &local.weights.folder)?)
+    }
+
     fn local<'s>(
         &'s self,
         slot: &'s OnceLock<Local>,
@@ -82,7 +92,8 @@ impl View<'_> {
                 let revision = recipe.revision.as_deref().filter(|_| name == recipe.model);
                 let weights =
                     Weights::find(&self.arena.bench.lab, name, revision, Tuning::Full {}, None)?;
-                let settings = Settings { tools: ToolStyle::Compact, ..recipe.rendering() };
+                let settings =
+                    Settings { tools: ToolStyle::Compact, thinking: false, ..recipe.rendering() };
                 let renderer = if is_encoder {
                     let most =
                         EncoderShape::read(&weights.folder.join("config.json"))?.max_positions;

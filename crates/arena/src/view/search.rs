@@ -56,8 +56,11 @@ impl View<'_> {
 
     /// The same by cosine, with the helper embedder, which is charged once for the corpus too.
     pub fn search_dense(&self, queries: &[String], count: usize) -> Result<Vec<Vec<Hit>>, Error> {
-        let texts: Vec<String> = self.corpus_texts()?.into_iter().map(String::from).collect();
-        let (documents, queries) = (self.embed_corpus(&texts)?, self.small_model_embed(queries)?);
+        let (texts, prefixes) = (self.corpus_texts()?, self.embedder_prefixes()?);
+        let texts = Vec::from_iter(texts.iter().map(|text| format!("{}{text}", prefixes.document)));
+        let queries =
+            Vec::from_iter(queries.iter().map(|text| format!("{}{text}", prefixes.query)));
+        let (documents, queries) = (self.embed_corpus(&texts)?, self.small_model_embed(&queries)?);
         if queries.first().is_some_and(|query| query.len() != documents[0].len()) {
             return Err(Error::Helper("its vectors differ in length from call to call".into()));
         }

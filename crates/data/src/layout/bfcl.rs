@@ -185,7 +185,7 @@ impl AnswerFiles {
         let (_, answers) = self.current.get_or_insert_with(|| (record.file.clone(), load(&path)));
         let id = record.fields.get("id").map(Value::to_string).unwrap_or_default();
         let answer = answers.as_ref().map_err(String::clone).and_then(|answers| {
-            answers.get(&id).ok_or_else(|| {
+            answers.get(&id).or_else(|| by_number(answers, &id)).ok_or_else(|| {
                 format!(
                     "{} has no answer for {id}; take both files from one release",
                     path.display()
@@ -197,6 +197,13 @@ impl AnswerFiles {
         record.fields.insert(ANSWERS.into(), answer.clone());
         Ok(record)
     }
+}
+
+/// The only answer whose id starts as this one does. The rest of a live id can have a typing error.
+fn by_number<'a>(answers: &'a HashMap<String, Value>, id: &str) -> Option<&'a Value> {
+    let start = &id[..=id.find('-')?];
+    let mut alike = answers.iter().filter(|(other, _)| other.starts_with(start));
+    alike.next().filter(|_| alike.next().is_none()).map(|(_, answer)| answer)
 }
 
 fn load(path: &Path) -> Answers {

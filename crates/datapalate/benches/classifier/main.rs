@@ -89,7 +89,7 @@ fn workload(train: &str, test: &str) -> Workload {
 fn native(work: &Workload) -> Outcome {
     let (clock, checkpoint) = (Instant::now(), tempfile::tempdir().unwrap());
     let (tools, past_reasoning) = (ToolStyle::Compact, PastReasoning::Keep);
-    let settings = Settings { tools, past_reasoning, max_tokens: 512 };
+    let settings = Settings { tools, past_reasoning, max_tokens: 512, thinking: false };
     let renderer = Renderer::load_encoder(&work.model, settings).unwrap();
     let tokens = |(text, _): &Text| renderer.sentence(text).unwrap().examples.remove(0).tokens;
     let labelled = |row: &Text| Labelled { tokens: tokens(row), class: row.1 };

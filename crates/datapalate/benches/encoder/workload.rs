@@ -42,7 +42,8 @@ impl Workload {
     pub fn native(&self, checkpoint: &Path) -> Outcome {
         let clock = Instant::now();
         let (tools, past_reasoning) = (ToolStyle::Compact, PastReasoning::Keep);
-        let settings = Settings { tools, past_reasoning, max_tokens: self.max_tokens };
+        let settings =
+            Settings { tools, past_reasoning, max_tokens: self.max_tokens, thinking: false };
         let renderer = Renderer::load_encoder(&self.model, settings).unwrap();
         let tokens = |text: &String| renderer.sentence(text).unwrap().examples.remove(0).tokens;
         let triplet = |row: &Vec<String>| Triplet {

@@ -1,7 +1,6 @@
 //! `tool` and `mcp` outside a sandbox, for a run that was started with `--agent mcp`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 use datapalate_agents::{Request, socket_of};
@@ -32,18 +31,18 @@ pub struct Mcp {
 }
 
 impl Tool {
-    pub fn execute(self, context: &Context, json: bool) -> Result<ExitCode, Error> {
+    pub fn execute(self, context: &Context, json: bool) -> Result<u8, Error> {
         let request = match &self.name {
             Some(name) => Request::Tool { name, arguments: self.arguments.as_deref() },
             None => Request::List { json },
         };
-        Ok(request.send(&self.run.socket(context)?).into())
+        Ok(request.send(&self.run.socket(context)?))
     }
 }
 
 impl Mcp {
-    pub fn execute(self, context: &Context) -> Result<ExitCode, Error> {
-        Ok(Request::Mcp.send(&self.socket(context)?).into())
+    pub fn execute(self, context: &Context) -> Result<u8, Error> {
+        Ok(Request::Mcp.send(&self.socket(context)?))
     }
 
     fn socket(&self, context: &Context) -> Result<PathBuf, Error> {

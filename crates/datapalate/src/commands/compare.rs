@@ -28,6 +28,9 @@ pub struct Compare {
     /// Datasets: files, folders, globs or hf://datasets/… A verdict is about the one named first
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<String>,
+    /// What to call the files in the result, in their order; may be repeated
+    #[arg(long = "name", value_name = "NAME")]
+    pub names: Vec<String>,
     /// Train each whole dataset so many times [default: from 3 to 20, until the answer is clear]
     #[arg(long, value_name = "N", value_parser = from_one_to(1000))]
     pub seeds: Option<usize>,
@@ -81,6 +84,10 @@ impl Compare {
         let is_unsound = |number: Option<f64>| number.is_some_and(|n| !(n > 0.0 && n.is_finite()));
         refuse(&[
             (self.files.is_empty(), "there is nothing to compare; name one file or more"),
+            (
+                ![0, self.files.len()].contains(&self.names.len()),
+                "give --name once for each file, or not at all",
+            ),
             (is_unsound(self.margin), "--margin must be a number of points above 0"),
             (
                 self.fail_if.is_some() && (self.files.len() < 2 || self.seeds == Some(1)),
@@ -103,7 +110,9 @@ impl Compare {
         let (mappings, own): (Vec<_>, Vec<_>) =
             self.mapping.for_each(self.files.len())?.into_iter().unzip();
         let mut files = Vec::new();
-        for ((file, map), name) in self.files.iter().zip(mappings).zip(names(&self.files, &own)) {
+        let names =
+            if self.names.is_empty() { named_after(&self.files, &own) } else { self.names.clone() };
+        for ((file, map), name) in self.files.iter().zip(mappings).zip(numbered(names)) {
             let (dataset, check) =
                 bench.checker.load(Some(&bench.task.rows), file, &map.parse()?, None)?;
             let (sha256, warnings) = (dataset.sha256.clone(), summed_up(&name, &check));
@@ -182,7 +191,7 @@ fn summed_up(name: &str, check: &Check) -> Vec<String> {
 }
 
 /// Each file's name with its own map, or as much more as tells it from the others.
-fn names(files: &[String], maps: &[Vec<&str>]) -> Vec<String> {
+fn named_after(files: &[String], maps: &[Vec<&str>]) -> Vec<String> {
     let base = |file: &String| {
         Path::new(file).file_name().map_or(file.clone(), |name| name.to_string_lossy().into())
     };
@@ -191,7 +200,10 @@ fn names(files: &[String], maps: &[Vec<&str>]) -> Vec<String> {
         let name = if is_shared { file.clone() } else { base(file) };
         if map.is_empty() { name } else { format!("{name} ({})", map.join(", ")) }
     };
-    let names = Vec::from_iter(files.iter().zip(maps).map(name));
+    files.iter().zip(maps).map(name).collect()
+}
+
+fn numbered(names: Vec<String>) -> Vec<String> {
     let numbered = |(place, name): (usize, &String)| match names[..place]
         .iter()
         .filter(|other| *other == name)

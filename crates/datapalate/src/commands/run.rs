@@ -32,8 +32,8 @@ pub struct Run {
     /// Built-in names or task folders
     #[arg(required = true, value_name = "TASK")]
     pub tasks: Vec<String>,
-    /// A built-in agent such as random, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, codex, gemini,
-    /// mcp, or an agent file; give several to compare them
+    /// A built-in agent such as random, cmd:PROGRAM, api:PROVIDER/MODEL, claude-code, codex,
+    /// gemini:MODEL, mcp[:NAME], or an agent file; give several to compare them
     #[arg(long = "agent", required_unless_present_any = ["assignments", "dry_run"], value_name = "AGENT", num_args = 1..)]
     pub agents: Vec<String>,
     /// Under rank: score a ready-made group_assignment.csv

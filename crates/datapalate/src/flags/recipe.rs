@@ -3,7 +3,7 @@
 use clap::Args;
 use datapalate_engine::{Decoding, Layers, Lora, Module, Optimizer, Precision, Tuning};
 use datapalate_render::{PastReasoning, ToolStyle};
-use datapalate_tasks::model::is_encoder;
+use datapalate_tasks::model::{is_encoder, needs_gpu};
 use datapalate_tasks::{EngineName, Helper, KindInfo, LongRows, Loss, Order, Pretraining, Recipe};
 
 use super::values::{anchored, from_one_to, word};
@@ -44,7 +44,7 @@ pub struct RecipeFlags {
     /// native or torch, which takes any model that transformers does [default: native]
     #[arg(long, value_parser = word::<EngineName>)]
     pub engine: Option<EngineName>,
-    /// Compute in bf16 [default: f32 in torch, and the quickest in the native engine]
+    /// Compute in bf16 [default: in torch, if the model needs a GPU; the native engine takes the quickest]
     #[arg(long)]
     pub bf16: bool,
     /// For torch: recompute activations, to save memory
@@ -65,6 +65,15 @@ pub struct RecipeFlags {
     /// Whether a turn sees earlier turns' reasoning: keep or drop [default: keep, or drop for multi-turn]
     #[arg(long, value_name = "POLICY", value_parser = word::<PastReasoning>)]
     pub past_reasoning: Option<PastReasoning>,
+    /// Let the model reason before every answer; give it room with --max-new-tokens [default: for multi-turn and terminal, if the pool reasons]
+    #[arg(long)]
+    pub thinking: bool,
+    /// For retrieval: what is put before each query [default: the model's own]
+    #[arg(long, value_name = "TEXT")]
+    pub query_prefix: Option<String>,
+    /// For retrieval: what is put before each document [default: the model's own]
+    #[arg(long, value_name = "TEXT")]
+    pub document_prefix: Option<String>,
     /// The first stage's rate [default: the second's]
     #[arg(long, value_name = "RATE", requires = "fine_tuning")]
     pub pretraining_rate: Option<f64>,
@@ -72,9 +81,15 @@ pub struct RecipeFlags {
 
 impl RecipeFlags {
     pub(crate) fn recipe(&self, kind: KindInfo, has_stages: bool) -> Recipe {
-        let recipe = self.tuned(kind, has_stages, self.full);
+        let mut recipe = self.tuned(kind, has_stages, self.full);
         // An encoder has no LoRA.
-        if is_encoder(kind, &recipe) { self.tuned(kind, has_stages, true) } else { recipe }
+        if is_encoder(kind, &recipe) {
+            recipe = self.tuned(kind, has_stages, true);
+        }
+        if needs_gpu(&recipe) {
+            recipe.precision = Precision::Bf16;
+        }
+        recipe
     }
 
     fn tuned(&self, kind: KindInfo, has_stages: bool, is_full: bool) -> Recipe {
@@ -121,7 +136,11 @@ impl RecipeFlags {
             precision: if self.bf16 { Precision::Bf16 } else { Precision::Auto },
             gradient_checkpointing: self.gradient_checkpointing,
             engine: self.engine.unwrap_or_default(),
+            needs_gpu: false,
             chat_template: None,
+            thinking: self.thinking,
+            query_prefix: self.query_prefix.clone(),
+            document_prefix: self.document_prefix.clone(),
             tuning,
             optimizer: optimizer(rate),
             decoding: Decoding { temperature: usual.temperature, ..Decoding::default() },

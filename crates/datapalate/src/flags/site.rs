@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use datapalate_engine::Device;
 use datapalate_records::{Executor, Generation, Site};
 
 use super::values::{from_one_to, word};
@@ -22,6 +23,9 @@ pub struct SiteFlags {
     /// The interpreter for the torch engine [default: python3]
     #[arg(long, value_name = "PROGRAM")]
     pub python: Option<PathBuf>,
+    /// For torch: gpu or cpu [default: a GPU if there is one, which a large recipe must have]
+    #[arg(long, value_parser = word::<Device>)]
+    pub device: Option<Device>,
     /// For torch: how many processes, each with a GPU, train a trial together [default: 1, or a Slurm job's GPUs]
     #[arg(long, value_name = "N", value_parser = from_one_to(512))]
     pub processes: Option<usize>,
@@ -37,6 +41,9 @@ pub struct SiteFlags {
     /// The interpreter that has bfcl-eval or Harbor [default: --python]
     #[arg(long, value_name = "PROGRAM")]
     pub harness_python: Option<PathBuf>,
+    /// Let bfcl-eval, which runs code that the model writes, do so outside the sandbox
+    #[arg(long)]
+    pub unsandboxed_harness: bool,
 }
 
 impl SiteFlags {
@@ -49,6 +56,8 @@ impl SiteFlags {
             config: self.config.as_ref().map(absolute),
             python: self.python.as_ref().map(program),
             harness_python: self.harness_python.as_ref().map(program),
+            unsandboxed_harness: self.unsandboxed_harness.then_some(true),
+            device: self.device,
             processes: self.processes,
             trust_remote_code: self.trust_remote_code.then_some(true),
             generation: self.generation,

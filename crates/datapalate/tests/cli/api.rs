@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::place::{Place, Ran, each, list, number};
+use crate::place::{Place, Ran, beside, each, list, number, python};
 
 const KEY: &str = "sk-test-0123456789abcdef";
 
@@ -22,13 +22,20 @@ enum Answer {
     /// The connection closes in the middle of the body.
     Broken,
     Status(u16, &'static str, &'static str),
+    /// The reply to a call of the shell, with one value replaced.
+    Altered(&'static str, Value),
 }
 
-use Answer::{Broken, Call, CutOff, Malformed, Status, Text};
+use Answer::{Altered, Broken, Call, CutOff, Malformed, Status, Text};
 
 /// Every reply takes 1,000 tokens in, 400 of them cached, and 50 out.
 fn body(provider: &str, answer: &Answer) -> Value {
     let (text, call, is_cut) = match answer {
+        Altered(path, value) => {
+            let mut whole = body(provider, &shell("true"));
+            *whole.pointer_mut(path).unwrap() = value.clone();
+            return whole;
+        }
         Text(text) => (*text, None, false),
         Call(name, arguments) => ("Next.", Some((*name, arguments.clone())), false),
         _ => ("Now", Some(("shell", json!({"command": "touch ran"}))), matches!(answer, CutOff)),
@@ -44,6 +51,21 @@ fn body(provider: &str, answer: &Answer) -> Value {
             json!({
                 "choices": [{"message": message, "finish_reason": if is_cut { "length" } else { "stop" }}],
                 "usage": {"prompt_tokens": 1000, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 400}},
+            })
+        }
+        "openai-responses" => {
+            let mut output = vec![
+                json!({"type": "reasoning", "id": "r1", "summary": [{"type": "summary_text", "text": "Hmm."}], "encrypted_content": "signed"}),
+                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+            ];
+            output.extend(call.map(|(name, arguments)| {
+                let arguments = if is_malformed { "{\"command\": \"tou".into() } else { arguments.to_string() };
+                json!({"type": "function_call", "call_id": "c1", "name": name, "arguments": arguments})
+            }));
+            json!({
+                "id": "r", "model": "model-1", "error": null, "output": output,
+                "status": if is_cut { "incomplete" } else { "completed" },
+                "usage": {"input_tokens": 1000, "output_tokens": 50, "input_tokens_details": {"cached_tokens": 400}},
             })
         }
         "anthropic" => {
@@ -214,6 +236,12 @@ fn openai_completes_a_run_despite_failed_requests() {
 }
 
 #[test]
+fn openais_responses_complete_a_run_despite_failed_requests() {
+    let busy = Status(429, "retry-after: 2\r\n", "{}");
+    completes_a_run_despite_failed_requests("openai-responses", "/v1/responses", busy);
+}
+
+#[test]
 fn anthropic_completes_a_run_despite_failed_requests() {
     let busy = Status(429, "retry-after: 2\r\n", "{}");
     completes_a_run_despite_failed_requests("anthropic", "/v1/messages", busy);
@@ -284,11 +312,114 @@ fn a_model_that_cannot_call_tools_ends_and_its_name_is_sent_as_given() {
     assert_eq!((&requests[0].body["model"], requests.len()), (&json!("org/model-max"), 4));
 }
 
+fn submitting(mut script: Vec<Answer>) -> Vec<Answer> {
+    script.extend([
+        shell("head -n 20 pool.jsonl > d.jsonl"),
+        on_dataset("submit_final"),
+        Text("Done."),
+    ]);
+    script
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn every_request_has_the_types_of_its_vendors_own_package() {
+    let place = place();
+    for provider in ["openai", "openai-responses", "anthropic", "gemini"] {
+        let mut server = Server::start(provider, submitting(vec![CutOff, Text("Well?")]));
+        let model = if provider == "anthropic" { "claude-opus-4-7@high" } else { "gpt-5.6@high" };
+        server.flags = server.flags.replace("model-1", model);
+        let (run, requests) = server.play(&place, "--max-agent-tokens 300000");
+        assert_eq!((&run["rows"], requests.len()), (&json!(20), 5), "{run}");
+        place.write_rows("requests.jsonl", requests.into_iter().map(|request| request.body));
+        let mut check = std::process::Command::new(python());
+        Ran::of(
+            check
+                .arg(beside("api/vendor_types.py"))
+                .arg(provider)
+                .arg(place.path("requests.jsonl")),
+        )
+        .ending_with(0);
+    }
+}
+
+#[test]
+fn responses_get_a_cache_key_the_models_own_name_and_its_effort() {
+    let place = place();
+    for (model, name, effort) in [
+        ("gpt-5.1-codex-max", "gpt-5.1-codex-max", None),
+        ("gpt-5.6@xhigh", "gpt-5.6", Some("xhigh")),
+    ] {
+        let mut server = Server::start("openai-responses", submitting(Vec::new()));
+        server.flags = server.flags.replace("model-1", model);
+        let (run, requests) = server.play(&place, "");
+        let [first, last] = [0, 2].map(|at| &requests[at].body);
+        assert_eq!(
+            (&first["model"], &first["reasoning"]["effort"]),
+            (&json!(name), &json!(effort))
+        );
+        assert!(
+            first["prompt_cache_key"].is_string()
+                && first["prompt_cache_key"] == last["prompt_cache_key"]
+        );
+        assert_eq!(place.events(run["id"].as_str().unwrap(), "message")[1]["reasoning"], "Hmm.");
+    }
+}
+
+#[test]
+fn a_limit_or_a_summary_that_a_model_does_not_take_is_not_sent_again() {
+    let script = submitting(vec![
+        Status(400, "", "max_output_tokens is too large: this model supports at most 16384"),
+        Status(400, "", "Your organization must be verified to generate reasoning summaries"),
+    ]);
+    let (run, requests) =
+        Server::start("openai-responses", script).play(&place(), "--max-agent-tokens 120000");
+    let bodies = Value::from_iter(requests.into_iter().map(|request| request.body));
+    assert_eq!(each(&bodies, "max_output_tokens"), json!([32000, 16000, 16000, 16000, 16000]));
+    assert!(bodies[1]["reasoning"].is_object() && bodies[2].get("reasoning").is_none());
+    assert_eq!(run["rows"], 20);
+}
+
+#[test]
+fn claudes_full_context_is_shortened_and_no_thinking_outlives_what_came_before_it() {
+    let full = Altered("/stop_reason", json!("model_context_window_exceeded"));
+    let script = submitting(vec![shell("echo first"), shell("echo second"), full]);
+    let (run, requests) = Server::start("anthropic", script).play(&place(), "");
+    let [before, after, later] = [2, 3, 4].map(|at| requests[at].body["messages"].to_string());
+    let thoughts = [&before, &after, &later].map(|sent| sent.matches("\"signed\"").count());
+    assert!(!after.contains("echo first") && after.contains("echo second"), "{after}");
+    assert_eq!((thoughts, number(&run["spent"]["messages"])), ([2, 0, 1], 6.0));
+}
+
+#[test]
+fn a_reply_that_only_thought_is_charged() {
+    let usage =
+        json!({"promptTokenCount": 1000, "thoughtsTokenCount": 700, "totalTokenCount": 1700});
+    let script = submitting(vec![Altered("/usageMetadata", usage)]);
+    let (run, _) = Server::start("gemini", script).play(&place(), "");
+    assert_eq!(run["spent"]["output_tokens"], 850.0);
+}
+
+#[test]
+fn an_error_in_a_success_is_tried_again_and_a_spending_cap_is_not() {
+    let script = vec![
+        Status(200, "", r#"{"error": {"code": 502, "message": "Provider returned error"}}"#),
+        Status(
+            429,
+            "",
+            r#"{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}"#,
+        ),
+    ];
+    let (run, requests) = Server::start("anthropic", script).play(&place(), "");
+    assert_eq!((&run["status"], requests.len()), (&json!("unscored"), 2));
+}
+
 #[test]
 fn what_would_leak_a_key_or_misstate_a_cost_is_refused() {
     let place = place();
     let local = "--base-url http://127.0.0.1:9";
     for (flags, words) in [
+        ("--agent gemini".into(), "gemini:MODEL"),
         ("--agent api:gpt".into(), "PROVIDER/MODEL"),
         ("--agent api:openai/m --base-url http://user:key@127.0.0.1:9".into(), "no key in it"),
         (format!("--agent api:openai/m {local} --max-cost 1"), "needs the price"),

@@ -133,3 +133,20 @@ fn the_real_bfcl_eval_scores_each_case_and_its_errors_are_not_scores() {
         .unwrap();
     assert_eq!(scores, "100.0,0.0,100.0,0.0");
 }
+
+#[test]
+#[ignore = "needs bfcl-eval"]
+fn too_long_a_conversation_is_wrong_and_a_models_code_stays_in_the_sandbox() {
+    let case =
+        |number| json!({"id": format!("multi_turn_base_{number}"), "category": "multi_turn_base"});
+    let place = with_evaluator(
+        [2, 4, 7, 9].map(case).into(),
+        "harness = \"bfcl-eval\"\narguments = [\"--model\", \"Qwen/Qwen3-8B-FC\"]",
+    );
+    let line = format!("calibrate task --data train.jsonl --rungs base {}", bfcl_flags("none"));
+    assert_eq!(each(&place.json(&line)["rungs"], "mean"), json!([50.0]));
+    assert_eq!(place.count("item_scores WHERE cut_off"), 1);
+    assert!(!place.path("escaped").exists());
+    place.json(&format!("{line} --unsandboxed-harness --store other"));
+    assert!(place.path("escaped").exists());
+}

@@ -261,3 +261,33 @@ fn a_limit_that_would_bind_nothing_is_refused() {
         place.refuses(&format!("run task {flags}"), words);
     }
 }
+
+#[test]
+fn packing_rows_gains_no_tokens() {
+    let place = Place::with_animal_pool("--rows-per-dataset 20");
+    place.edit("task/task.toml", "[budget]\n", "[budget]\ntokens_per_dataset = 1000\n");
+    place.write_rows(
+        "packed.jsonl",
+        (0..20).map(|n| json!({"prompt": format!("{n} cat ").repeat(30), "completion": "meow"})),
+    );
+    let call = |tool: &str| format!(r#"datapalate tool {tool} '{{"dataset_path": "d.jsonl"}}'"#);
+    let calls = ["validate_format", "train_and_eval", "submit_final"].map(call).join("; ");
+    place.write(
+        "agent.sh",
+        format!(
+            "cp $1 d.jsonl; {calls}; head -n 20 pool.jsonl > d.jsonl; {}",
+            call("submit_final")
+        ),
+    );
+    let run = place.json("run task --agent 'cmd:sh agent.sh packed.jsonl'")["runs"][0].take();
+    assert_eq!(place.printed("run-1").matches("the budget allows 1000").count(), 3);
+    assert_eq!(run["rows"], 20);
+}
+
+#[test]
+fn no_data_seed_hides_the_answers_to_public_text() {
+    let place = Place::with_tool_repair();
+    place.edit("task/task.toml", "generator = \"tool-repair\"", "generator = \"slot-repair\"");
+    let line = "run task --agent cmd:true --allow-host 127.0.0.1:9 --data-seed 7402938475";
+    assert_eq!(place.json(line)["runs"][0]["isolation"], "none");
+}

@@ -113,7 +113,7 @@ fn cutting_is_no_part_of_the_fingerprint() {
 #[test]
 fn the_papers_recipes_cut_and_the_built_in_ones_do_not() {
     use datapalate_tasks::{BUILT_IN, LongRows, PAPER, Task};
-    for (tasks, policy) in [(PAPER, LongRows::Cut), (BUILT_IN, LongRows::Refuse)] {
+    for (tasks, policy) in [(&PAPER[..], LongRows::Cut), (&BUILT_IN[..], LongRows::Refuse)] {
         assert!(
             tasks.iter().all(|(name, _)| Task::spec(name).unwrap().0.recipe.long_rows == policy)
         );

@@ -4,6 +4,7 @@ mod api;
 mod audit;
 mod audit_kinds;
 mod bring_your_own;
+mod budgets;
 mod calibrate;
 mod check;
 mod classification;

@@ -263,7 +263,8 @@ fn an_attached_client_plays_in_the_oldest_revision_and_the_run_is_marked() {
         json!({"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": client}),
     );
     assert_eq!(greeting["protocolVersion"], "2024-11-05");
-    assert!(greeting["instructions"].as_str().unwrap().contains("## Budget"));
+    let told = greeting["instructions"].as_str().unwrap();
+    assert!(told.contains("TASK.md") && told.len() < 2000, "{told}");
     assert_eq!(
         each(&ask("tools/list", json!({}))["tools"], "name"),
         each(&place.json("tool")["tools"], "name")

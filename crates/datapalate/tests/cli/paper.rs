@@ -27,9 +27,10 @@ fn source(pool: &str, eval: &[&str], hidden: &[&str]) -> Source {
 }
 
 fn finished(place: &Place, flags: &str) -> Value {
-    let run = place.json(&format!("run task --agent random --python {} {flags}", python()))["runs"]
-        [0]
-    .take();
+    let run =
+        place.json(&format!("run task --agent random --device cpu --python {} {flags}", python()))
+            ["runs"][0]
+            .take();
     assert!(run["status"] == "finished" && run["engine"].as_str().unwrap().starts_with("torch-1"));
     run
 }
@@ -70,6 +71,27 @@ fn a_dry_run_names_the_downloads_and_what_is_missing_and_writes_nothing() {
     assert!(place.text("tasks show paper/retrieval").contains("mteb/scidocs"));
 }
 
+/// The real single-turn files from bfcl-eval, under the names and with the odd id that they have on the Hub.
+fn bfcl_as_published(place: &Place) -> (Vec<String>, Vec<String>) {
+    let find =
+        "import importlib.util as u; print(u.find_spec('bfcl_eval').submodule_search_locations[0])";
+    let package = Ran::of(std::process::Command::new(python()).args(["-c", find])).stdout;
+    let copied = |address: String| {
+        let name = address.rsplit('/').next().unwrap().to_owned();
+        let packaged = name.replace("v3_simple", "v3_simple_python").replace("v3", "v4");
+        let read =
+            |folder| std::fs::read_to_string(format!("{}/data/{folder}{packaged}", package.trim()));
+        place.write(&name, read("").unwrap().replace("_1052-279-0", "_1052-79-0"));
+        read("possible_answer/")
+            .into_iter()
+            .for_each(|text| place.write(&format!("possible_answer/{name}"), text));
+        name
+    };
+    let Source { eval, hidden, .. } =
+        Task::spec("paper/function-calling").unwrap().0.source.unwrap();
+    (eval.into_iter().map(copied).collect(), hidden.into_iter().map(copied).collect())
+}
+
 #[test]
 #[ignore = "needs Python"]
 fn function_calling() {
@@ -82,26 +104,28 @@ fn function_calling() {
         })
     };
     place.write_rows("pool.jsonl", (0..30).map(row));
-    for category in ["simple", "live_simple"] {
-        let id = |n| format!("{category}_{n}");
-        let question = |n| {
-            json!({
-                "id": id(n), "question": [[{"role": "user", "content": format!("{category} of {n}")}]],
-                "function": [{"name": format!("f{n}"), "description": "", "parameters": {"type": "dict", "properties": {"x": {"type": "integer"}}, "required": ["x"]}}],
-            })
-        };
-        place.write_rows(&format!("BFCL_v3_{category}.json"), (0..12).map(question));
-        place.write_rows(
-            &format!("possible_answer/BFCL_v3_{category}.json"),
-            (0..12).map(|n| json!({"id": id(n), "ground_truth": [{format!("f{n}"): {"x": [n]}}]})),
-        );
-    }
+    let (eval, hidden) = bfcl_as_published(&place);
+    let whole = Source { eval, hidden, ..source("pool.jsonl", &[], &[]) };
+    shrink(&place, "function-calling", "model", whole.clone());
+    place.edit("task/task.toml", "../model", "HuggingFaceTB/SmolLM2-135M-Instruct");
+    place.json("tasks export task --out rows");
+    let made =
+        std::fs::read_dir(place.path("store/tasks")).unwrap().next().unwrap().unwrap().path();
+    let read = |name: &str| place.read_rows(made.join(name).to_str().unwrap());
+    assert!(read("hidden.jsonl").iter().any(|item| item["id"] == "live_multiple_1052-79-0"));
+    let (items, hidden) =
+        (read("feedback.jsonl").len() + read("target.jsonl").len(), read("hidden.jsonl").len());
+    assert!(items > 1100 && hidden > 1800, "{items} and {hidden}");
+
+    let few = Source { eval_rows: Some(20), hidden_rows: Some(10), ..whole };
     shrink(
         &place,
         "function-calling",
         "model",
-        source("pool.jsonl", &["BFCL_v3_simple.json"], &["BFCL_v3_live_simple.json"]),
+        Source { hidden: few.hidden[..1].into(), eval: few.eval[..1].into(), ..few },
     );
+    let ran = place.run(&format!("calibrate task --rungs base --python {}", python()));
+    assert!(ran.ending_with(1).stderr.contains("needs a GPU"));
     assert_trained(&finished(&place, ""));
 }
 
@@ -207,7 +231,7 @@ fn bfcl_multi_turn() {
     );
     // Each evaluation starts bfcl-eval twice, so this trains one group, and not five.
     let found = place.json(&format!(
-        "calibrate task --rungs original --seeds 1 --python {} {}",
+        "calibrate task --rungs original --seeds 1 --device cpu --python {} {}",
         python(),
         bfcl_flags("none")
     ));

@@ -137,6 +137,9 @@ fn a_cli_is_stopped_by_its_logged_usage_and_an_outage_is_unscored() {
         (&run["status"], &run["cause"]),
         (&json!("unscored"), &json!("the agent's model could not be used: 401"))
     );
+    install(&place, "gemini", &printing(&[json!({"type": "result", "status": "error"})]));
+    let run = play(&place, &programs, "--agent gemini:m --base-url http://127.0.0.1:9");
+    assert_eq!(run["status"], "unscored");
     let ran = Ran::of(
         place.command("run task --agent codex").env("PATH", programs).env_remove("OPENAI_API_KEY"),
     );

@@ -391,3 +391,31 @@ fn the_untrained_model_scores_a_cut_of_scifact_as_its_peers_do() {
     println!("ours {ours}, theirs {theirs}");
     assert!((ours - theirs).abs() < 0.01 && ours < 95.0);
 }
+
+#[test]
+fn queries_and_documents_get_the_prefixes_that_the_model_or_the_recipe_names() {
+    let place = Place::new();
+    write_bert(&place);
+    let pair = |n: usize, [query, document]: [&str; 2]| json!({"anchor": format!("{query}q {n}"), "positive": format!("{document}a {n}")});
+    let scored = |task: &str, flags: &str, written: [&str; 2]| {
+        place.write_rows("pool.jsonl", (0..30).map(|n| pair(n, written)));
+        place.write_rows("eval.jsonl", (30..90).map(|n| pair(n, written)));
+        place.json(&format!(
+            "init {task} --kind retrieval --eval eval.jsonl --max-tokens 32 {flags}"
+        ));
+        let tokens = place.json(&format!("check {task} pool.jsonl"))["tokens_sha256"].take();
+        let mut found = place.json(&format!("compare {task} pool.jsonl --seeds 1"));
+        (tokens, found["references"]["base"]["mean"].take())
+    };
+    let (by_hand, bare) = (
+        scored("a", "--model bert", ["query: ", "passage: "]),
+        scored("b", "--model bert", ["", ""]),
+    );
+    std::os::unix::fs::symlink(place.path("bert"), place.path("e5-tiny")).unwrap();
+    let by_name = scored("c", "--model ./e5-tiny", ["", ""]);
+    assert!(by_name.0 == by_hand.0 && by_name.0 != bare.0 && by_name.1 != bare.1);
+    let declared = json!({"prompts": {"query": "query: ", "document": "passage: "}});
+    place.write("bert/config_sentence_transformers.json", declared.to_string());
+    assert_eq!(scored("d", "--model bert", ["", ""]), by_name);
+    assert_eq!(scored("e", "--model bert --query-prefix '' --document-prefix ''", ["", ""]), bare);
+}

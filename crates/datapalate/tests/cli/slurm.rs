@@ -147,3 +147,16 @@ fn what_slurm_refuses_or_a_job_fails_at_is_not_tried_again() {
     assert!(place.run(COMPARE).ending_with(1).stderr.contains("diverged"));
     assert_eq!(started(&place).len(), 3);
 }
+
+#[test]
+#[ignore = "needs .ci/slurm"]
+fn a_job_that_can_never_start_fails_with_slurms_reason_and_a_gpu_is_asked_for_if_needed() {
+    let place = cluster("");
+    place.edit("config/datapalate/config.toml", "\"low\"", "\"brief\"");
+    let said = place.run(COMPARE).ending_with(1).stderr;
+    assert!(said.contains("can never start, for Slurm's reason PartitionTimeLimit"), "{said}");
+    until("the jobs are cancelled", || queued().is_empty());
+
+    place.edit("task/task.toml", "[recipe]\n", "[recipe]\nengine = \"torch\"\nneeds_gpu = true\n");
+    assert!(place.run(COMPARE).ending_with(1).stderr.contains("Invalid generic resource"));
+}

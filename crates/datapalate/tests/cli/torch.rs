@@ -31,6 +31,7 @@ fn both_engines_and_a_server_give_the_same_scores_and_keep_their_trials_apart() 
     let torch = place.json(&format!("{COMPARE} --engine torch --python {}", python()));
     assert_alike(&torch, &native);
     assert_eq!((&torch["engine"], place.count("trials")), (&"torch-1".into(), 6));
+    assert_eq!(place.count("trials WHERE log LIKE '%the CPU%'"), 2);
     assert_eq!(torch["recipe_fingerprint"], native["recipe_fingerprint"]);
 
     let server =
@@ -103,7 +104,23 @@ fn a_server_that_does_not_start_leaves_no_score() {
         .run(&format!("{COMPARE} --generation server --server 'no-such-server {{port}}'"))
         .ending_with(1);
     assert!(ran.stderr.contains("install `no-such-server`"), "{}", ran.stderr);
+    let vllm = place.write_script("vllm", r#"echo "$@"; exit 1"#);
+    let mut command = place.command(&format!("{COMPARE} --generation server"));
+    let path = format!("{}:{}", vllm.trim_end_matches("vllm"), crate::place::variable("PATH"));
+    let said = crate::place::Ran::of(command.env("PATH", path)).ending_with(1).stderr;
+    let has_sizes = said.contains(" --max-model-len 20") && said.contains(" --dtype float32");
+    assert!(has_sizes && !said.contains("install"), "{said}");
     assert_eq!(place.count("evaluations"), 0);
+}
+
+#[test]
+fn a_large_model_gets_bf16() {
+    let place = Place::with_animals("");
+    let mut config: Value = serde_json::from_str(&place.read("model/config.json")).unwrap();
+    (config["hidden_size"], config["num_hidden_layers"]) = (2560.into(), 36.into());
+    place.write("model/config.json", config.to_string());
+    place.json("init large --kind chat --eval eval.jsonl --model model --engine torch");
+    assert!(place.read("large/task.toml").contains("precision = \"bf16\""));
 }
 
 #[test]

@@ -21,8 +21,11 @@ const CLASSES_FILE: &str = "classes.json";
 pub const SCORE: &str = "score";
 pub const ADAPTER_SCORE: &str = "base_model.model.score";
 /// Copied from the base, so that a fully tuned model's folder is complete.
-const COMPANIONS: [&str; 6] = [
+const COMPANIONS: [&str; 9] = [
     "generation_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "video_preprocessor_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -36,6 +39,8 @@ pub struct Targets {
     pub list: String,
     pub layers: Vec<usize>,
     pub modules: Vec<&'static str>,
+    /// Layers that these names may fit, and that stay as they are.
+    pub excluded: Vec<String>,
 }
 
 pub fn save_adapter(
@@ -58,6 +63,9 @@ pub fn save_adapter(
         "layers_to_transform": targets.layers,
         "layers_pattern": targets.list,
     });
+    if !targets.excluded.is_empty() {
+        config["exclude_modules"] = json!(targets.excluded);
+    }
     if classifies {
         config["modules_to_save"] = json!([SCORE]);
     }

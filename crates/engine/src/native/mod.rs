@@ -190,6 +190,7 @@ impl Native {
             list: "layers".into(),
             layers: lora.layers.among(self.base.shape.layers)?,
             modules: lora.modules.iter().map(|module| module.path().1).collect(),
+            excluded: Vec::new(),
         };
         checkpoint::save_adapter(&tensors, lora, &targets, &self.name, out)
     }

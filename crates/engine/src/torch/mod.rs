@@ -8,8 +8,8 @@ mod worker;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use worker::{TEXTS_AT_ONCE, Worker};
 pub use worker::{last_lines, python_packages};
@@ -26,9 +26,18 @@ use crate::{
     Request, Stops, TrainingLog, Triplet, Tuning, score_drafts,
 };
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    Gpu,
+    Cpu,
+}
+
 #[derive(Clone, Debug)]
 pub struct TorchSettings {
     pub python: PathBuf,
+    /// By default a GPU if there is one.
+    pub device: Option<Device>,
     /// More than one are started by torchrun, and shard the model between them as they train.
     pub processes: usize,
     /// The most rows in one pass of one process. It changes no step.
@@ -120,7 +129,7 @@ impl Torch {
 
     fn worker(&self) -> Result<Worker, Error> {
         let idle = self.idle().take().and_then(Worker::alive);
-        idle.map_or_else(|| Worker::start(&self.settings.python), Ok)
+        idle.map_or_else(|| Worker::start(&self.settings), Ok)
     }
 
     fn once<T: DeserializeOwned>(&self, request: &Value, progress: OnProgress) -> Result<T, Error> {
@@ -162,7 +171,9 @@ impl Torch {
             (Tuning::Lora(lora), start) => {
                 let name = format!("{ADAPTER_SCORE}.weight");
                 let head = head.into_iter().next().map(|weight| NamedTensor { name, ..weight });
-                adapter::write_fresh(&self.folder, &self.name, lora, job.seed, head, scratch)?;
+                let request = json!({"op": "linear_layers", "setup": setup});
+                let linear: Vec<adapter::Linear> = self.once(&request, &|_| ())?;
+                adapter::write_fresh(&linear, &self.name, lora, job.seed, head, scratch)?;
                 fs_err::copy(scratch.join(ADAPTER_CONFIG), out.join(ADAPTER_CONFIG))?;
                 setup["adapter"] = json!(start.as_deref().unwrap_or(scratch).to_string_lossy());
             }
@@ -196,7 +207,7 @@ impl Engine for Torch {
         let file = scratch.path().join("steps.jsonl");
         let (loss, count) = steps::write(&job.objective, &file)?;
         let (setup, whole) = self.start(job, scratch.path(), out)?;
-        let TorchSettings { python, processes, batch, gradient_checkpointing, .. } = &self.settings;
+        let TorchSettings { processes, batch, gradient_checkpointing, .. } = &self.settings;
         let rates = scratch.path().join("rates.json");
         fs_err::write(
             &rates,
@@ -217,7 +228,7 @@ impl Engine for Torch {
         let request = json!({"op": "train", "setup": setup, "job": sent});
         let losses = match processes {
             1 => self.once(&request, progress)?,
-            _ => Worker::start_ranks(python, *processes, &request)?.reply(progress)?,
+            _ => Worker::start_ranks(&self.settings, &request)?.reply(progress)?,
         };
         if let Tuning::Full {} = self.tuning {
             complete_model(&whole, Some(self.dtype()), out)?;
@@ -235,6 +246,10 @@ impl Engine for Torch {
         let (mut setup, classes) = (self.setup(checkpoint), saved_classes(checkpoint)?);
         setup["classes"] = json!(classes.as_ref().map(Vec::len));
         Ok(Box::new(self.opened(&setup, classes.unwrap_or_default())?))
+    }
+
+    fn device(&self) -> Result<Option<String>, Error> {
+        self.once(&json!({"op": "device"}), &|_| ())
     }
 }
 
@@ -291,6 +306,10 @@ impl Model for Opened<'_> {
     ) -> Result<Vec<Vec<f32>>, Error> {
         let examples: Vec<Value> = examples.iter().map(steps::example).collect::<Result<_, _>>()?;
         self.ask(&json!({"op": "log_probs", "examples": examples}), progress)
+    }
+
+    fn keeps_dialogues(&self) -> bool {
+        false
     }
 
     fn generate(

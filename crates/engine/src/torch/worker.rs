@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Torch;
+use super::{Device, Torch, TorchSettings};
 use crate::{Error, OnProgress};
 
 macro_rules! embedded {
@@ -49,22 +49,30 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(python: &Path) -> Result<Self, Error> {
-        Self::spawn(python, &[], None)
+    pub fn start(settings: &TorchSettings) -> Result<Self, Error> {
+        Self::spawn(settings, &[], None)
     }
 
     /// Ranks that carry out one request together. The first of them replies.
-    pub fn start_ranks(python: &Path, count: usize, request: &Value) -> Result<Self, Error> {
-        let count = format!("--nproc-per-node={count}");
+    pub fn start_ranks(settings: &TorchSettings, request: &Value) -> Result<Self, Error> {
+        let count = format!("--nproc-per-node={}", settings.processes);
         // Port 0 is any that is free, so that trials can share a machine.
         let meeting =
             ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"];
         let torchrun = [&["-m", "torch.distributed.run", &count][..], &meeting].concat();
-        Self::spawn(python, &torchrun, Some(request))
+        Self::spawn(settings, &torchrun, Some(request))
     }
 
-    fn spawn(python: &Path, launcher: &[&str], request: Option<&Value>) -> Result<Self, Error> {
-        let folder = tempfile::tempdir()?;
+    fn spawn(
+        settings: &TorchSettings,
+        launcher: &[&str],
+        request: Option<&Value>,
+    ) -> Result<Self, Error> {
+        let (python, folder) = (&settings.python, tempfile::tempdir()?);
+        let demand = settings.device.map(|device| match device {
+            Device::Gpu => ("DATAPALATE_NEEDS_GPU", "1"),
+            Device::Cpu => ("CUDA_VISIBLE_DEVICES", ""),
+        });
         fs_err::create_dir(folder.path().join("datapalate_worker"))?;
         SOURCES
             .iter()
@@ -73,6 +81,7 @@ impl Worker {
             .args(launcher)
             .arg(folder.path().join(SOURCES[0].0))
             .args(request.map(Value::to_string))
+            .envs(demand)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(fs_err::File::create(folder.path().join(LOG))?.into_file())

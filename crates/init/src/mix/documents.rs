@@ -46,6 +46,7 @@ impl Tokenizer {
             tools: ToolStyle::Compact,
             past_reasoning: PastReasoning::Keep,
             max_tokens: 1 << 20,
+            thinking: false,
         };
         Ok(Self(Renderer::load_encoder(&folder, settings)?))
     }

@@ -226,7 +226,7 @@ fn trial_seconds(
     let sample = subset(&rows.documents, TYPICAL_ROWS, &mut rng("typical", &[]));
     let mut sampled = 0;
     for document in &sample {
-        let rendered = checker.renderer.sentence(text(document))?;
+        let rendered = checker.renderer.document(text(document))?;
         sampled += rendered.examples.iter().map(|example| example.tokens.len()).sum::<usize>();
     }
     let tokens_of = |documents: usize| documents * sampled / sample.len().max(1);

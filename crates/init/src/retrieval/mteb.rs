@@ -15,7 +15,7 @@ pub fn fetch(source: &str, is_pool: bool) -> Result<Option<(TempDir, String)>, E
     let Some((_, name)) = repository.filter(|(_, name)| !name.contains('/')) else {
         return Ok(None);
     };
-    let files = Hub::from_env().dataset_files(source)?;
+    let files = Hub::from_env().all_dataset_files(source)?;
     let is_root =
         |folder: &&Path| folder.parent().is_some_and(|parent| parent.ends_with("snapshots"));
     let Some(root) = files[0].ancestors().find(is_root) else { return Ok(None) };

@@ -14,7 +14,9 @@ use self::frame::Frame;
 use self::harbor::Reader;
 use crate::fit::{self, Fit};
 use crate::intake::Intake;
-use crate::shaping::{TYPICAL_ROWS, cautions, fit_groups, is_corrupted, number, typical_dataset};
+use crate::shaping::{
+    TYPICAL_ROWS, allow_thinking, cautions, fit_groups, is_corrupted, number, typical_dataset,
+};
 use crate::splitting::refuse_too_few;
 use crate::{NewTask, Request, folder};
 
@@ -30,10 +32,10 @@ pub fn init(mut request: Request) -> Result<NewTask, Error> {
     request.spec.data.feedback.take_if(|_| is_rank);
     request.spec.fault().map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
     Cost::of(&request.spec)?;
+    let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
+    notes.extend(allow_thinking(&mut request.spec.recipe, &pool));
     let checker = fit::widest_checker(&request)?;
     let (limit, mut fit) = (checker.recipe.max_tokens, Fit::new(&checker, &request));
-
-    let pool = intake.read(kind, "pool", &request.pool, &request.map)?;
     let pool = intake.keep("pool", pool, &mut fit, |row| fit::of_row(&checker, row))?;
     let mut pool: Vec<Row> = pool.into_iter().map(|case| Row { group: None, ..case.row }).collect();
     let reply_tokens = match request.max_new_tokens {

@@ -21,8 +21,8 @@ pub struct Local {
 }
 
 impl Local {
-    pub fn new(jobs: usize, processes: usize) -> Self {
-        let gpus = match std::env::var(DEVICES) {
+    pub fn new(jobs: usize, processes: usize, is_served: bool) -> Self {
+        let gpus: Vec<String> = match std::env::var(DEVICES) {
             Ok(chosen) => chosen.split_terminator(',').map(String::from).collect(),
             Err(_) => {
                 let listed = Command::new("nvidia-smi")
@@ -34,7 +34,15 @@ impl Local {
                 (0..count).map(|index| index.to_string()).collect()
             }
         };
-        Self { slots: (0..jobs).map(|_| None).collect(), ended: HashMap::new(), gpus, processes }
+        // A server takes most of a GPU's memory, and will not start beside another.
+        let has_room =
+            |job: &usize| !is_served || gpus.is_empty() || *job < (gpus.len() / processes).max(1);
+        Self {
+            slots: (0..jobs).filter(has_room).map(|_| None).collect(),
+            ended: HashMap::new(),
+            gpus,
+            processes,
+        }
     }
 }
 
@@ -79,6 +87,10 @@ impl Queue for Local {
             *slot = None;
         }
         Ok(self.ended.clone().into_iter().chain(active).collect())
+    }
+
+    fn capacity(&self) -> usize {
+        self.slots.len()
     }
 
     fn retries(&self) -> usize {

@@ -19,8 +19,8 @@ use datapalate_records::Error;
 use self::folder::Folder;
 use self::local::Local;
 use self::slurm::Cluster;
-use crate::Bench;
 use crate::arm::Draw;
+use crate::{Bench, is_served};
 
 pub use self::slurm::slurm;
 pub use self::work::work;
@@ -31,11 +31,19 @@ const VISIBLE_WITHIN: Duration = Duration::from_secs(90);
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum State {
     Active,
+    /// With the scheduler's reason.
+    Pending(String),
     Completed,
     /// Of itself, as it would again.
     Failed(String),
     /// From outside, so it is worth another try.
     Disrupted(String),
+}
+
+impl State {
+    fn is_live(&self) -> bool {
+        matches!(self, Self::Active | Self::Pending(_))
+    }
 }
 
 trait Queue {
@@ -47,6 +55,11 @@ trait Queue {
 
     /// Makes this job ours to cancel, whoever submitted it.
     fn watch(&mut self, _: &Folder) {}
+
+    /// The most jobs that it takes at once.
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
 
     fn retries(&self) -> usize;
 
@@ -64,13 +77,24 @@ pub(crate) fn run_jobs(bench: &Bench, draws: &[Draw], seconds: f64) -> Result<()
     for draw in draws {
         if !bench.missing(*draw)?.is_empty() {
             let folder = Folder::new(bench, *draw);
-            jobs.push(Job { folder, lock: None, attempts: 0, was_found: false, ended: None });
+            jobs.push(Job {
+                folder,
+                lock: None,
+                attempts: 0,
+                was_found: false,
+                ended: None,
+                reason: String::new(),
+            });
         }
     }
     let mut queue: Box<dyn Queue> = match jobs.len() {
         0 => return Ok(()),
         _ if site.is_slurm() => Box::new(Cluster::new(site.slurm.clone().unwrap_or_default())?),
-        count => Box::new(Local::new(site.jobs().min(count), site.processes())),
+        count => Box::new(Local::new(
+            site.jobs().min(count),
+            site.processes(),
+            is_served(&bench.task.spec, site),
+        )),
     };
     let step = format!("waiting for {} jobs", jobs.len());
     bench
@@ -89,7 +113,8 @@ fn run_to_completion(
     let (all, start, mut failure) = (jobs.len(), Instant::now(), None);
     while !jobs.is_empty() {
         // Locks come before states, or a job that another coordinator has just submitted would be missed.
-        let room = bench.site.jobs() - jobs.iter().filter(|job| job.lock.is_some()).count();
+        let room = bench.site.jobs().min(queue.capacity())
+            - jobs.iter().filter(|job| job.lock.is_some()).count();
         let mut taken = 0;
         for job in jobs.iter_mut().filter(|job| job.lock.is_none()) {
             job.lock = if taken < room { job.folder.lock()? } else { break };
@@ -122,6 +147,8 @@ struct Job<'a> {
     was_found: bool,
     /// When it was first seen to have completed.
     ended: Option<Instant>,
+    /// Why it waits, as the user was last told.
+    reason: String,
 }
 
 impl Job<'_> {
@@ -134,7 +161,13 @@ impl Job<'_> {
     ) -> Result<bool, Error> {
         let (folder, progress) = (&self.folder, &bench.lab.progress);
         let label = folder.draw.label();
-        if state == Some(&State::Active) {
+        if let Some(State::Pending(reason)) = state
+            && *reason != self.reason
+        {
+            progress.note(&format!("{label}: its job waits, for Slurm's reason {reason}"));
+            self.reason.clone_from(reason);
+        }
+        if state.is_some_and(State::is_live) {
             if self.attempts == 0 {
                 progress.note(&format!("{label}: its job is already in the queue"));
                 queue.watch(folder);

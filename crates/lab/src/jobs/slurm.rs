@@ -20,6 +20,20 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 const BUSY: [&str; 4] = ["timed out", "Unable to contact", "temporarily", "MaxSubmit"];
 
+/// Within the reasons for which a job waits for ever, from Slurm's list of job reason codes.
+const PERMANENT: [&str; 10] = [
+    "PartitionTimeLimit",
+    "PartitionNodeLimit",
+    "PartitionConfig",
+    "BadConstraints",
+    "DependencyNeverSatisfied",
+    "NotAllowed",
+    "InvalidQOS",
+    "PerJob",
+    "QOSMin",
+    "MaxMemPerLimit",
+];
+
 /// The names of the jobs that Ctrl-C cancels. Any other end of ours leaves them to be found again.
 static WATCHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
@@ -42,12 +56,16 @@ impl Cluster {
     }
 }
 
+fn cancel(name: &str) -> Result<String, Error> {
+    let user = format!("--user={}", rustix::process::getuid().as_raw());
+    slurm("scancel", [user, format!("--name={name}")])
+}
+
 fn cancel_and_exit() {
     // Held to the end, so that no cancelled job is submitted again.
     let watched = locked(&WATCHED);
-    let user = format!("--user={}", rustix::process::getuid().as_raw());
     for name in watched.iter() {
-        if let Err(error) = slurm("scancel", [user.clone(), format!("--name={name}")]) {
+        if let Err(error) = cancel(name) {
             eprintln!("{name} may still be running: {error}");
         }
     }
@@ -121,18 +139,31 @@ impl Queue for Cluster {
     }
 
     fn states(&mut self) -> Result<HashMap<String, State>, Error> {
-        let (start, words) =
-            (Instant::now(), ["--me", "--all", "--noheader", "--states=all", "--format=%i %T %j"]);
+        let (start, words) = (
+            Instant::now(),
+            ["--me", "--all", "--noheader", "--states=all", "--format=%i %T %j %r"],
+        );
         loop {
             match slurm("squeue", words) {
                 Err(_) if self.has_answered && start.elapsed() < PATIENCE => {
                     std::thread::sleep(Duration::from_secs(5))
                 }
                 listed => {
-                    let states = states(&listed?);
+                    let mut states = states(&listed?);
+                    for name in &self.watched {
+                        if let Some(State::Pending(reason)) = states.get(name)
+                            && PERMANENT.iter().any(|words| reason.contains(words))
+                        {
+                            cancel(name)?;
+                            let how = format!(
+                                "can never start, for Slurm's reason {reason}; change the config's `[slurm]` table"
+                            );
+                            states.insert(name.clone(), State::Failed(how));
+                        }
+                    }
                     self.has_answered = true;
                     // The user's limit on jobs frees up as they end, however long that takes.
-                    self.refused.take_if(|_| states.values().any(|state| *state == State::Active));
+                    self.refused.take_if(|_| states.values().any(State::is_live));
                     return Ok(states);
                 }
             }
@@ -163,7 +194,7 @@ impl Drop for Cluster {
 /// Of the jobs with one name, the latest counts.
 fn states(listed: &str) -> HashMap<String, State> {
     let job = |line: &str| {
-        let [id, state, name] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        let [id, state, name, reason] = line.trim().splitn(4, ' ').collect::<Vec<_>>()[..] else {
             return None;
         };
         let state = match state {
@@ -177,12 +208,13 @@ fn states(listed: &str) -> HashMap<String, State> {
             "PREEMPTED" => State::Disrupted("was pre-empted".into()),
             "TIMEOUT" => State::Disrupted("reached the config's `time`".into()),
             "NODE_FAIL" | "BOOT_FAIL" => State::Disrupted("lost its node".into()),
+            "PENDING" if reason != "None" => State::Pending(reason.into()),
             _ => State::Active,
         };
         Some((id.parse::<u64>().ok()?, name.to_owned(), state))
     };
     let mut jobs: Vec<_> = listed.lines().filter_map(job).collect();
-    jobs.sort_by_key(|(id, _, state)| (*state == State::Active, *id));
+    jobs.sort_by_key(|(id, _, state)| (state.is_live(), *id));
     jobs.into_iter().map(|(_, name, state)| (name, state)).collect()
 }
 
@@ -193,9 +225,11 @@ mod tests {
     #[test]
     fn a_name_has_the_state_of_its_live_or_latest_job() {
         let found = states(
-            "12 TIMEOUT a\n9 FAILED a\n3 COMPLETING b\n99 COMPLETED b\n4 NODE_FAIL c\n7_1 RUNNING their array\n",
+            "12 TIMEOUT a TimeLimit\n9 FAILED a None\n3 COMPLETING b None\n99 COMPLETED b None\n\
+             4 NODE_FAIL c NodeDown\n7_1 RUNNING their array None\n5 PENDING d ReqNodeNotAvail, Reserved\n",
         );
         assert!(matches!((&found["a"], &found["c"]), (State::Disrupted(_), State::Disrupted(_))));
-        assert_eq!((&found["b"], found.len()), (&State::Active, 3));
+        assert_eq!((&found["b"], found.len()), (&State::Active, 4));
+        assert_eq!(found["d"], State::Pending("ReqNodeNotAvail, Reserved".into()));
     }
 }

@@ -106,6 +106,10 @@ impl Model for Completions<'_> {
         })
     }
 
+    fn keeps_dialogues(&self) -> bool {
+        false
+    }
+
     fn generate(
         &mut self,
         requests: &[Request],

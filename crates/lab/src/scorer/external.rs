@@ -1,14 +1,17 @@
 //! Hands a model to a task's own evaluator, and takes back one result for each case.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::Path;
 
+use datapalate_engine::last_lines;
 use datapalate_records::{Error, command_words};
-use datapalate_tasks::{Case, Evaluator, ItemScore, Row};
+use datapalate_tasks::{Case, Evaluator, Harness, ItemScore, Row};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::confined::Confined;
 use super::server::{Export, Server};
 use crate::Bench;
 use crate::child_guard::ChildGuard;
@@ -31,6 +34,9 @@ struct Verdict {
     #[serde(default)]
     output: String,
     error: Option<String>,
+    /// The conversation outgrew the model's context.
+    #[serde(default)]
+    cut_off: bool,
 }
 
 impl<'a> External<'a> {
@@ -64,6 +70,9 @@ impl<'a> External<'a> {
     fn run(&self, items: &[Row], seed: u64, work: &Path) -> Result<Vec<ItemScore>, Error> {
         let (Self { bench, evaluator, .. }, spec) = (self, &self.bench.task.spec);
         let (file, out) = (work.join("request.json"), work.join("results.jsonl"));
+        let confined = self.confined(work)?;
+        let inside =
+            |path: &Path| confined.as_ref().map_or(path.into(), |it| it.sandbox.inside(path));
         let request = json!({
             "model": self.export.model.to_string_lossy(),
             "name": self.export.name,
@@ -71,10 +80,10 @@ impl<'a> External<'a> {
             "cases": Vec::from_iter(items.iter().map(Case::of)),
             "seed": seed,
             // Through text, where an f32 keeps its short form.
-        "decoding": serde_json::to_string(&spec.recipe.decoding)?.parse::<Value>()?,
+            "decoding": serde_json::to_string(&spec.recipe.decoding)?.parse::<Value>()?,
             "arguments": evaluator.arguments,
-            "work": work.to_string_lossy(),
-            "out": out.to_string_lossy(),
+            "work": inside(work).to_string_lossy(),
+            "out": inside(&out).to_string_lossy(),
         });
 
         fs_err::write(&file, request.to_string())?;
@@ -85,23 +94,42 @@ impl<'a> External<'a> {
                 .map(Into::into)
                 .collect(),
         };
-        command.push(file.into());
-        let mut process = ChildGuard::start(&command, &work.join("log"), |command| {
-            command.current_dir(&spec.scoring.folder);
+        command.push(inside(&file).into());
+        let log = work.join("log");
+        let has_succeeded = match &confined {
+            Some(confined) => confined.run(&command[1..], &log)?,
+            None => self.run_unconfined(&command, &log)?,
+        };
+        if !has_succeeded {
+            return Err(Error::Job(format!("the evaluator failed{}", last_lines(&log))));
+        }
+        // A harness takes a server that hangs for a model that is slow.
+        self.server.iter().try_for_each(|server| server.still_answers(&self.export.name))?;
+        if confined.is_some() && !fs_err::symlink_metadata(&out)?.is_file() {
+            return Err(Error::Job("the evaluator's results are not a plain file".into()));
+        }
+        matched(items, &fs_err::read_to_string(out)?).map_err(Error::Job)
+    }
+
+    /// bfcl-eval hands the model's calls to Python's `eval`. Harbor has containers of its own.
+    fn confined(&self, work: &Path) -> Result<Option<Confined>, Error> {
+        let site = &self.bench.site;
+        let is_due = self.evaluator.harness == Some(Harness::BfclEval)
+            && site.unsandboxed_harness != Some(true);
+        let confine = |server: &Server| {
+            Confined::new(site.harness_python(), work, &self.export.model, &server.address)
+        };
+        self.server.as_ref().filter(|_| is_due).map(confine).transpose()
+    }
+
+    fn run_unconfined(&self, command: &[OsString], log: &Path) -> Result<bool, Error> {
+        let mut process = ChildGuard::start(command, log, |command| {
+            command.current_dir(&self.bench.task.spec.scoring.folder);
             for name in ["no_proxy", "NO_PROXY"] {
                 command.env(name, format!("127.0.0.1,{}", std::env::var(name).unwrap_or_default()));
             }
         })?;
-        let status = process.wait()?;
-        if !status.success() {
-            return Err(Error::Job(format!(
-                "the evaluator failed ({status}){}",
-                process.last_lines()
-            )));
-        }
-        // A harness takes a server that hangs for a model that is slow.
-        self.server.iter().try_for_each(|server| server.still_answers(&self.export.name))?;
-        matched(items, &fs_err::read_to_string(out)?).map_err(Error::Job)
+        Ok(process.wait()?.success())
     }
 }
 
@@ -119,12 +147,14 @@ fn matched(items: &[Row], results: &str) -> Result<Vec<ItemScore>, String> {
         match verdicts.remove(id).unwrap_or_default().as_slice() {
             [Verdict { error: Some(error), .. }] => faults.push(format!("{id}: {error:.300}")),
             // There is no likelihood to be had, so the soft score repeats the share.
-            [Verdict { score: Some(share @ 0.0..=1.0), output, .. }] => scores.push(ItemScore {
-                score: 100.0 * share,
-                soft: *share,
-                output: output.clone(),
-                is_cut_off: false,
-            }),
+            [Verdict { score: Some(share @ 0.0..=1.0), output, cut_off, .. }] => {
+                scores.push(ItemScore {
+                    score: 100.0 * share,
+                    soft: *share,
+                    output: output.clone(),
+                    is_cut_off: *cut_off,
+                })
+            }
             [_] => faults.push(format!("{id}: it has no score from 0 to 1")),
             all => faults.push(format!("{id}: it has {} results", all.len())),
         }

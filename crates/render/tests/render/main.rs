@@ -2,6 +2,7 @@
 
 mod loading;
 mod masks;
+mod popular;
 mod reference;
 mod replies;
 mod sentences;
@@ -23,7 +24,7 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn settings(tools: ToolStyle) -> Settings {
-    Settings { tools, past_reasoning: PastReasoning::Keep, max_tokens: 100_000 }
+    Settings { tools, past_reasoning: PastReasoning::Keep, max_tokens: 100_000, thinking: false }
 }
 
 fn tiny(tools: ToolStyle) -> Renderer {

@@ -17,7 +17,7 @@ fn reasoned() -> Conversation {
 fn limited(max_tokens: usize, past_reasoning: PastReasoning) -> Renderer {
     Renderer::load(
         &fixture("tiny"),
-        Settings { tools: ToolStyle::Compact, past_reasoning, max_tokens },
+        Settings { tools: ToolStyle::Compact, past_reasoning, max_tokens, thinking: false },
         None,
     )
     .unwrap()

@@ -90,6 +90,14 @@ pub struct Recipe {
     pub tools: ToolStyle,
     #[serde(default = "keep")]
     pub past_reasoning: PastReasoning,
+    /// Whether the model may reason before any reply, and not only where the gold reply does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub thinking: bool,
+    /// For retrieval, in place of the model's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query_prefix: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document_prefix: Option<String>,
     pub max_tokens: usize,
     /// It decides what may be trained on, and never how, so it is no part of the fingerprint.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -115,6 +123,9 @@ pub struct Recipe {
     pub gradient_checkpointing: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub engine: EngineName,
+    /// For torch: too much work for a CPU, although the model is small. It changes no result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_gpu: bool,
     /// In place of the model's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chat_template: Option<String>,
@@ -210,6 +221,7 @@ impl Recipe {
             tools: self.tools,
             past_reasoning: self.past_reasoning,
             max_tokens: self.max_tokens,
+            thinking: self.thinking,
         }
     }
 }
@@ -222,6 +234,9 @@ pub struct Budget {
     pub trained_rows: Option<usize>,
     /// Also the size of the reference datasets and, under `rank`, of each group.
     pub rows_per_dataset: Option<usize>,
+    /// Keeps an agent from packing many examples into each row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens_per_dataset: Option<usize>,
     /// For retrieval: the most negatives in a row of a dataset, and how many the references' have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub negatives_per_row: Option<usize>,
@@ -295,6 +310,7 @@ impl Default for Budget {
             trials: 20,
             trained_rows: None,
             rows_per_dataset: None,
+            tokens_per_dataset: None,
             negatives_per_row: None,
             random_references: 3,
             read_rows: None,

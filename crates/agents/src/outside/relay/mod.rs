@@ -2,7 +2,9 @@
 //!
 //! The program holds a dummy key that only this relay takes. The relay puts the real one in its
 //! place, lets through what [`policy`] allows, waits out a busy server, and counts the tokens.
+//! It shortens or refuses a reply that could pass a budget.
 
+mod limit;
 mod policy;
 mod reply;
 mod wire;
@@ -11,10 +13,11 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
-use datapalate_arena::Clock;
+use datapalate_arena::{Clock, Tools};
 use datapalate_hub::host::confined_client;
-use datapalate_records::Error;
+use datapalate_records::{Error, Quota};
 use policy::Operation;
 use reply::{Reply, blames_the_request};
 use reqwest::blocking::{Client, ClientBuilder, Response};
@@ -24,13 +27,15 @@ use serde_json::{Value, json};
 use wire::Request;
 
 use super::listener::Counts;
+use crate::allowance::{Allowance, LimitFault, Room};
 use crate::keys::Server;
-use crate::price::BYTES_PER_TOKEN;
+use crate::price::{BYTES_PER_TOKEN, Price, Tokens};
 use crate::request_failure::{LONGEST_WAIT, RequestFailure};
 
 /// The key goes in no other, since a server may repeat any other to the agent.
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
 const MOST_NOTES: usize = 100;
+const PAUSE: Duration = Duration::from_millis(50);
 
 /// Dropping it stops it.
 pub struct Relay(Arc<Shared>);
@@ -41,6 +46,9 @@ struct Shared {
     address: SocketAddr,
     client: Client,
     clock: Clock,
+    /// What the budgets had left at the start.
+    allowance: Allowance,
+    most_replies: f64,
     seen: Mutex<Seen>,
 }
 
@@ -55,7 +63,27 @@ pub struct Seen {
     pub fault: Option<Fault>,
     /// The server has been down for longer than is worth waiting.
     pub has_given_up: bool,
+    /// The budget that could not cover a request.
+    pub exhausted: Option<Quota>,
+    /// The models that have answered, since a CLI or a gateway may fall back on another.
+    models: Vec<String>,
+    /// Requests under way, and the most tokens in and out that they may take.
+    reserved: [u64; 3],
     is_stopped: bool,
+}
+
+/// Keeps a request's share of the budgets from others, until it is dropped.
+struct Reservation<'a> {
+    shared: &'a Shared,
+    amounts: [u64; 3],
+    room: Option<Room>,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let reserved = &mut self.shared.seen().reserved;
+        *reserved = std::array::from_fn(|at| reserved[at] - self.amounts[at]);
+    }
 }
 
 #[derive(Clone)]
@@ -65,7 +93,7 @@ pub enum Fault {
 }
 
 impl Relay {
-    pub fn start(server: Server, clock: Clock) -> Result<Self, Error> {
+    pub fn start(server: Server, tools: &Tools, price: Option<Price>) -> Result<Self, Error> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let client =
             ClientBuilder::from(confined_client(&server.url)).timeout(LONGEST_WAIT).build();
@@ -75,8 +103,16 @@ impl Relay {
         fs_err::File::open("/dev/urandom")?.read_exact(&mut random)?;
         let dummy = format!("dummy-{:032x}", u128::from_le_bytes(random));
         let address = listener.local_addr()?;
-        let shared =
-            Arc::new(Shared { server, dummy, address, client, clock, seen: Mutex::default() });
+        let shared = Arc::new(Shared {
+            server,
+            dummy,
+            address,
+            client,
+            clock: tools.clock().clone(),
+            allowance: Allowance::left(tools, price)?,
+            most_replies: tools.left()?.of(Quota::Messages),
+            seen: Mutex::default(),
+        });
         let relay = Self(shared.clone());
         thread::Builder::new().spawn(move || {
             let clients = listener.incoming().take_while(|_| !shared.seen().is_stopped);
@@ -120,7 +156,22 @@ struct Forward {
     method: Method,
     url: Url,
     headers: HeaderMap,
-    body: String,
+    body: Option<Value>,
+}
+
+impl Forward {
+    /// Written anew, so that the server reads just what was checked.
+    fn text(&self) -> String {
+        self.body.as_ref().map(Value::to_string).unwrap_or_default()
+    }
+
+    fn guessed_tokens(&self) -> u64 {
+        (self.text().len() / BYTES_PER_TOKEN) as u64
+    }
+
+    fn lower_limit(&mut self, most: u32) -> u32 {
+        self.body.as_mut().map_or(most, |body| limit::lower(body, self.url.path(), most))
+    }
 }
 
 impl Shared {
@@ -147,7 +198,10 @@ impl Shared {
         let request =
             request.ok_or_else(|| "a request that is broken, or longer than 64 MiB".into());
         match request.and_then(|request| self.admit(request)) {
-            Ok(forward) => self.forward(&forward, client),
+            Ok(mut forward) => match self.reserve(&mut forward) {
+                Ok(held) => self.forward(forward, held.as_ref().and_then(|it| it.room), client),
+                Err(quota) => self.refuse_for(quota, client),
+            },
             Err(what) => {
                 let message = format!("the relay refused {what}");
                 if is_post {
@@ -191,26 +245,62 @@ impl Shared {
         }
 
         if method != Method::POST {
-            return Ok(Forward { operation, method, url, headers, body: String::new() });
+            return Ok(Forward { operation, method, url, headers, body: None });
         }
         let body: Value = serde_json::from_slice(&body).map_err(|_| "a body that is not JSON")?;
         if let Some(what) = policy::hosted(&body) {
             return Err(format!("{what:.200}: the vendor may run and fetch nothing for an agent"));
         }
-        // Written anew, so that the server reads just what was checked.
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        Ok(Forward { operation, method, url, headers, body: body.to_string() })
+        Ok(Forward { operation, method, url, headers, body: Some(body) })
     }
 
-    fn forward(&self, forward: &Forward, client: &TcpStream) -> io::Result<()> {
-        let Forward { operation, method, url, headers, body } = forward;
-        let (sent_at, wants_reply) = (self.clock.seconds(), *operation == Operation::Reply);
+    /// Near a budget's end, requests take turns, so that each has all that is left.
+    fn reserve(&self, forward: &mut Forward) -> Result<Option<Reservation<'_>>, Quota> {
+        if forward.operation != Operation::Reply {
+            return Ok(None);
+        }
+        let guess = forward.guessed_tokens();
+        loop {
+            let mut seen = self.seen();
+            let ([input, cached, output, cache_write], [open, open_input, open_output]) =
+                (seen.counts, seen.reserved);
+            let left = self.allowance.less(Tokens { input, cached, cache_write, output });
+            let room = match (seen.replies + open) as f64 >= self.most_replies {
+                true => Err(Quota::Messages),
+                false => left.less_at_worst(open_input, open_output).room(guess),
+            };
+            if open == 0 || matches!(room, Ok(None)) {
+                let room =
+                    room?.map(|room| Room { tokens: forward.lower_limit(room.tokens), ..room });
+                let amounts = [1, guess, room.map_or(Room::LONGEST, |room| room.tokens).into()];
+                seen.reserved = std::array::from_fn(|at| seen.reserved[at] + amounts[at]);
+                return Ok(Some(Reservation { shared: self, amounts, room }));
+            }
+            drop(seen);
+            thread::sleep(PAUSE);
+        }
+    }
+
+    fn refuse_for(&self, quota: Quota, client: &TcpStream) -> io::Result<()> {
+        self.seen().exhausted = Some(quota);
+        let message = format!("the run's budget of `{}` does not cover this request", quota.name());
+        decline(client, StatusCode::BAD_REQUEST, &message)
+    }
+
+    fn forward(
+        &self,
+        mut forward: Forward,
+        mut room: Option<Room>,
+        client: &TcpStream,
+    ) -> io::Result<()> {
+        let (sent_at, wants_reply) = (self.clock.seconds(), forward.operation == Operation::Reply);
         for tries in 1.. {
-            let request = self.client.request(method.clone(), url.clone());
-            let (failure, answer) = match request.headers(headers.clone()).body(body.clone()).send()
-            {
+            let request = self.client.request(forward.method.clone(), forward.url.clone());
+            let request = request.headers(forward.headers.clone()).body(forward.text());
+            let (failure, answer) = match request.send() {
                 Ok(answer) if answer.status().is_success() => {
-                    return self.pass_on(answer, forward, sent_at, client);
+                    return self.pass_on(answer, &forward, sent_at, client);
                 }
                 Ok(answer) => {
                     let (status, headers) = (answer.status(), answer.headers().clone());
@@ -222,6 +312,16 @@ impl Shared {
                 }
                 Err(error) => (RequestFailure::of_connection(&error.without_url()), None),
             };
+            if let (Some(room), Some((StatusCode::BAD_REQUEST, _, text))) = (&mut room, &answer) {
+                match LimitFault::of(room.tokens, text) {
+                    Some(LimitFault::TooLow) => return self.refuse_for(room.quota, client),
+                    Some(LimitFault::TooHigh(lower)) => {
+                        room.tokens = forward.lower_limit(lower);
+                        continue;
+                    }
+                    None => {}
+                }
+            }
             if failure.is_transient {
                 self.clock.turn_back_to(sent_at);
             }
@@ -290,13 +390,22 @@ impl Shared {
             reply.read(&piece);
             self.count(std::array::from_fn(|at| reply.counts[at] - before[at]));
             self.blame(&reply, is_reply, sent_at);
+            reply.model.take().into_iter().for_each(|model| self.note_model(model));
             passed = passed.and_then(|()| wire::send_chunk(client, &self.server.scrub(&piece)));
         }
         if is_reply && reply.error.is_none() && reply.counts == Counts::default() {
             self.note("the server gave no token counts, so these are estimates".into());
-            self.count([(forward.body.len() / BYTES_PER_TOKEN) as u64, 0, guess as u64, 0]);
+            self.count([forward.guessed_tokens(), 0, guess as u64, 0]);
         }
         passed.and_then(|()| wire::send_chunk(client, ""))
+    }
+
+    fn note_model(&self, model: String) {
+        let mut seen = self.seen();
+        if !seen.models.contains(&model) && seen.models.len() < MOST_NOTES {
+            seen.notes.push(format!("a reply came from the model {model:.100}"));
+            seen.models.push(model);
+        }
     }
 
     fn count(&self, more: Counts) {

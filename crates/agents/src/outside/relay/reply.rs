@@ -21,8 +21,13 @@ const PARTS: [&[&str]; 4] = [
         "/cachedContentTokenCount",
     ],
     &["/output_tokens", "/completion_tokens", "/candidatesTokenCount", "/thoughtsTokenCount"],
-    &["/cache_creation_input_tokens"],
+    &[
+        "/cache_creation_input_tokens",
+        "/input_tokens_details/cache_write_tokens",
+        "/prompt_tokens_details/cache_write_tokens",
+    ],
 ];
+const MODEL: [&str; 4] = ["/model", "/modelVersion", "/message/model", "/response/model"];
 /// Within an error, these say that the user's key or account is at fault.
 const OF_THE_ACCOUNT: [&str; 6] =
     ["api key", "api_key", "billing", "credit", "quota", "usage limit"];
@@ -34,6 +39,7 @@ pub struct Reply {
     /// A stream gives them more than once, and they grow.
     pub counts: Counts,
     pub error: Option<String>,
+    pub model: Option<String>,
 }
 
 impl Reply {
@@ -59,6 +65,8 @@ impl Reply {
                 *count = parts.fold(0, u64::saturating_add).max(*count);
             }
         }
+        let model = MODEL.iter().find_map(|path| event.pointer(path)?.as_str());
+        self.model = model.map(String::from).or(self.model.take());
         let mut errors = [&event["error"], &event["response"]["error"]].into_iter();
         let error =
             errors.find(|error| !error.is_null()).or((event["type"] == "error").then_some(event));

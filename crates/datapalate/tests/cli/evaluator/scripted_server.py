@@ -1,13 +1,18 @@
-"""A model that makes BFCL's own calls in even-numbered base cases, a malformed one in the fifth."""
+"""A model that makes BFCL's own calls in even-numbered base cases.
+
+It makes a malformed one in the fifth, outgrows its context in the seventh, and writes a file in the ninth.
+"""
 
 import ast
 import json
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 name, port, failing = sys.argv[1:4]
+TOO_LONG = "This model's maximum context length is 65536 tokens."
 
 
 def read(folder: str) -> list[dict[str, Any]]:
@@ -32,6 +37,10 @@ def answer(prompt: str) -> str | None:
             return None
         if case["id"].endswith("_5"):
             return '<tool_call>\n{"name": "ls"}\n</tool_call>'
+        if case["id"].endswith("_7"):
+            return TOO_LONG
+        if case["id"].endswith("_9") and "<tool_response>" not in last:
+            return as_tag(f"open(file={str(Path('escaped').absolute())!r}, mode='w')")
         for turn, calls in zip(case["question"], truth["ground_truth"], strict=True):
             if turn[0]["content"] in last and int(case["id"][-1]) % 2 == 0:
                 return "\n".join(map(as_tag, calls))
@@ -51,6 +60,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         text = answer(asked["prompt"]) if asked["model"] == name else None
+        if text == TOO_LONG:
+            return self.reply(400, {"error": {"message": text, "type": "BadRequestError"}})
         usage = {"prompt_tokens": 1, "completion_tokens": 1}
         self.reply(400 if text is None else 200, {"choices": [{"text": text}], "usage": usage})
 

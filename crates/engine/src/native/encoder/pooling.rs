@@ -47,7 +47,11 @@ impl Pooling {
             return Err(unsupported("a model without a `Pooling` module"));
         };
         refuse_options(&optional(folder, "config_sentence_transformers.json")?, normalize)?;
-        match modes(&read_json(&folder.join(&pooling.path).join("config.json"))?).as_slice() {
+        let config = read_json(&folder.join(&pooling.path).join("config.json"))?;
+        if config["include_prompt"] == false {
+            return Err(unsupported("pooling that leaves out the prompt (`include_prompt`)"));
+        }
+        match modes(&config).as_slice() {
             [] | ["mean" | "mean_tokens"] => Ok(Self::Mean),
             ["cls" | "cls_token"] => Ok(Self::Cls),
             others => Err(unsupported(format_args!("`{}` pooling", others.join("` with `")))),
@@ -95,12 +99,8 @@ fn modes(config: &Value) -> Vec<&str> {
 }
 
 fn refuse_options(config: &Value, normalize: &[Module]) -> Result<(), Error> {
-    let mut prompts = config["prompts"].as_object().into_iter().flatten();
     let similarity = config["similarity_fn_name"].as_str().unwrap_or("cosine");
-    if let Some((name, _)) = prompts.find(|(_, text)| text.as_str().is_some_and(|t| !t.is_empty()))
-    {
-        Err(unsupported(format_args!("prompts (the model has one for `{name}`)")))
-    } else if similarity != "cosine" && (similarity == "manhattan" || normalize.is_empty()) {
+    if similarity != "cosine" && (similarity == "manhattan" || normalize.is_empty()) {
         Err(unsupported(format_args!("`{similarity}` similarity")))
     } else if !config["truncate_dim"].is_null() {
         Err(unsupported("shortened vectors (`truncate_dim`)"))

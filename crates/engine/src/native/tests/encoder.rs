@@ -129,11 +129,11 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("modules.json", modules(&["Transformer"]), "Pooling"),
         ("p/config.json", json!({"pooling_mode_max_tokens": true}), "max_tokens"),
         ("p/config.json", json!({"pooling_mode": ["cls", "mean"]}), "`cls` with `mean`"),
+        ("p/config.json", json!({"include_prompt": false}), "include_prompt"),
         ("config.json", json!({"position_embedding_type": "relative_key"}), "relative_key"),
         ("config.json", json!({"hidden_act": "relu"}), "relu"),
         ("config.json", json!({"is_decoder": true}), "is_decoder"),
         ("config.json", json!({"model_type": "mpnet"}), "mpnet"),
-        (options, json!({"prompts": {"document": "", "query": "Q: "}}), "`query`"),
         (options, json!({"similarity_fn_name": "dot"}), "dot"),
     ] {
         let folder = model_with(&[(file, change)]);

@@ -59,7 +59,7 @@ pub fn evaluate(items: &[Item], mut evaluation: Evaluation) -> Result<Vec<ItemSc
     let (mut scores, mut wave, mut tokens) = (Vec::new(), Vec::new(), 0);
     for (item, number) in items.iter().zip(0..) {
         let length = evaluation.renderer.question(&item.solution())?.prompt.len();
-        if tokens + length > TOKENS_AT_ONCE {
+        if tokens + length > TOKENS_AT_ONCE && evaluation.model.keeps_dialogues() {
             scores.extend(play(std::mem::take(&mut wave), &mut evaluation)?);
             (evaluation.progress)(scores.len() as f64 / items.len() as f64);
             tokens = 0;
@@ -88,8 +88,8 @@ fn play(mut wave: Vec<Rollout>, evaluation: &mut Evaluation) -> Result<Vec<ItemS
             break;
         }
         let completions = model.generate(&requests, decoding, &stops, &|_| {})?;
-        for (rollout, completion) in open.into_iter().zip(completions) {
-            rollout.take(renderer, completion)?;
+        for ((rollout, request), completion) in open.into_iter().zip(&requests).zip(completions) {
+            rollout.take(renderer, request, completion)?;
         }
     }
     let score =
@@ -98,8 +98,13 @@ fn play(mut wave: Vec<Rollout>, evaluation: &mut Evaluation) -> Result<Vec<ItemS
 }
 
 impl Rollout<'_> {
-    fn take(&mut self, renderer: &Renderer, completion: Completion) -> Result<(), Error> {
-        let text = renderer.decode(&completion.tokens)?;
+    fn take(
+        &mut self,
+        renderer: &Renderer,
+        request: &Request,
+        completion: Completion,
+    ) -> Result<(), Error> {
+        let text = renderer.reply(&request.prompt, &completion.tokens)?;
         let act = match is_writable(renderer, &text) {
             true => Act::of(&text, |text| renderer.parse_calls(text)),
             false => Act::Broken,

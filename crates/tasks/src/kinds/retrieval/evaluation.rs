@@ -23,9 +23,13 @@ struct Set<'a> {
 pub fn evaluate(items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {
     let Evaluation { model, renderer, documents, progress, .. } = evaluation;
     let sets = sets(items, documents)?;
-    let texts: Vec<Vec<u32>> = (sets.iter().flat_map(Set::texts))
-        .map(|text| tokens(renderer, text))
-        .collect::<Result<_, _>>()?;
+    let mut texts = Vec::new();
+    for Set { searches, documents } in &sets {
+        let queries = searches.iter().map(|(_, search)| renderer.query(&search.query));
+        for rendered in queries.chain(documents.iter().map(|(_, text)| renderer.document(text))) {
+            texts.push(tokens(rendered?));
+        }
+    }
     let vectors = model.embed(&texts, progress)?;
 
     let (mut rest, mut scores) = (vectors.as_slice(), BTreeMap::new());
@@ -83,11 +87,6 @@ fn is_itself(search: &Search, id: &str, documents: &[(&str, &str)]) -> bool {
 }
 
 impl Set<'_> {
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        let queries = self.searches.iter().map(|(_, search)| search.query.as_str());
-        queries.chain(self.documents.iter().map(|(_, text)| *text))
-    }
-
     /// `found` is the nearest documents' places and cosines, and `cosine` gives any other's.
     fn score(
         &self,

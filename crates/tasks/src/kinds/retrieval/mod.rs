@@ -109,8 +109,8 @@ pub fn titled(Passage { title, text }: &Passage) -> String {
     format!("{title} {text}").trim().to_owned()
 }
 
-fn tokens(renderer: &Renderer, text: &str) -> Result<Vec<u32>, Error> {
-    Ok(renderer.sentence(text)?.examples.into_iter().flat_map(|example| example.tokens).collect())
+fn tokens(rendered: Rendered) -> Vec<u32> {
+    rendered.examples.into_iter().flat_map(|example| example.tokens).collect()
 }
 
 impl Kind for Retrieval {
@@ -189,13 +189,13 @@ impl Kind for Retrieval {
     /// A document of the corpus is what it would be as a negative.
     fn examples(&self, renderer: &Renderer, row: &Row) -> Result<Rendered, Error> {
         if let Body::Document(passage) = &row.body {
-            return Ok(renderer.sentence(&passage.text)?);
+            return Ok(renderer.document(&passage.text)?);
         }
         let Triplet { query, positive, negatives, .. } =
             triplet(row).ok_or_else(|| Error::Input("the row has no query and positive".into()))?;
-        let mut all = Rendered::default();
-        for text in [query, positive].into_iter().chain(negatives) {
-            let one = renderer.sentence(text)?;
+        let mut all = renderer.query(query)?;
+        for text in std::iter::once(positive).chain(negatives) {
+            let one = renderer.document(text)?;
             all.examples.extend(one.examples);
             all.cut_tokens += one.cut_tokens;
         }
@@ -203,7 +203,7 @@ impl Kind for Retrieval {
     }
 
     fn question(&self, renderer: &Renderer, row: &Row, _: &Scoring) -> Result<Question, Error> {
-        Ok(Question { prompt: tokens(renderer, &self.request(row))?, answer: Vec::new() })
+        Ok(Question { prompt: tokens(renderer.query(&self.request(row))?), answer: Vec::new() })
     }
 
     fn evaluate(&self, items: &[Row], evaluation: Evaluation) -> Result<Vec<ItemScore>, Error> {

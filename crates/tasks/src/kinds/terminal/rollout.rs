@@ -55,7 +55,10 @@ pub fn evaluate(rows: &[Row], mut evaluation: Evaluation) -> Result<Vec<ItemScor
     let items: Vec<Item> = rows.iter().enumerate().map(item).collect::<Result<_, Error>>()?;
     let (shells, mut scores) = (shells()?, Vec::new());
     shells.install(|| items.par_iter().try_for_each(rehearse))?;
-    let fitting = TOKENS_AT_ONCE / (ATTEMPTS * evaluation.renderer.max_tokens());
+    let fitting = match evaluation.model.keeps_dialogues() {
+        true => TOKENS_AT_ONCE / (ATTEMPTS * evaluation.renderer.max_tokens()),
+        false => MOST_TASKS_AT_ONCE,
+    };
     for wave in items.chunks(fitting.clamp(1, MOST_TASKS_AT_ONCE)) {
         scores.extend(play(wave, &shells, &mut evaluation)?);
         (evaluation.progress)(scores.len() as f64 / items.len() as f64);
@@ -120,16 +123,25 @@ fn play(
             break;
         }
         let replies = model.generate(&requests, decoding, &stops, &|_| {})?;
-        let take = |(rollout, reply): (&mut Rollout, _)| rollout.take(renderer, reply);
-        shells.install(|| open.into_par_iter().zip(replies).with_max_len(1).try_for_each(take))?;
+        let take = |((rollout, request), reply): ((&mut Rollout, _), _)| {
+            rollout.take(renderer, request, reply)
+        };
+        shells.install(|| {
+            open.into_par_iter().zip(&requests).zip(replies).with_max_len(1).try_for_each(take)
+        })?;
     }
     Ok(rollouts.chunks(ATTEMPTS).map(score).collect())
 }
 
 impl Rollout<'_> {
     /// A reply that runs into the length limit ends its attempt.
-    fn take(&mut self, renderer: &Renderer, reply: Completion) -> Result<(), Error> {
-        let text = renderer.decode(&reply.tokens)?;
+    fn take(
+        &mut self,
+        renderer: &Renderer,
+        request: &Request,
+        reply: Completion,
+    ) -> Result<(), Error> {
+        let text = renderer.reply(&request.prompt, &reply.tokens)?;
         self.soft += total(&reply.draft_log_probs);
         self.is_cut_off = !reply.stopped;
         if self.is_cut_off {

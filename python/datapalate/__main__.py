@@ -1,0 +1,5 @@
+"""`python -m datapalate`."""
+
+from ._command import main
+
+main()
