@@ -106,8 +106,9 @@ fn commented(spec: &Spec) -> Result<String, Error> {
                 .iter()
                 .any(|(section, _)| *section == format!("{path}.{key}").trim_start_matches('.'))
         };
-        let plain =
-            table.iter().filter(|(key, value)| !is_section(key) && value.as_str() != Some(""));
+        let is_blank =
+            |key: &str, value: &Value| key == "description" && value.as_str() == Some("");
+        let plain = table.iter().filter(|(key, value)| !is_section(key) && !is_blank(key, value));
         plain.map(|(key, value)| format!("{key} = {value}\n")).collect()
     };
     let mut text = entries("", &root);

@@ -14,6 +14,7 @@ mod examples;
 mod files;
 mod literal;
 mod loading;
+mod prefixes;
 mod probe;
 mod python;
 mod renderer;
@@ -28,9 +29,9 @@ use serde::{Deserialize, Serialize};
 
 pub use error::Error;
 pub use examples::{Example, Question, Rendered};
+pub use prefixes::Prefixes;
 pub use renderer::Renderer;
 pub use reply::parse_calls;
-pub use sentence::Prefixes;
 
 /// How tools, calls and their results are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

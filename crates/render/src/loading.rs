@@ -45,6 +45,10 @@ impl Renderer {
             habits.stop_tokens,
             settings,
         ]);
+        // Only where they matter, so that all other models keep their stored trials.
+        let has_habits = habits.leads_replies() || habits.thinking[1].is_some();
+        let parts =
+            if has_habits { json!([parts, habits.answer_marks, habits.thinking]) } else { parts };
         let fingerprint = hex::encode(Sha256::digest(parts.to_string()));
         let renderer = Self {
             settings,

@@ -140,6 +140,11 @@ impl Habits {
             frame,
         })
     }
+
+    /// Whether a reply starts with a mark, or within reasoning that the prompt has opened.
+    pub fn leads_replies(&self) -> bool {
+        self.opening.trim_end().ends_with(THINK[0]) || !self.answer_marks.is_empty()
+    }
 }
 
 impl Reasoning {

@@ -116,12 +116,8 @@ impl Renderer {
 
     /// The first tokens after which [`Renderer::parse_calls`] fails, whatever follows.
     pub fn false_starts(&self) -> BTreeSet<u32> {
-        let starts_freely = match &*self.layout {
-            Layout::Chat { habits, .. } => {
-                habits.opening.trim_end().ends_with(THINK[0]) || !habits.answer_marks.is_empty()
-            }
-            Layout::Encoder(_) => true,
-        };
+        let starts_freely =
+            matches!(&*self.layout, Layout::Chat { habits, .. } if habits.leads_replies());
         if self.settings.tools != ToolStyle::Compact || starts_freely {
             return BTreeSet::new();
         }

@@ -60,7 +60,10 @@ impl<'a> Conversation<'a> {
                 .with_description(definition.description)
                 .with_schema(definition.parameters)
         });
-        let functions = offered.chain([shell::tool()]).collect();
+        // Responses would otherwise make a model fill in every optional argument.
+        let strict = (client.provider == Provider::Responses).then_some(false);
+        let functions =
+            offered.chain([shell::tool()]).map(|tool| Tool { strict, ..tool }).collect();
         let transcript = Transcript::stored(tools, client.provider == Provider::Anthropic)?;
         let mut this =
             Self { tools, client, sandbox, price, functions, transcript, counted: (0, 0) };

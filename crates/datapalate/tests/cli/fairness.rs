@@ -234,7 +234,7 @@ fn a_failure_is_the_vendors_only_if_the_vendor_failed() {
 
     place.write("helped.sh", "datapalate tool small_model_call '{\"prompt\": \"a\"}'");
     for (vendor, status) in
-        [(failing(503, "", "text/plain"), 1), (failing(400, "", "text/plain"), 0)]
+        [(failing(503, "", "text/plain"), 1), (failing(400, "", "text/plain"), 1)]
     {
         let line = format!(
             "run task --agent 'cmd:sh helped.sh' --helper-model m --helper-url {}",

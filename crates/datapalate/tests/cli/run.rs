@@ -194,7 +194,7 @@ fn built_in_tasks_are_listed_shown_and_exported_without_a_model() {
 #[test]
 fn wrong_names_are_refused_and_record_nothing() {
     let place = Place::with_animals("");
-    place.refuses("run tool-repairs --agent rules", "neither a built-in task (tool-repair,");
+    place.refuses("run tool-repairs --agent rules", "neither a built-in task (intent-labels,");
     place.refuses("run task --agent clever", "the agents are random, rules");
     place.refuses("run task --agent rules", "has no pool");
     place.refuses("resume run-9", "runs list");

@@ -171,6 +171,7 @@ fn what_the_template_would_drop_is_refused() {
         ToolStyle::Compact,
     )
     .unwrap();
+    conversation.messages.insert(1, Message::new(Role::System, "Be brief."));
     assert_refused(deaf.examples(&conversation), "system message");
     assert_refused(deaf.question(&conversation), "system message");
     conversation.messages.pop();
