@@ -108,7 +108,10 @@ def audit(
     """
     with Call() as call:
         arguments = [os.fspath(task), call.file(rows, "rows")]
-        options |= {"out": out or tempfile.mkdtemp(prefix="audit-"), "no_proof": no_proof}
+        options |= {
+            "out": out or tempfile.mkdtemp(prefix="datapalate-audit-"),
+            "no_proof": no_proof,
+        }
         outcome = call.execute("audit", arguments, options, scorer_of(task, scorer))
     audited, cleaned = outcome.json["rows"], Path(outcome.json["cleaned"])
     if is_path(rows):

@@ -13,7 +13,7 @@ class Progress:
 
     def __init__(self, is_shown: bool) -> None:
         self.is_shown = is_shown
-        self.redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self.redraws = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
         self.drawn = ""
         self.due = 0.0
 

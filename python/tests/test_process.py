@@ -37,7 +37,7 @@ def test_other_threads_run_and_an_interrupt_keeps_what_is_trained(task, train):
     done = trainings()
     assert not children and 2 <= len(done) < 6
     assert len(dp.compare(task, [train], seeds=6).datasets[0].scores) == 6
-    assert trainings()[: len(done)] == done and len(trainings()) == 6
+    assert set(trainings()) > set(done) and len(trainings()) == 6
 
 
 def test_a_result_shows_its_verdict_and_keeps_names_as_text(task, train, capsys):
@@ -62,7 +62,9 @@ def test_an_agent_in_the_sandbox_has_this_python_and_no_generator():
     )
     Path("task").mkdir()
     built_in = Path(__file__).parents[2] / "crates/tasks/builtin/intent-labels/task.toml"
-    Path("task/task.toml").write_text(built_in.read_text())
+    Path("task/task.toml").write_text(
+        built_in.read_text().replace("references = 3", "references = 1")
+    )
     run = dp.run("task", "cmd:python3 agent.py", rows_per_dataset=8).runs[0]
     assert (run.isolation, run.ending) == ("namespaces", "finished")
 

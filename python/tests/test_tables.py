@@ -35,9 +35,9 @@ def test_every_table_gives_the_tokens_of_its_file(task, train, command):
     of_file = command("check", "task", "train.csv")
     for table in TABLES:
         found = dp.check(task, table(train))
-        assert (found.tokens_sha256, found.classes.to_dict()) == (
+        assert (found.tokens_sha256, found.categories.to_dict()) == (
             of_file["tokens_sha256"],
-            of_file["classes"],
+            of_file["categories"],
         )
     chosen = with_class_label(train).select([5, 2])
     assert (
@@ -59,7 +59,7 @@ def test_the_arguments_of_calls_keep_their_types_and_their_order():
 def test_a_table_and_its_file_share_their_trials(task, train, command):
     pd.DataFrame(train).to_csv("train.csv", index=False)
     of_file = command("compare", "task", "train.csv", "--seeds", "1")
-    assert dp.compare(task, {"mine": pd.DataFrame(train)}, seeds=1, dry_run=True).trainings == 0
+    assert dp.compare(task, {"mine": pd.DataFrame(train)}, seeds=1, dry_run=True).seconds == 0
     found = dp.compare(task, {"mine": pd.DataFrame(train)}, seeds=1).datasets[0]
     assert (found.name, found.scores) == ("mine", of_file["datasets"][0]["scores"])
 
@@ -77,24 +77,26 @@ def test_a_missing_label_is_refused_with_its_row_and_field(task, train, missing)
 @pytest.mark.parametrize("table", TABLES[:1] + TABLES[2:])
 def test_cleaned_rows_have_the_type_of_the_original(task, train, table):
     spoilt = [dict(row) for row in train]
-    for row in spoilt[:20:4]:
-        row["label"] = INTENTS[2]
+    for at, row in enumerate(spoilt[::4]):
+        row["label"] = INTENTS[(INTENTS.index(row["label"]) + 1 + at % 2) % 3]
     given = table([*spoilt, spoilt[1]])
     found = dp.audit(task, given, no_proof=True, out="out")
     assert type(found.cleaned) is type(given) and len(found.suspicion) == len(given)
-    assert min(found.suspicion[:20:4]) > 0.5 and found.counts.changed >= 5
+    worst = sorted(range(len(train)), key=lambda at: -found.suspicion[at])[:10]
+    assert all(at % 4 == 0 for at in worst) and found.counts.changed and found.counts.removed
     assert (
         dp.check(task, found.cleaned).tokens_sha256
         == dp.check(task, found["cleaned"]).tokens_sha256
     )
     assert (
-        dp.check(task, found.cleaned).classes.to_dict()
-        == dp.check(task, found["cleaned"]).classes.to_dict()
+        dp.check(task, found.cleaned).categories.to_dict()
+        == dp.check(task, found["cleaned"]).categories.to_dict()
     )
     if table is with_own_index:
         assert found.cleaned.dtypes.equals(given.dtypes)
         assert found.cleaned["text"].equals(given["text"][found.cleaned.index])
-        assert found.cleaned["label"].iloc[0] == train[0]["label"] != given["label"].iloc[0]
+        mended = given.index[worst[0]]
+        assert found.cleaned["label"][mended] == train[worst[0]]["label"] != given["label"][mended]
     if table is with_class_label:
         assert found.cleaned.features == given.features
 

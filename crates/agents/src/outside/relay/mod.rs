@@ -4,6 +4,7 @@
 //! place, lets through what [`policy`] allows, waits out a busy server, and counts the tokens.
 //! It shortens or refuses a reply that could pass a budget.
 
+mod budget;
 mod limit;
 mod policy;
 mod reply;
@@ -13,7 +14,6 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
 
 use datapalate_arena::{Clock, Tools};
 use datapalate_hub::host::confined_client;
@@ -29,13 +29,12 @@ use wire::Request;
 use super::listener::Counts;
 use crate::allowance::{Allowance, LimitFault, Room};
 use crate::keys::Server;
-use crate::price::{BYTES_PER_TOKEN, Price, Tokens};
+use crate::price::{BYTES_PER_TOKEN, Price};
 use crate::request_failure::{LONGEST_WAIT, RequestFailure};
 
 /// The key goes in no other, since a server may repeat any other to the agent.
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
 const MOST_NOTES: usize = 100;
-const PAUSE: Duration = Duration::from_millis(50);
 
 /// Dropping it stops it.
 pub struct Relay(Arc<Shared>);
@@ -70,20 +69,6 @@ pub struct Seen {
     /// Requests under way, and the most tokens in and out that they may take.
     reserved: [u64; 3],
     is_stopped: bool,
-}
-
-/// Keeps a request's share of the budgets from others, until it is dropped.
-struct Reservation<'a> {
-    shared: &'a Shared,
-    amounts: [u64; 3],
-    room: Option<Room>,
-}
-
-impl Drop for Reservation<'_> {
-    fn drop(&mut self) {
-        let reserved = &mut self.shared.seen().reserved;
-        *reserved = std::array::from_fn(|at| reserved[at] - self.amounts[at]);
-    }
 }
 
 #[derive(Clone)]
@@ -253,39 +238,6 @@ impl Shared {
         }
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         Ok(Forward { operation, method, url, headers, body: Some(body) })
-    }
-
-    /// Near a budget's end, requests take turns, so that each has all that is left.
-    fn reserve(&self, forward: &mut Forward) -> Result<Option<Reservation<'_>>, Quota> {
-        if forward.operation != Operation::Reply {
-            return Ok(None);
-        }
-        let guess = forward.guessed_tokens();
-        loop {
-            let mut seen = self.seen();
-            let ([input, cached, output, cache_write], [open, open_input, open_output]) =
-                (seen.counts, seen.reserved);
-            let left = self.allowance.less(Tokens { input, cached, cache_write, output });
-            let room = match (seen.replies + open) as f64 >= self.most_replies {
-                true => Err(Quota::Messages),
-                false => left.less_at_worst(open_input, open_output).room(guess),
-            };
-            if open == 0 || matches!(room, Ok(None)) {
-                let room =
-                    room?.map(|room| Room { tokens: forward.lower_limit(room.tokens), ..room });
-                let amounts = [1, guess, room.map_or(Room::LONGEST, |room| room.tokens).into()];
-                seen.reserved = std::array::from_fn(|at| seen.reserved[at] + amounts[at]);
-                return Ok(Some(Reservation { shared: self, amounts, room }));
-            }
-            drop(seen);
-            thread::sleep(PAUSE);
-        }
-    }
-
-    fn refuse_for(&self, quota: Quota, client: &TcpStream) -> io::Result<()> {
-        self.seen().exhausted = Some(quota);
-        let message = format!("the run's budget of `{}` does not cover this request", quota.name());
-        decline(client, StatusCode::BAD_REQUEST, &message)
     }
 
     fn forward(
