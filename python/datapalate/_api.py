@@ -14,9 +14,9 @@ from ._call import Call
 from ._command import python_running
 from ._errors import InputError
 from ._results import Audit, Result, Task
-from ._scorer import Scorer
+from ._scorer import Scorer, is_scored_so
 from ._tables import Rows, is_path, restored
-from ._tools import Agent
+from ._tools import Agent, Tools
 
 TaskName = str | os.PathLike[str]
 Selector = Callable[[list[dict[str, Any]]], Iterable[int]]
@@ -107,24 +107,24 @@ def audit(
     Its files go to `out`, or else to a new temporary folder. `rows` is never changed.
     """
     with Call() as call:
-        arguments = [os.fspath(task), call.file(rows, "rows")]
+        file, scorer = call.file(rows, "rows"), scorer_of(task, scorer)
         options |= {
             "out": out or tempfile.mkdtemp(prefix="datapalate-audit-"),
             "no_proof": no_proof,
         }
-        outcome = call.execute("audit", arguments, options, scorer_of(task, scorer))
-    audited, cleaned = outcome.json["rows"], Path(outcome.json["cleaned"])
-    if is_path(rows):
-        suspicion = [row["suspicion"] for row in audited]
-        return Audit(outcome, suspicion, str(cleaned) if isinstance(rows, str) else cleaned)
-    # A row without a label is not judged, and stays.
-    judged = {row["line"] - 1: row for row in audited}
-    every = [judged.get(at, {"suspicion": math.nan, "action": "kept"}) for at in range(len(rows))]
-    kept = [at for at, row in enumerate(every) if row["action"] != "removed"]
-    changed = {at for at, row in enumerate(every) if row["action"] == "changed"}
-    return Audit(
-        outcome, [row["suspicion"] for row in every], restored(rows, cleaned, kept, changed)
-    )
+        outcome = call.execute("audit", [os.fspath(task), file], options, scorer)
+        audited, cleaned = outcome.json["rows"], Path(outcome.json["cleaned"])
+        if is_path(rows):
+            suspicion = [row["suspicion"] for row in audited]
+            return Audit(outcome, suspicion, str(cleaned) if isinstance(rows, str) else cleaned)
+        # A row without a label is not judged, and stays.
+        judged, other = (
+            {row["line"] - 1: row for row in audited},
+            {"suspicion": math.nan, "action": "kept"},
+        )
+        every = [judged.get(at, other) for at in range(len(rows))]
+        cleaned = restored(rows, Path(file), cleaned, [row["action"] for row in every])
+    return Audit(outcome, [row["suspicion"] for row in every], cleaned)
 
 
 def calibrate(
@@ -196,11 +196,24 @@ def listed(value: Any) -> list[Any]:
 
 
 def scorer_of(task: TaskName, given: Scorer | None) -> Scorer | None:
-    return given or (task.scorer if isinstance(task, Task) else None)
+    scorer = given or (task.scorer if isinstance(task, Task) else None)
+    if is_scored_so(Path(task)) != (scorer is not None):
+        fault = (
+            "was made without a scorer, so give it to `init`" if scorer else "needs its `scorer`"
+        )
+        raise InputError(f"the task {os.fspath(task)} {fault}")
+    return scorer
 
 
 def selecting(selector: Selector) -> Agent:
-    return lambda tools: selector(tools.pool)
+    def play(tools: Tools) -> Iterable[int]:
+        if (order := selector(tools.pool)) is None:
+            raise InputError(
+                "the selector returned nothing; return the pool's positions, best first"
+            )
+        return order
+
+    return play
 
 
 def version_of(function: Any) -> str:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import queue
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +26,9 @@ BAD_INPUT = 2
 LISTS = ["map", "ignore", "class_names"]
 # Time to cancel Slurm's jobs.
 SECONDS_TO_END = 1.5
+
+# The worker's lines, a scorer's failure, and nothing once the worker has ended.
+Events = queue.SimpleQueue[str | Exception | None]
 
 
 @dataclass(frozen=True)
@@ -73,9 +78,10 @@ class Call:
         options = dict(options)
         progress = Progress(options.pop("progress", True))
         words = [command, *flags(options), "--", *arguments]
+        events: Events = queue.SimpleQueue()
         with (
-            serving(scorer, Path(self.scratch.name)) as variables,
-            started(words, variables) as events,
+            serving(scorer, Path(self.scratch.name), events.put) as variables,
+            started(words, variables, events),
         ):
             try:
                 outcome = self.follow(events, progress, agents or {})
@@ -87,10 +93,11 @@ class Call:
             raise Error(outcome.json["error"])
         return outcome
 
-    def follow(
-        self, events: Iterator[str], progress: Progress, agents: Mapping[str, Agent]
-    ) -> Outcome:
-        for event in map(json.loads, events):
+    def follow(self, events: Events, progress: Progress, agents: Mapping[str, Agent]) -> Outcome:
+        while (line := events.get()) is not None:
+            if isinstance(line, Exception):
+                raise line
+            event = json.loads(line)
             text, seat = self.renamed(event["text"]), event.get("seat")
             if event["event"] == "result":
                 return Outcome(self.renamed(event["json"]), text, event["status"])
@@ -123,6 +130,8 @@ def flags(options: Mapping[str, Any]) -> Iterator[str]:
         if value is True:
             yield flag
         elif value is not None and value is not False:
+            if isinstance(value, Mapping) and name != "map":
+                raise InputError(f"{name} takes a value or a list, and not a dict")
             for word in words_of(value):
                 if name in LISTS and "," in word and not isinstance(value, str):
                     raise InputError(f"{name} cannot hold a comma, as {word!r} does; rename that")
@@ -132,13 +141,13 @@ def flags(options: Mapping[str, Any]) -> Iterator[str]:
 def words_of(value: Any) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{key}={member}" for key, member in value.items()]
-    if isinstance(value, list | tuple):
+    if isinstance(value, Iterable) and not _tables.is_path(value):
         return [word for member in value for word in words_of(member)]
     return [str(os.fspath(value) if _tables.is_path(value) else value)]
 
 
 @contextmanager
-def started(words: list[str], variables: dict[str, str]) -> Iterator[Iterator[str]]:
+def started(words: list[str], variables: dict[str, str], events: Events) -> Iterator[None]:
     # So that `python3` is this Python, for the torch engine and for agents.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     with subprocess.Popen(
@@ -149,8 +158,10 @@ def started(words: list[str], variables: dict[str, str]) -> Iterator[Iterator[st
         env=os.environ | variables | {"PATH": path},
         start_new_session=True,
     ) as worker:
+        # In a thread, or the worker would block on a full pipe while a function plays.
+        threading.Thread(target=listen, args=(worker.stdout, events), daemon=True).start()
         try:
-            yield iter(worker.stdout or ())
+            yield
         except BaseException:
             worker.send_signal(signal.SIGINT)
             try:
@@ -158,3 +169,15 @@ def started(words: list[str], variables: dict[str, str]) -> Iterator[Iterator[st
             except subprocess.TimeoutExpired:
                 worker.kill()
             raise
+        finally:
+            worker.wait()
+
+
+def listen(lines: Iterable[str], events: Events) -> None:
+    try:
+        for line in lines:
+            events.put(line)
+    except ValueError:
+        # The pipe was closed, since nobody waits any more.
+        pass
+    events.put(None)

@@ -20,12 +20,13 @@ VARIABLE = "DATAPALATE_SCORER"
 
 
 @contextmanager
-def serving(scorer: Scorer | None, folder: Path) -> Iterator[dict[str, str]]:
-    """Gives the variables by which the command finds `scorer`, and raises what that raised."""
+def serving(
+    scorer: Scorer | None, folder: Path, fail: Callable[[Exception], None]
+) -> Iterator[dict[str, str]]:
+    """Gives the variables by which the command finds `scorer`. `fail` gets what that raises."""
     if scorer is None:
         yield {}
         return
-    failures: list[Exception] = []
     score = partial(share, scorer)
 
     class Handler(socketserver.StreamRequestHandler):
@@ -34,7 +35,7 @@ def serving(scorer: Scorer | None, folder: Path) -> Iterator[dict[str, str]]:
                 items = [json.loads(line) for line in self.rfile]
                 self.wfile.write("".join(f"{score(item)}\n" for item in items).encode())
             except Exception as failure:
-                failures.append(failure)
+                fail(failure)
 
     address = str(folder / "scorer")
     server = socketserver.UnixStreamServer(address, Handler)
@@ -44,8 +45,11 @@ def serving(scorer: Scorer | None, folder: Path) -> Iterator[dict[str, str]]:
     finally:
         # After an interrupt, the function may be in the middle of a long call.
         threading.Thread(target=lambda: stop(server), daemon=True).start()
-    if failures:
-        raise failures[0]
+
+
+def is_scored_so(task: Path) -> bool:
+    settings = task / "task.toml"
+    return settings.is_file() and __name__.encode() in settings.read_bytes()
 
 
 def stop(server: socketserver.BaseServer) -> None:

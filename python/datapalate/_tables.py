@@ -4,8 +4,10 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from . import _native
 
@@ -25,7 +27,11 @@ def is_of(package: str, value: object) -> bool:
 def save(rows: Rows, stem: Path) -> Path:
     if is_of("datasets", rows) and hasattr(rows, "with_format") and not isinstance(rows, Mapping):
         # This heeds any selection or shuffle, and keeps the classes' names.
-        rows = rows.with_format("arrow")[:]
+        is_transformed = getattr(rows, "format", {}).get("type") == "custom"
+        rows = list(rows) if is_transformed else rows.with_format("arrow")[:]
+    if is_of("polars", rows) and hasattr(rows, "schema"):
+        # It hands over a column of nulls in a form that Arrow does not allow.
+        rows = rows.cast({name: str for name, kind in rows.schema.items() if str(kind) == "Null"})
     if is_of("pandas", rows) and hasattr(rows, "columns"):
         rows = pandas_rows(rows)
     if hasattr(rows, "__arrow_c_stream__"):
@@ -61,47 +67,65 @@ def plain(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, float):
-        return None if math.isnan(value) else value
+        return value if math.isfinite(value) else None
     if hasattr(value, "isoformat"):
         return value.isoformat()
     return plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
+def opaque(value: object) -> object:
+    """Bytes and other objects must not pass for text, and matter only in a column that is read."""
+    return str(value) if isinstance(value, UUID | Decimal) else {"type": type(value).__name__}
+
+
 def write_records(rows: Iterable[Mapping[str, Any]], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(plain(row)) + "\n" for row in rows)
+        file.writelines(json.dumps(plain(row), default=opaque) + "\n" for row in rows)
 
 
-def restored(original: Rows, path: Path, kept: list[int], changed: set[int]) -> Rows:
-    """The cleaned file at `path`, in the type of `original`, whose rows `kept` it holds."""
+def restored(original: Rows, saved: Path, cleaned: Path, actions: list[str]) -> Rows:
+    """The cleaned file in the type of `original`, whose own file is `saved`."""
     if is_of("polars", original):
         import polars
 
-        return polars.read_ipc_stream(path)
-    if path.suffix == ".jsonl":
-        with path.open(encoding="utf-8") as lines:
-            rows = [json.loads(line) for line in lines]
-    else:
-        import pyarrow.ipc
-
-        table = pyarrow.ipc.open_stream(path.read_bytes()).read_all()
-        if not is_of("pandas", original):
-            return type(original)(table) if is_of("datasets", original) else table
-        rows = table.to_pylist()
-    edits = {at: rows[at] for at, position in enumerate(kept) if position in changed}
+        return polars.read_ipc_stream(cleaned)
+    if is_of("datasets", original) and cleaned.suffix == ".jsonl":
+        return type(original).from_list(records(cleaned))
+    if not (is_of("pandas", original) or isinstance(original, list | tuple)):
+        return type(original)(table(cleaned)) if is_of("datasets", original) else table(cleaned)
+    kept = [at for at, action in enumerate(actions) if action != "removed"]
+    before = records(saved)
+    # Only the cells that differ are set, so that all others keep their types.
+    edits = [
+        {name: cell for name, cell in row.items() if cell != before[at].get(name)}
+        if actions[at] == "changed"
+        else {}
+        for at, row in zip(kept, records(cleaned), strict=True)
+    ]
     if is_of("pandas", original):
         return edited_frame(original.iloc[kept].copy(), edits)
-    return [edits.get(at, dict(original[position])) for at, position in enumerate(kept)]
+    return [{**original[at], **cells} for at, cells in zip(kept, edits, strict=True)]
 
 
-def edited_frame(frame: Any, edits: dict[int, dict[str, Any]]) -> Any:
-    """Only the cells that differ are set, so that all others keep their types."""
-    for place, name in enumerate(frame.columns):
-        for at, row in edits.items():
-            new = row.get(str(name))
-            if plain(new) == plain(frame.iat[at, place]):
-                continue
-            if frame[name].dtype == "category" and new not in frame[name].cat.categories:
-                frame[name] = frame[name].cat.add_categories([new])
-            frame.iat[at, place] = new
+def table(path: Path) -> Any:
+    import pyarrow.ipc
+
+    return pyarrow.ipc.open_stream(path.read_bytes()).read_all()
+
+
+def records(path: Path) -> list[dict[str, Any]]:
+    if path.suffix == ".arrow":
+        return list(table(path).to_pylist())
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def edited_frame(frame: Any, edits: list[dict[str, Any]]) -> Any:
+    places = {str(name): place for place, name in enumerate(frame.columns)}
+    for at, cells in enumerate(edits):
+        for name, cell in cells.items():
+            column = frame.iloc[:, places[name]]
+            if column.dtype == "category" and cell not in column.cat.categories:
+                frame.isetitem(places[name], column.cat.add_categories([cell]))
+            frame.iat[at, places[name]] = cell
     return frame

@@ -3,12 +3,19 @@
 import json
 import socket
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ._errors import Error, InputError
 from ._tables import write_records
+
+LATE = "the run's time is up"
+
+
+class RunEnded(Error):
+    """The run's time is up, so it has gone on with what it had."""
 
 
 class Tools:
@@ -45,13 +52,17 @@ class Tools:
             run.shutdown(socket.SHUT_WR)
             with run.makefile("rb") as answer:
                 status, result = answer.read(1), json.load(answer)
+        if status != b"0" and result["error"] == LATE:
+            raise RunEnded(LATE)
         if status != b"0":
             raise (InputError if status == b"2" else Error)(result["error"])
         return result
 
     def _connection(self) -> socket.socket:
         run = socket.socket(socket.AF_UNIX)
-        run.connect(self._address)
+        if run.connect_ex(self._address):
+            run.close()
+            raise RunEnded(LATE)
         return run
 
 
@@ -60,6 +71,6 @@ Agent = Callable[[Tools], Iterable[int] | None]
 
 def play(agent: Agent, tools: Tools) -> None:
     # The run goes on once it has an answer and no client.
-    with tools._connection():
+    with suppress(RunEnded), tools._connection():
         order = agent(tools)
         tools.call("leave", order=None if order is None else [row.__index__() for row in order])

@@ -41,7 +41,21 @@ def test_a_functions_exception_is_raised_and_is_no_score(pooled, command):
         dp.run(pooled, selector=lambda pool: [1 // 0])
     with pytest.raises(dp.Error, match="comes twice"):
         dp.run(pooled, selector=lambda pool: [0, 0])
+    with pytest.raises(dp.InputError, match="returned nothing"):
+        dp.run(pooled, selector=lambda pool: pool.reverse())
+    with pytest.raises(dp.InputError, match="made without a scorer"):
+        dp.run(pooled, "random", scorer=lambda item: 1)
     assert {run["status"] for run in command("runs", "list")["runs"]} == {"interrupted"}
+
+
+def test_an_agent_may_cause_any_number_of_events_and_may_run_out_of_time(pooled):
+    def busy(tools):
+        tools.call("train_and_eval", dataset_path=tools.write("few.jsonl", tools.pool[:5]))
+        for number in range(100_000):
+            tools.call("model_embed", texts=[f"text {number}"])
+
+    run = dp.run(pooled, busy, time_limit=12).runs[0]
+    assert (run.status, run.rows, run.ending_cause) == ("finished", 5, "seconds")
 
 
 def test_a_language_model_judges_free_text(monkeypatch):
@@ -71,5 +85,5 @@ def test_a_language_model_judges_free_text(monkeypatch):
     assert dp.compare("task", [rows], seeds=1, scorer=lambda item: 1).datasets[0].mean == 100
     with pytest.raises(dp.InputError, match="from 0 to 1"):
         dp.compare(task, [rows], seeds=1, scorer=lambda item: 7)
-    with pytest.raises(dp.Error):
+    with pytest.raises(dp.InputError, match="needs its `scorer`"):
         dp.compare("task", [rows], seeds=1)

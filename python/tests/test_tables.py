@@ -2,6 +2,7 @@
 
 import json
 import math
+import uuid
 from pathlib import Path
 
 import datapalate as dp
@@ -22,6 +23,7 @@ def with_class_label(rows):
 
 def with_own_index(rows):
     frame = pd.DataFrame(rows).astype({"label": pd.CategoricalDtype(INTENTS[::-1], ordered=True)})
+    frame["size"] = pd.cut(frame["text"].str.len(), 3)
     return frame.set_axis(
         pd.Index([f"the row that is number {n}" for n in frame.index], name="key")
     )
@@ -43,6 +45,16 @@ def test_every_table_gives_the_tokens_of_its_file(task, train, command):
     assert (
         dp.check(task, chosen).tokens_sha256 == dp.check(task, [train[5], train[2]]).tokens_sha256
     )
+
+
+def test_a_transform_is_heeded_and_columns_that_are_not_read_may_hold_anything(task, train):
+    alike = datasets.Dataset.from_list(train).with_transform(
+        lambda rows: {**rows, "label": [INTENTS[0]] * len(rows["text"])}
+    )
+    assert dp.check(task, alike).categories.to_dict() == {INTENTS[0]: len(train)}
+    odd = [{**row, "key": uuid.uuid4(), "raw": b"\xff", "far": math.inf} for row in train]
+    for rows in [odd, pd.DataFrame(odd), pl.DataFrame(train).with_columns(note=None)]:
+        assert dp.check(task, rows).tokens_sha256 == dp.check(task, train).tokens_sha256
 
 
 def test_the_arguments_of_calls_keep_their_types_and_their_order():

@@ -11,6 +11,18 @@ const LOWEST_LIMIT: u32 = 1000;
 const SHORTEST_REPLY: f64 = 64.0;
 /// The vendors' names for the limit, without case or underscores.
 const LIMIT_NAMES: [&str; 3] = ["maxtokens", "maxcompletiontokens", "maxoutputtokens"];
+/// How servers say that a conversation does not fit their model.
+pub const TOO_LONG: [&str; 7] = [
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "context limit",
+    "too long",
+    "token count",
+];
+/// With less room than this for a reply, a conversation is better shortened.
+const LOWEST_LIMIT_IN_CONTEXT: u32 = 4000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance {
@@ -73,13 +85,19 @@ impl Allowance {
 pub enum LimitFault {
     /// For its model, which may take this one.
     TooHigh(u32),
+    /// Perhaps, for what this request leaves of the context.
+    Crowding(u32),
     /// For the thinking that was asked for.
     TooLow,
 }
 
 impl LimitFault {
     pub fn of(limit: u32, refusal: &str) -> Option<Self> {
-        let refusal = refusal.to_lowercase().replace('_', "");
+        let refusal = refusal.to_lowercase();
+        if TOO_LONG.iter().any(|words| refusal.contains(words)) {
+            return (limit / 2 >= LOWEST_LIMIT_IN_CONTEXT).then_some(Self::Crowding(limit / 2));
+        }
+        let refusal = refusal.replace('_', "");
         if refusal.contains("budgettokens") {
             return Some(Self::TooLow);
         }

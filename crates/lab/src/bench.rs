@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::cost::{Cost, Size};
 use crate::rescoring::Rescoring;
-use crate::{Lab, Weights, arithmetic, harness};
+use crate::{Lab, Weights, arithmetic, confined, harness};
 
 pub struct Bench {
     pub lab: Lab,
@@ -57,6 +57,7 @@ impl Lab {
         if site.is_slurm() && site.program.is_none() {
             return Err(Error::Input("jobs on Slurm run the `datapalate` command; name it as `program` in the config file".into()));
         }
+        spec.evaluator.iter().try_for_each(|evaluator| confined::check(evaluator, &site))?;
         let cost = Cost::of(spec)?;
         let weights = Weights::of_recipe(self, spec, &site)?;
         let checker = Checker::new(spec)?;

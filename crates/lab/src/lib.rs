@@ -10,6 +10,7 @@ mod bench;
 pub mod calibrate;
 mod child_guard;
 pub mod compare;
+mod confined;
 pub mod cost;
 pub mod harness;
 pub mod jobs;

@@ -14,20 +14,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Api;
-use crate::allowance::{LimitFault, Room};
+use crate::allowance::{LimitFault, Room, TOO_LONG};
 use crate::keys::Server;
 use crate::request_failure::{LONGEST_WAIT, RequestFailure};
 
-/// How servers say that a conversation does not fit their model.
-const TOO_LONG: [&str; 6] = [
-    "context length",
-    "context_length",
-    "context window",
-    "context size",
-    "too long",
-    "token count",
-];
-/// How they say that a model, or an account, gives no account of its reasoning.
+/// How servers say that a model, or an account, gives no account of its reasoning.
 const NO_REASONING: [&str; 4] =
     ["reasoning.summary", "reasoning summar", "encrypted content", "thinking is not"];
 /// At a vendor's own server, a model's name may end in one of these for an effort.
@@ -147,10 +138,9 @@ impl Client {
             // The others need no mark on what is to be cached.
             last.options = Some(CacheControl::Ephemeral.into());
         }
-        let mut tries = 0;
+        let (mut tries, mut highest) = (0, self.highest_limit.get());
         loop {
-            let room =
-                room.map(|room| Room { tokens: room.tokens.min(self.highest_limit.get()), ..room });
+            let room = room.map(|room| Room { tokens: room.tokens.min(highest), ..room });
             let options = ChatOptions {
                 max_tokens: room.map(|room| room.tokens),
                 capture_reasoning_content: Some(self.shows_reasoning.get()),
@@ -172,6 +162,11 @@ impl Client {
                         Some((LimitFault::TooLow, quota)) => return Ok(Reply::Unaffordable(quota)),
                         Some((LimitFault::TooHigh(lower), _)) => {
                             self.highest_limit.set(lower);
+                            highest = lower;
+                            continue;
+                        }
+                        Some((LimitFault::Crowding(lower), _)) => {
+                            highest = lower;
                             continue;
                         }
                         None if has(&TOO_LONG) => return Ok(Reply::TooLong),
@@ -235,9 +230,16 @@ fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Refusal> {
         Err(_) => None,
     };
     // A gateway may have sent its status before the model behind it failed.
-    let errors = body.into_iter().flat_map(|body| [&body["error"], &body["choices"][0]["error"]]);
-    if let Some(error) = errors.filter(|error| !error.is_null()).map(ToString::to_string).next() {
-        return Err(Refusal::OfRequest(RequestFailure::new(&error, true), error.to_lowercase()));
+    let mut errors =
+        body.into_iter().flat_map(|body| [&body["error"], &body["choices"][0]["error"]]);
+    if let Some(error) = errors.find(|error| !error.is_null()) {
+        let (failure, words) = (RequestFailure::new(error.to_string(), true), error.to_string());
+        let is_of_request = error["code"] == 400 || error["code"] == "context_length_exceeded";
+        return Err(if is_of_request {
+            Refusal::OfRequest(failure, words.to_lowercase())
+        } else {
+            failure.into()
+        });
     }
     let failure = match answer {
         Ok(reply) => return Ok(Reply::Whole(Box::new(reply))),

@@ -381,6 +381,22 @@ fn a_limit_or_a_summary_that_a_model_does_not_take_is_not_sent_again() {
 }
 
 #[test]
+fn a_limit_that_crowds_a_small_context_is_lowered_for_that_request_alone() {
+    let crowded = Status(
+        400,
+        "",
+        "This model's maximum context length is 32768 tokens. However, you requested 34000",
+    );
+    let (run, requests) = Server::start("openai", submitting(vec![crowded]))
+        .play(&place(), "--max-agent-tokens 120000");
+    let bodies = Value::from_iter(requests.into_iter().map(|request| request.body));
+    assert_eq!(
+        (each(&bodies, "max_tokens"), &run["rows"]),
+        (json!([32000, 16000, 32000, 32000]), &json!(20))
+    );
+}
+
+#[test]
 fn claudes_full_context_is_shortened_and_no_thinking_outlives_what_came_before_it() {
     let full = Altered("/stop_reason", json!("model_context_window_exceeded"));
     let script = submitting(vec![shell("echo first"), shell("echo second"), full]);
@@ -403,7 +419,7 @@ fn a_reply_that_only_thought_is_charged() {
 #[test]
 fn an_error_in_a_success_is_tried_again_and_a_spending_cap_is_not() {
     let script = vec![
-        Status(200, "", r#"{"error": {"code": 502, "message": "Provider returned error"}}"#),
+        Status(200, "", r#"{"error": {"code": 502, "message": "The provider took too long"}}"#),
         Status(
             429,
             "",

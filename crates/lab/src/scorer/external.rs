@@ -6,15 +6,15 @@ use std::path::Path;
 
 use datapalate_engine::last_lines;
 use datapalate_records::{Error, command_words};
-use datapalate_tasks::{Case, Evaluator, Harness, ItemScore, Row};
+use datapalate_tasks::{Case, Evaluator, ItemScore, Row};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::confined::Confined;
 use super::server::{Export, Server};
 use crate::Bench;
 use crate::child_guard::ChildGuard;
+use crate::confined::{self, Confined};
 use crate::harness::{adapter, harness_version};
 
 const NAMED: usize = 5;
@@ -111,11 +111,9 @@ impl<'a> External<'a> {
         matched(items, &fs_err::read_to_string(out)?).map_err(Error::Job)
     }
 
-    /// bfcl-eval hands the model's calls to Python's `eval`. Harbor has containers of its own.
     fn confined(&self, work: &Path) -> Result<Option<Confined>, Error> {
         let site = &self.bench.site;
-        let is_due = self.evaluator.harness == Some(Harness::BfclEval)
-            && site.unsandboxed_harness != Some(true);
+        let is_due = confined::is_due(self.evaluator, site);
         let confine = |server: &Server| {
             Confined::new(site.harness_python(), work, &self.export.model, &server.address)
         };

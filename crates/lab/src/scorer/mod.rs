@@ -1,7 +1,6 @@
 //! Puts one trained model to the test: through its engine, a server, or an outside evaluator.
 
 mod completions;
-mod confined;
 mod external;
 mod server;
 

@@ -267,7 +267,7 @@ impl Shared {
             if let (Some(room), Some((StatusCode::BAD_REQUEST, _, text))) = (&mut room, &answer) {
                 match LimitFault::of(room.tokens, text) {
                     Some(LimitFault::TooLow) => return self.refuse_for(room.quota, client),
-                    Some(LimitFault::TooHigh(lower)) => {
+                    Some(LimitFault::TooHigh(lower) | LimitFault::Crowding(lower)) => {
                         room.tokens = forward.lower_limit(lower);
                         continue;
                     }

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use datapalate_records::Error;
+use datapalate_records::{Error, Site};
 use datapalate_sandbox::{Isolation, Limits, Mount, Sandbox};
+use datapalate_tasks::{Evaluator, Harness};
 
-/// Its interpreter, its prefixes, and where it finds packages.
-const WHERE: &str = "import json, sys; \
-    print(json.dumps([sys.executable, [sys.prefix, sys.base_prefix], sys.path]))";
+/// Its interpreter, its prefixes, where it finds packages, and the harness, which an editable
+/// install keeps elsewhere.
+const WHERE: &str = "import importlib.util as u, json, sys; print(json.dumps([sys.executable, \
+    [sys.prefix, sys.base_prefix], sys.path, list(u.find_spec('bfcl_eval').submodule_search_locations)]))";
 /// What an interpreter needs of a prefix, which may hold much else.
 const INSTALLATION: [&str; 4] = ["bin", "lib", "lib64", "pyvenv.cfg"];
 const MOST_MEMORY_BYTES: u64 = 64 << 30;
@@ -24,15 +26,33 @@ pub struct Confined {
     python: PathBuf,
 }
 
+/// bfcl-eval hands the model's calls to Python's `eval`. Harbor has containers of its own.
+pub fn is_due(evaluator: &Evaluator, site: &Site) -> bool {
+    evaluator.harness == Some(Harness::BfclEval) && site.unsandboxed_harness != Some(true)
+}
+
+/// Fails now, and not once a model is trained. A cluster's nodes may have what this machine lacks.
+pub fn check(evaluator: &Evaluator, site: &Site) -> Result<(), Error> {
+    match is_due(evaluator, site) && !site.is_slurm() {
+        true => datapalate_sandbox::probe().map_err(failure),
+        false => Ok(()),
+    }
+}
+
 impl Confined {
     pub fn new(python: &Path, work: &Path, model: &Path, server: &str) -> Result<Self, Error> {
         let printed = Command::new(python).args(["-c", WHERE]).output()?.stdout;
         let printed = String::from_utf8_lossy(&printed);
-        let (python, prefixes, mut packages): (PathBuf, Vec<PathBuf>, Vec<PathBuf>) =
-            serde_json::from_str(printed.lines().last().unwrap_or_default())?;
+        let (python, prefixes, mut packages, harness): (
+            PathBuf,
+            Vec<PathBuf>,
+            Vec<PathBuf>,
+            Vec<PathBuf>,
+        ) = serde_json::from_str(printed.lines().last().unwrap_or_default())?;
         packages.retain(|folder| folder.is_absolute());
         let parts = prefixes.iter().flat_map(|prefix| INSTALLATION.map(|part| prefix.join(part)));
-        let mut shown = Vec::from_iter(parts.chain(packages.clone()).chain([model.into()]));
+        let mut shown =
+            Vec::from_iter(parts.chain(packages.clone()).chain(harness).chain([model.into()]));
         shown.retain(|path| path.exists() && !path.starts_with("/usr"));
         shown.sort();
         shown.dedup_by(|later, earlier| later.starts_with(earlier));
