@@ -230,9 +230,8 @@ fn interpret(answer: genai::Result<ChatResponse>) -> Result<Reply, Refusal> {
         Err(_) => None,
     };
     // A gateway may have sent its status before the model behind it failed.
-    let mut errors =
-        body.into_iter().flat_map(|body| [&body["error"], &body["choices"][0]["error"]]);
-    if let Some(error) = errors.find(|error| !error.is_null()) {
+    let errors = body.map(|body| [&body["error"], &body["choices"][0]["error"]]);
+    if let Some(error) = errors.and_then(|both| both.into_iter().find(|error| !error.is_null())) {
         let (failure, words) = (RequestFailure::new(error.to_string(), true), error.to_string());
         let is_of_request = error["code"] == 400 || error["code"] == "context_length_exceeded";
         return Err(if is_of_request {
