@@ -11,7 +11,7 @@ use clap_complete::Shell;
 
 /// Measures whether an agent, a script or a person can tell good training data from bad.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  datapalate run tool-repair --agent rules")]
+#[command(version, after_help = "Example:\n  datapalate run intent-labels --agent audit")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
