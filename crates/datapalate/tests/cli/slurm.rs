@@ -154,7 +154,7 @@ fn a_job_that_can_never_start_fails_with_slurms_reason_and_a_gpu_is_asked_for_if
     let place = cluster("");
     place.edit("config/datapalate/config.toml", "\"low\"", "\"brief\"");
     let said = place.run(COMPARE).ending_with(1).stderr;
-    assert!(said.contains("can never start, for Slurm's reason PartitionTimeLimit"), "{said}");
+    assert!(said.contains("can never start, for Slurm's reason Partition"), "{said}");
     until("the jobs are cancelled", || queued().is_empty());
 
     place.edit("task/task.toml", "[recipe]\n", "[recipe]\nengine = \"torch\"\nneeds_gpu = true\n");

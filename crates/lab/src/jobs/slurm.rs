@@ -54,6 +54,12 @@ impl Cluster {
         }
         Ok(Self { settings, watched: Vec::new(), has_answered: false, refused: None })
     }
+
+    /// Among several partitions, a job shows the reason of one, and may yet start in another.
+    fn is_permanent(&self, reason: &str) -> bool {
+        let has_several = self.settings.partition.as_ref().is_some_and(|names| names.contains(','));
+        !has_several && PERMANENT.iter().any(|words| reason.contains(words))
+    }
 }
 
 fn cancel(name: &str) -> Result<String, Error> {
@@ -152,7 +158,7 @@ impl Queue for Cluster {
                     let mut states = states(&listed?);
                     for name in &self.watched {
                         if let Some(State::Pending(reason)) = states.get(name)
-                            && PERMANENT.iter().any(|words| reason.contains(words))
+                            && self.is_permanent(reason)
                         {
                             cancel(name)?;
                             let how = format!(
