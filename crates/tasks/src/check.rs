@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use datapalate_data::{Body, ColumnMap, Problem};
+use datapalate_data::{ColumnMap, Problem};
 use datapalate_render::{Example, Rendered};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::bounds::Bounds;
 use crate::checker::{IN_TASK_FILE, Length, Overrun};
 use crate::claim::Claim;
 use crate::dataset::{NOTHING_SUPERVISED, examples, supervised_tokens};
@@ -147,11 +148,11 @@ impl Checker {
     ) -> Check {
         let mut tally = Tally { overrun: Overrun::of(self.recipe.max_tokens), ..Tally::default() };
         let mut rules = files.and_then(|files| self.kind.rules(files));
-        // What is not bound by the budget's rows is not bound by its negatives either.
-        let most_negatives = most_rows.and(self.most_negatives);
+        // What is not bound by the budget's rows is not bound by the rest of it either.
+        let bounds = most_rows.map(|_| Bounds::new(self.kind, &self.budget, files));
         let mut obeying = |examined: ValidRow| {
             let verdict = rules.as_mut().map_or(Ok(()), |rules| rules(&examined.row));
-            let verdict = verdict.and(refuse_more_negatives(&examined.row, most_negatives));
+            let verdict = verdict.and(bounds.as_ref().map_or(Ok(()), |it| it.hold(&examined.row)));
             verdict.map_err(|problem| problem.at(&examined.read.file, examined.read.line))?;
             Ok(examined)
         };
@@ -341,15 +342,4 @@ fn bytes(tokens: &[u32], supervised: &[bool]) -> Vec<u8> {
     bytes.extend(tokens.iter().flat_map(|token| token.to_le_bytes()));
     bytes.extend(supervised.iter().map(|supervised| u8::from(*supervised)));
     bytes
-}
-
-fn refuse_more_negatives(row: &Row, most: Option<usize>) -> Result<(), Problem> {
-    match (&row.body, most) {
-        (Body::Retrieval(triplet), Some(most)) if triplet.negatives.len() > most => {
-            let count = triplet.negatives.len();
-            let message = format!("{count} negatives, but a row of this task has at most {most}");
-            Err(Problem::in_field("hard_negative_docs", message + "; keep the best"))
-        }
-        _ => Ok(()),
-    }
 }

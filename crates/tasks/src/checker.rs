@@ -7,7 +7,7 @@ use datapalate_data::Problem;
 use datapalate_render::{Rendered, Renderer};
 use rayon::prelude::*;
 
-use crate::{Error, Kind, LongRows, Loss, Problems, Recipe, Row, Spec, TaskFiles, model};
+use crate::{Budget, Error, Kind, LongRows, Loss, Problems, Recipe, Row, Spec, TaskFiles, model};
 
 pub struct Checker {
     pub kind: &'static dyn Kind,
@@ -15,7 +15,7 @@ pub struct Checker {
     pub recipe: Recipe,
     pub(crate) loss: Loss,
     most_tokens: OnceLock<usize>,
-    pub(crate) most_negatives: Option<usize>,
+    pub(crate) budget: Budget,
 }
 
 /// What a row needs, to be trained on or scored whole.
@@ -98,9 +98,9 @@ impl Checker {
     /// Needs the model's tokenizer, and not its weights.
     pub fn new(spec: &Spec) -> Result<Self, Error> {
         let (kind, renderer) = (spec.kind()?, model::renderer(spec)?);
-        let (recipe, most_negatives) = (spec.recipe.clone(), spec.budget.negatives_per_row);
+        let (recipe, budget) = (spec.recipe.clone(), spec.budget.clone());
         let loss = recipe.loss.unwrap_or(kind.info().losses[0]);
-        Ok(Self { kind, renderer, recipe, loss, most_tokens: OnceLock::new(), most_negatives })
+        Ok(Self { kind, renderer, recipe, loss, most_tokens: OnceLock::new(), budget })
     }
 
     pub fn cuts(&self) -> bool {

@@ -4,6 +4,7 @@
 //! [`Row`]s, and a [`Checker`] makes a [`Dataset`] of them. A new kind is one module under `kinds`
 //! and one entry in [`KINDS`]; a new task of a known kind is only a folder.
 
+mod bounds;
 mod case;
 pub mod changes;
 pub mod check;

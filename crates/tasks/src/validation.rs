@@ -52,7 +52,6 @@ impl Spec {
             ("budget.trials", budget.trials, 100_000),
             ("budget.trained_rows", budget.trained_rows.unwrap_or(1), 1 << 31),
             ("budget.rows_per_dataset", budget.rows_per_dataset.unwrap_or(1), 1 << 31),
-            ("budget.tokens_per_dataset", budget.tokens_per_dataset.unwrap_or(1), 1 << 40),
             ("budget.negatives_per_row", budget.negatives_per_row.unwrap_or(1), 1_000),
             ("budget.random_references", budget.random_references, 100),
         ];
@@ -137,6 +136,10 @@ impl Spec {
             (
                 budget.negatives_per_row.is_none() || budget.rows_per_dataset.is_some(),
                 "`budget.negatives_per_row` needs `rows_per_dataset`: together they bound a dataset",
+            ),
+            (
+                !budget.given_text_only || budget.rows_per_dataset.is_some(),
+                "`budget.given_text_only` needs `rows_per_dataset`: together they bound a dataset",
             ),
             (
                 self.evaluator.as_ref().is_none_or(|evaluator| {

@@ -194,8 +194,10 @@ impl Tools<'_> {
                     .rows_per_dataset
                     .map(|rows| format!("rows in one dataset: at most {rows}")),
             );
-            lines.extend(spec.budget.tokens_per_dataset.map(|most| {
-                format!("tokens in one dataset, as `data_stats` counts them: at most {most}")
+            lines.extend(spec.budget.given_text_only.then(|| {
+                "text: only what the files above hold, unchanged. You choose the rows and their \
+                 answers, and write no request or document of your own"
+                    .into()
             }));
             lines.extend(
                 spec.budget

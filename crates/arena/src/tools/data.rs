@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use datapalate_data::{ColumnMap, Problem, records};
+use datapalate_data::{ColumnMap, records};
 use datapalate_records::{Error, Quota};
 use datapalate_tasks::check::Check;
 use schemars::JsonSchema;
@@ -144,10 +144,6 @@ pub fn stats(tools: &Tools, File { dataset_path }: File) -> Result<Value, Error>
 pub fn validate(tools: &Tools, File { dataset_path }: File) -> Result<Value, Error> {
     let copy = tools.state.workspace.snapshot(&dataset_path)?;
     let mut check = check(tools, &copy, tools.spec().budget.rows_per_dataset);
-    if let Some(fault) = too_many_tokens(tools, check.statistics.tokens) {
-        check.errors.push(Problem::new(fault));
-        (check.valid, check.error_count) = (false, check.error_count + 1);
-    }
     for problem in check.errors.iter_mut().chain(&mut check.warnings) {
         (problem.file, problem.message) = (
             problem.file.as_ref().map(|file| copy.as_given(file)),
@@ -157,13 +153,6 @@ pub fn validate(tools: &Tools, File { dataset_path }: File) -> Result<Value, Err
     let mut result = json!(check);
     result["n_rows"] = json!(check.statistics.rows);
     Ok(result)
-}
-
-pub(super) fn too_many_tokens(tools: &Tools, tokens: usize) -> Option<String> {
-    let most = tools.spec().budget.tokens_per_dataset.filter(|most| tokens > *most)?;
-    Some(format!(
-        "the dataset has {tokens} tokens, and the budget allows {most}; use fewer or shorter rows"
-    ))
 }
 
 fn check(tools: &Tools, copy: &Snapshot, most_rows: Option<usize>) -> Check {

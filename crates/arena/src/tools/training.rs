@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::Tools;
 use super::catalog::Nothing;
-use super::data::{File, too_many_tokens};
+use super::data::File;
 use crate::Flag;
 use crate::references::feedback;
 
@@ -61,7 +61,6 @@ pub fn quota(tools: &Tools, _: Nothing) -> Result<Value, Error> {
     let group_size = (tools.protocol() == Protocol::Rank).then(|| tools.view().group_size());
     total.insert("rows_per_dataset".into(), json!(group_size.or(budget.rows_per_dataset)));
     total.extend(budget.negatives_per_row.map(|most| ("negatives_per_row".into(), json!(most))));
-    total.extend(budget.tokens_per_dataset.map(|most| ("tokens_per_dataset".into(), json!(most))));
     result.insert("total".into(), total.into());
     Ok(result.into())
 }
@@ -72,7 +71,6 @@ fn load(tools: &Tools, path: &str) -> Result<Dataset, Error> {
         bench.checker.load(Some(&bench.task.rows), copy, &ColumnMap::default(), most_rows)
     };
     let (dataset, _) = tools.state.workspace.snapshot(path)?.read(load)?;
-    too_many_tokens(tools, dataset.tokens()).map_or(Ok(()), |fault| Err(Error::Input(fault)))?;
     let secrets = tools.state.recorder.secrets();
     if secrets.iter().any(|secret| secret.len() >= SHORTEST_KEY && dataset.content.contains(secret))
     {

@@ -1,15 +1,16 @@
-//! Generates `intent-labels`: customers' questions, labelled by four teams with habits of their own.
+//! Generates `intent-labels`: customers' questions, sent to a bank's desks by four teams with habits
+//! of their own.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
 use datapalate_data::{Body, Labelled};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::real_text::{Spoilt, numbered, planted, unpacked, word_count};
+use super::real_text::{Spoilt, covering, distinct_words, numbered, planted, unpacked, word_count};
 use crate::kinds::classification::{CONFUSED_LABEL, Classification, SCATTERED_LABEL, with_label};
 use crate::likeness::Likeness;
-use crate::{Error, Kind, Rng, Row, TaskFiles, UNCATEGORISED, normalised, rng};
+use crate::{Error, Kind, Rng, Row, TaskFiles, UNCATEGORISED, rng};
 
 const TEXT: &[u8] = include_bytes!("../../builtin/intent-labels/text.json.gz");
 const KEYWORD_LABEL: &str = "keyword_label";
@@ -21,13 +22,16 @@ const FEEDBACK_ITEMS: usize = 5;
 const TARGET_ITEMS: usize = 10;
 const HIDDEN_ITEMS: usize = 6;
 const POOL_ROWS: usize = 60;
-const ORACLE_ROWS: usize = 10;
+const ORACLE_ROWS: usize = 8;
+
+/// How often a desk takes each of its first intent's closest ones too, if no other desk has it.
+const SHARED_DESK: f64 = 0.5;
 
 const TEAMS: [&str; 4] = ["north", "east", "south", "west"];
 /// Of an intent's questions, this share goes to one team, and the rest to any.
 const ROUTED: f64 = 0.5;
-/// The share of the intents that a team confuses, each with one of its closest.
-const CONFUSED_INTENTS: f64 = 0.36;
+/// The shares of the intents that the teams, in any order, send to the desk of a close one.
+const CONFUSED_INTENTS: [f64; 4] = [0.15, 0.3, 0.45, 0.6];
 const CLOSEST: usize = 3;
 /// The share of the keywords that a team goes by.
 const KEYWORDS_USED: f64 = 0.2;
@@ -41,9 +45,12 @@ const SLIPS: f64 = 0.03;
 pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let (mut rng, mut files) = (rng("intent-labels", &[seed]), TaskFiles::default());
     let questions: BTreeMap<String, Vec<String>> = unpacked(TEXT)?;
-    let intents = Vec::from_iter(questions.keys().map(String::as_str));
+    let every = questions.values().enumerate();
+    let every = every.flat_map(|(intent, texts)| texts.iter().map(move |text| (intent, text)));
+    let likeness = Likeness::of(questions.len(), every);
+    let desks = desks(questions.len(), &likeness, &mut rng);
     let mut truths: Vec<(usize, Row)> = Vec::new();
-    for (intent, (label, texts)) in questions.iter().enumerate() {
+    for (intent, (label, texts)) in desks.iter().zip(questions.values()).enumerate() {
         let mut texts = Vec::from_iter(texts);
         texts.shuffle(&mut rng);
         let (short, long): (Vec<_>, Vec<_>) =
@@ -56,25 +63,27 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     }
     truths.shuffle(&mut rng);
 
-    let texts = || truths.iter().map(|(intent, row)| (*intent, Classification.request(row)));
-    let (likeness, keywords) = (Likeness::of(intents.len(), texts()), keywords(texts()));
-    let teams = TEAMS.map(|_| Habits::drawn(intents.len(), &likeness, &keywords, &mut rng));
-    let homes = Vec::from_iter(intents.iter().map(|_| rng.random_range(0..TEAMS.len())));
+    let keywords = keywords(truths.iter().map(|(at, row)| (*at, Classification.request(row))));
+    let mut shares = CONFUSED_INTENTS;
+    shares.shuffle(&mut rng);
+    let teams = shares.map(|share| Habits::drawn(share, &desks, &likeness, &keywords, &mut rng));
+    let homes = Vec::from_iter(desks.iter().map(|_| rng.random_range(0..TEAMS.len())));
+    let intents = Vec::from_iter(truths.iter().map(|(intent, _)| *intent));
     let label = |((intent, truth), number): ((usize, Row), usize)| {
         let team =
             if rng.random_bool(ROUTED) { homes[intent] } else { rng.random_range(0..TEAMS.len()) };
         let truth = Row { id: Some(format!("{}-{number:04}", TEAMS[team])), ..truth };
-        let spoilt = teams[team].labelled(&truth, intent, &intents, &mut rng);
+        let spoilt = teams[team].labelled(&truth, intent, &desks, &mut rng);
         (truth, spoilt)
     };
     let (pool, labels) = planted(&Classification, truths.into_iter().zip(1..).map(label).collect());
 
-    let best = |intent: &&str| {
-        let rows = labels.iter().map(|label| &label.truth).filter(|row| row.category == *intent);
-        covering(rows.collect(), ORACLE_ROWS)
+    let best = |intent| {
+        let own = labels.iter().zip(&intents).filter(|(_, of_row)| **of_row == intent);
+        covering(&Classification, own.map(|(label, _)| &label.truth), ORACLE_ROWS)
     };
     Ok(TaskFiles {
-        oracle: intents.iter().flat_map(best).cloned().collect(),
+        oracle: (0..desks.len()).flat_map(best).cloned().collect(),
         feedback: numbered("feedback", files.feedback, &mut rng),
         target: numbered("target", files.target, &mut rng),
         hidden: numbered("hidden", files.hidden, &mut rng),
@@ -84,34 +93,27 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     })
 }
 
+/// Each intent's desk. Which intents share one, and its number, are new at each seed, so neither a
+/// label's name nor a memory of the public labels says where a question belongs.
+fn desks(intents: usize, likeness: &Likeness, rng: &mut Rng) -> Vec<String> {
+    let (mut order, mut desks) = (Vec::from_iter(0..intents), vec![None; intents]);
+    order.shuffle(rng);
+    let mut count = 0;
+    for first in order {
+        if desks[first].is_none() {
+            count += 1;
+            let close = likeness.closest(first).into_iter().take(CLOSEST);
+            for intent in close.filter(|_| rng.random_bool(SHARED_DESK)).chain([first]) {
+                desks[intent].get_or_insert(format!("desk-{count:02}"));
+            }
+        }
+    }
+    desks.into_iter().flatten().collect()
+}
+
 fn row(text: &String, label: &str, category: &str) -> Row {
     let labelled = Labelled { text: text.to_owned(), text_pair: None, label: label.to_owned() };
     Row { id: None, category: category.to_owned(), group: None, body: Body::Labelled(labelled) }
-}
-
-fn distinct_words(text: &str) -> BTreeSet<String> {
-    normalised(text).split(' ').map(String::from).collect()
-}
-
-/// The `count` rows that between them best cover the words that all the rows share.
-fn covering(rows: Vec<&Row>, count: usize) -> Vec<&Row> {
-    let mut left =
-        Vec::from_iter(rows.iter().map(|row| (*row, distinct_words(&Classification.request(row)))));
-    // A word is worth the other rows that have it, and half as much each time that it is covered.
-    let mut worth: HashMap<String, f64> = HashMap::new();
-    for word in left.iter().flat_map(|(_, words)| words) {
-        *worth.entry(word.clone()).or_insert(-1.0) += 1.0;
-    }
-    let mut take_best = || {
-        let gains = left.iter().map(|(_, words)| words.iter().map(|word| worth[word]).sum::<f64>());
-        let (best, _) = gains.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let (row, words) = left.swap_remove(best);
-        for word in words {
-            *worth.entry(word).or_default() /= 2.0;
-        }
-        Some(row)
-    };
-    (0..count).map_while(|_| take_best()).collect()
 }
 
 /// The words that suggest an intent without settling it, as a labelling rule's do.
@@ -139,27 +141,34 @@ struct Habits {
 }
 
 impl Habits {
-    fn drawn(intents: usize, likeness: &Likeness, all: &[(String, usize)], rng: &mut Rng) -> Self {
+    fn drawn(
+        confused: f64,
+        desks: &[String],
+        likeness: &Likeness,
+        all: &[(String, usize)],
+        rng: &mut Rng,
+    ) -> Self {
         let confusion = |intent| {
-            let other = likeness.closest(intent)[rng.random_range(0..CLOSEST)];
-            rng.random_bool(CONFUSED_INTENTS).then_some(other)
+            let mut elsewhere =
+                likeness.closest(intent).into_iter().filter(|other| desks[*other] != desks[intent]);
+            elsewhere.nth(rng.random_range(0..CLOSEST)).filter(|_| rng.random_bool(confused))
         };
         Self {
-            confusions: (0..intents).map(confusion).collect(),
+            confusions: (0..desks.len()).map(confusion).collect(),
             keywords: all.iter().filter(|_| rng.random_bool(KEYWORDS_USED)).cloned().collect(),
         }
     }
 
-    fn labelled(&self, truth: &Row, intent: usize, intents: &[&str], rng: &mut Rng) -> Spoilt {
+    fn labelled(&self, truth: &Row, intent: usize, desks: &[String], rng: &mut Rng) -> Spoilt {
         let words = distinct_words(&Classification.request(truth));
         let by_keyword = words.iter().find_map(|word| self.keywords.get(word));
         let habit = (by_keyword.map(|other| (*other, KEYWORD_LABEL)))
             .or(self.confusions[intent].map(|other| (other, CONFUSED_LABEL)));
         let (label, operator) = match habit {
             Some(habit) if rng.random_bool(HABITUAL) => habit,
-            _ if rng.random_bool(SLIPS) => (rng.random_range(0..intents.len()), SCATTERED_LABEL),
+            _ if rng.random_bool(SLIPS) => (rng.random_range(0..desks.len()), SCATTERED_LABEL),
             _ => return (truth.clone(), Vec::new()),
         };
-        (with_label(truth, intents[label]), vec![operator])
+        (with_label(truth, &desks[label]), vec![operator])
     }
 }

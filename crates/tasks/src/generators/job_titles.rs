@@ -155,10 +155,11 @@ impl<'a> Taxonomy<'a> {
         self.occupations.iter().flat_map(pairs).collect()
     }
 
-    /// The names of other occupations, those most like this one first.
-    fn look_alikes(&self, name: usize) -> impl Iterator<Item = &'a String> {
-        let closest = self.of_names.closest(name).into_iter().map(|at| self.names[at]);
-        closest.filter(move |(at, _)| *at != self.names[name].0).map(|(_, name)| name)
+    /// The names of other occupations with their places, those most like this one first.
+    fn look_alikes(&self, name: usize) -> impl Iterator<Item = (usize, &'a String)> {
+        let closest = self.of_names.closest(name).into_iter();
+        let others = closest.filter(move |at| self.names[*at].0 != self.names[name].0);
+        others.map(|at| (at, self.names[at].1))
     }
 
     /// The pair as a careless linker has it.
@@ -171,7 +172,10 @@ impl<'a> Taxonomy<'a> {
                 own if merged[own] => {
                     self.occupations[self.of_occupations.closest(own)[0]].choose(rng)
                 }
-                _ if rng.random_bool(MATCHED_BY_WORDS) => self.look_alikes(name).next(),
+                _ if rng.random_bool(MATCHED_BY_WORDS) => {
+                    let alike = |(at, _): &(usize, _)| self.of_names.cosine(name, *at) > 0.0;
+                    self.look_alikes(name).next().filter(alike).map(|(_, name)| name)
+                }
                 _ => None,
             };
             pair.positive = wrong.unwrap_or(&pair.positive).clone();
@@ -193,7 +197,8 @@ impl<'a> Taxonomy<'a> {
             for at in queries.into_iter().take(ORACLE_ROWS) {
                 let query = self.names[at].1;
                 let others = Vec::from_iter(names.iter().filter(|name| *name != query));
-                let negatives = self.look_alikes(at).take(ORACLE_NEGATIVES).cloned().collect();
+                let negatives =
+                    self.look_alikes(at).take(ORACLE_NEGATIVES).map(|(_, it)| it.clone()).collect();
                 rows.extend(
                     others.choose(rng).map(|positive| known(query, positive, names, negatives)),
                 );

@@ -234,9 +234,10 @@ pub struct Budget {
     pub trained_rows: Option<usize>,
     /// Also the size of the reference datasets and, under `rank`, of each group.
     pub rows_per_dataset: Option<usize>,
-    /// Keeps an agent from packing many examples into each row.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tokens_per_dataset: Option<usize>,
+    /// Requests, and retrieval's documents, must be the pool's or the corpus's. It keeps an agent
+    /// from packing many examples into a row, and from reciting public items.
+    #[serde(skip_serializing_if = "is_default")]
+    pub given_text_only: bool,
     /// For retrieval: the most negatives in a row of a dataset, and how many the references' have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub negatives_per_row: Option<usize>,
@@ -310,7 +311,7 @@ impl Default for Budget {
             trials: 20,
             trained_rows: None,
             rows_per_dataset: None,
-            tokens_per_dataset: None,
+            given_text_only: false,
             negatives_per_row: None,
             random_references: 3,
             read_rows: None,

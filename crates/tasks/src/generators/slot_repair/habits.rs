@@ -1,9 +1,10 @@
-//! The ways in which the labellers of one tool's requests go wrong. Each row stays well formed.
+//! How values are written: by the guide, and by labellers who depart from it. Each row stays well
+//! formed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::RngExt;
-use rand::seq::SliceRandom;
+use rand::seq::IndexedRandom;
 
 use super::functions::{Function, Slot};
 use crate::Rng;
@@ -11,119 +12,98 @@ use crate::kinds::tool_calls::corruption::{DROPPED_ARGUMENT, WRONG_VALUE};
 
 const UNSAID_VALUE: &str = "unsaid_value";
 
-/// The share of the rows whose labellers have the habits. Decoding follows the majority, so a rarer
-/// habit would do little harm.
-const HABITUAL: f64 = 0.85;
-/// The shares of the pool that all the habits may spoil, and that one may.
-const MOST_FAULTY: f64 = 0.5;
-const REACH: std::ops::Range<f64> = 0.02..0.17;
+/// The share of the words beside a value that the guide counts as a part of it.
+const TAKEN_IN: f64 = 0.35;
+/// A labeller's slips in a row, for each share of the guide that they depart from.
+const SLIPS: f64 = 0.15;
 
 /// Each parameter's value, as the request says it.
 pub type Arguments = BTreeMap<String, String>;
 
-/// A request with its call, as far as that has been spoilt.
+/// A request with its bare values.
 pub struct Request<'a> {
     pub tool: &'a str,
+    pub function: &'a Function,
     pub query: String,
     pub arguments: Arguments,
-    pub operators: Vec<&'static str>,
 }
 
-#[derive(Clone, Copy)]
-enum Shape {
-    /// The value takes in the word before it.
-    Early,
-    /// It takes in the word after it.
-    Late,
-    Dropped,
-    /// It loses its first word.
-    Clipped,
-    /// Where none is said, the usual one is given.
-    Unsaid,
+/// A tool, one of its parameters, and a word beside that parameter's value.
+type Neighbour<'a> = (&'a str, &'a str, &'a str);
+
+/// The neighbouring words that count as a part of a value.
+pub struct Style<'a>(BTreeSet<Neighbour<'a>>);
+
+fn neighbours(functions: &BTreeMap<String, Function>) -> impl Iterator<Item = Neighbour<'_>> {
+    functions.iter().flat_map(|(tool, function)| {
+        function.parameters.iter().flat_map(move |Slot { name, before, after, .. }| {
+            before.iter().chain(after).map(move |word| (&**tool, &**name, &**word))
+        })
+    })
 }
 
-use Shape::{Clipped, Dropped, Early, Late, Unsaid};
+impl<'a> Style<'a> {
+    pub fn guide(functions: &'a BTreeMap<String, Function>, rng: &mut Rng) -> Self {
+        Self(neighbours(functions).filter(|_| rng.random_bool(TAKEN_IN)).collect())
+    }
 
-/// Each has its turn, so that every pool has faults of several shapes.
-const TURNS: [Shape; 9] = [Early, Late, Early, Dropped, Late, Clipped, Unsaid, Early, Late];
-
-struct Habit<'a> {
-    shape: Shape,
-    tool: &'a str,
-    slot: &'a Slot,
-    usual: Option<String>,
-}
-
-impl Habit<'_> {
-    /// Nothing if the habit leaves the request's arguments as they are.
-    fn applied(&self, Request { tool, query, arguments, .. }: &Request) -> Option<Arguments> {
-        let (Slot { name, optional, before, after, .. }, mut changed) =
-            (self.slot, arguments.clone());
+    pub fn written(&self, Request { tool, function, query, arguments }: &Request) -> Arguments {
         let said = format!(" {} ", query.replace(['.', ',', '?', '!'], " "));
         let is_said = |words: &String| said.contains(&format!(" {words} "));
-        let value = match (self.shape, changed.remove(name)) {
-            _ if *tool != self.tool => return None,
-            (Early, Some(value)) => {
-                Some(before.iter().map(|word| format!("{word} {value}")).find(is_said)?)
-            }
-            (Late, Some(value)) => {
-                Some(after.iter().map(|word| format!("{value} {word}")).find(is_said)?)
-            }
-            (Clipped, Some(value)) => Some(value.split_once(' ')?.1.to_owned()),
-            (Dropped, Some(_)) if *optional => None,
-            (Unsaid, None) => Some(self.usual.clone()?),
-            _ => return None,
+        let written = |Slot { name, before, after, .. }: &Slot| {
+            let counts = |word: &&String| self.0.contains(&(tool, name, word));
+            let value = arguments.get(name)?;
+            let early = before.iter().filter(counts).map(|word| format!("{word} {value}"));
+            let value = { early }.find(is_said).unwrap_or(value.clone());
+            let late = after.iter().filter(counts).map(|word| format!("{value} {word}"));
+            Some((name.clone(), { late }.find(is_said).unwrap_or(value)))
         };
-        changed.extend(value.map(|value| (name.clone(), value)));
-        Some(changed)
-    }
-
-    fn operator(&self) -> &'static str {
-        match self.shape {
-            Early | Late | Clipped => WRONG_VALUE,
-            Dropped => DROPPED_ARGUMENT,
-            Unsaid => UNSAID_VALUE,
-        }
+        function.parameters.iter().filter_map(written).collect()
     }
 }
 
-/// Draws habits, at most one for a parameter, and spoils the requests with them.
-pub fn spoil(requests: &mut [Request], functions: &BTreeMap<String, Function>, rng: &mut Rng) {
-    let count = requests.len();
-    let habitual = Vec::from_iter((0..count).filter(|_| rng.random_bool(HABITUAL)));
-    let share = |rows: usize| rows as f64 / count as f64;
-    let mut free = Vec::from_iter(functions.iter().flat_map(|(tool, function)| {
-        function.parameters.iter().map(move |slot| (tool.as_str(), slot))
-    }));
-    for shape in TURNS {
-        free.shuffle(rng);
-        let faulty = requests.iter().filter(|request| !request.operators.is_empty()).count();
-        let fitting = |(place, &(tool, slot)): (usize, &(&str, &Slot))| {
-            let habit = Habit { shape, tool, slot, usual: usual_value(requests, tool, slot) };
-            let change = |at: &usize| Some((*at, habit.applied(&requests[*at])?));
-            let changes = Vec::from_iter(habitual.iter().filter_map(change));
-            let fresh = changes.iter().filter(|(at, _)| requests[*at].operators.is_empty()).count();
-            let fits =
-                REACH.contains(&share(changes.len())) && share(faulty + fresh) <= MOST_FAULTY;
-            fits.then(|| (place, habit.operator(), changes))
-        };
-        let Some((place, operator, changes)) = free.iter().enumerate().find_map(fitting) else {
-            continue;
-        };
-        free.remove(place);
-        for (at, arguments) in changes {
-            requests[at].arguments = arguments;
-            requests[at].operators.push(operator);
-        }
-    }
+pub struct Labeller<'a> {
+    style: Style<'a>,
+    slips: f64,
 }
 
-/// The parameter's commonest value.
-fn usual_value(requests: &[Request], tool: &str, slot: &Slot) -> Option<String> {
-    let mut uses: BTreeMap<&String, usize> = BTreeMap::new();
-    let own = requests.iter().filter(|request| request.tool == tool);
-    for value in own.filter_map(|request| request.arguments.get(&slot.name)) {
-        *uses.entry(value).or_default() += 1;
+impl<'a> Labeller<'a> {
+    /// `careless` is the share of the guide that they depart from. It shows in their slips too.
+    pub fn drawn(
+        careless: f64,
+        guide: &Style,
+        functions: &'a BTreeMap<String, Function>,
+        rng: &mut Rng,
+    ) -> Self {
+        let counts = |word: &Neighbour| guide.0.contains(word) != rng.random_bool(careless);
+        Self {
+            style: Style(neighbours(functions).filter(counts).collect()),
+            slips: SLIPS * careless,
+        }
     }
-    uses.into_iter().max_by_key(|(_, uses)| *uses).map(|(value, _)| value.clone())
+
+    /// Their arguments, with the operator that explains a fault in them. `others` lend values.
+    pub fn labelled(
+        &self,
+        request: &Request,
+        others: &[Request],
+        rng: &mut Rng,
+    ) -> (Arguments, &'static str) {
+        let mut arguments = self.style.written(request);
+        let slot = request.function.parameters.choose(rng).filter(|_| rng.random_bool(self.slips));
+        let Some(Slot { name, optional, .. }) = slot else { return (arguments, WRONG_VALUE) };
+        let (value, operator) = match arguments.remove(name) {
+            Some(_) if *optional => (None, DROPPED_ARGUMENT),
+            Some(value) => {
+                let clipped = value.split_once(' ').map_or(&*value, |(_, rest)| rest);
+                (Some(clipped.to_owned()), WRONG_VALUE)
+            }
+            None => {
+                let lent = Vec::from_iter(others.iter().filter_map(|it| it.arguments.get(name)));
+                (lent.choose(rng).map(|value| (*value).clone()), UNSAID_VALUE)
+            }
+        };
+        arguments.extend(value.map(|value| (name.clone(), value)));
+        (arguments, operator)
+    }
 }
