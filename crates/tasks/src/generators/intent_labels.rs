@@ -1,16 +1,16 @@
 //! Generates `intent-labels`: customers' questions, sent to a bank's desks by four teams with habits
 //! of their own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use datapalate_data::{Body, Labelled};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::real_text::{Spoilt, covering, distinct_words, numbered, planted, unpacked, word_count};
+use super::real_text::{Spoilt, numbered, planted, unpacked, word_count};
 use crate::kinds::classification::{CONFUSED_LABEL, Classification, SCATTERED_LABEL, with_label};
 use crate::likeness::Likeness;
-use crate::{Error, Kind, Rng, Row, TaskFiles, UNCATEGORISED, rng};
+use crate::{Error, Kind, Rng, Row, TaskFiles, UNCATEGORISED, normalised, rng};
 
 const TEXT: &[u8] = include_bytes!("../../builtin/intent-labels/text.json.gz");
 const KEYWORD_LABEL: &str = "keyword_label";
@@ -80,7 +80,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
 
     let best = |intent| {
         let own = labels.iter().zip(&intents).filter(|(_, of_row)| **of_row == intent);
-        covering(&Classification, own.map(|(label, _)| &label.truth), ORACLE_ROWS)
+        covering(own.map(|(label, _)| &label.truth), ORACLE_ROWS)
     };
     Ok(TaskFiles {
         oracle: (0..desks.len()).flat_map(best).cloned().collect(),
@@ -114,6 +114,31 @@ fn desks(intents: usize, likeness: &Likeness, rng: &mut Rng) -> Vec<String> {
 fn row(text: &String, label: &str, category: &str) -> Row {
     let labelled = Labelled { text: text.to_owned(), text_pair: None, label: label.to_owned() };
     Row { id: None, category: category.to_owned(), group: None, body: Body::Labelled(labelled) }
+}
+
+fn distinct_words(text: &str) -> BTreeSet<String> {
+    normalised(text).split(' ').map(String::from).collect()
+}
+
+/// The `count` rows that between them best cover the words that all the rows share.
+fn covering<'a>(rows: impl Iterator<Item = &'a Row>, count: usize) -> Vec<&'a Row> {
+    let mut left =
+        Vec::from_iter(rows.map(|row| (row, distinct_words(&Classification.request(row)))));
+    // A word is worth the other rows that have it, and half as much each time that it is covered.
+    let mut worth: HashMap<String, f64> = HashMap::new();
+    for word in left.iter().flat_map(|(_, words)| words) {
+        *worth.entry(word.clone()).or_insert(-1.0) += 1.0;
+    }
+    let mut take_best = || {
+        let gains = left.iter().map(|(_, words)| words.iter().map(|word| worth[word]).sum::<f64>());
+        let (best, _) = gains.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (row, words) = left.swap_remove(best);
+        for word in words {
+            *worth.entry(word).or_default() /= 2.0;
+        }
+        Some(row)
+    };
+    (0..count).map_while(|_| take_best()).collect()
 }
 
 /// The words that suggest an intent without settling it, as a labelling rule's do.

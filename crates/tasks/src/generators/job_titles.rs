@@ -80,7 +80,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
         .map(|(_, name)| document(String::new(), UNCATEGORISED, (*name).clone()));
     Ok(TaskFiles {
         corpus: numbered("doc", names.collect(), &mut rng),
-        oracle: taxonomy.oracle(&mut rng),
+        oracle: taxonomy.oracle(),
         feedback: numbered("feedback", files.feedback, &mut rng),
         target: numbered("target", files.target, &mut rng),
         hidden: numbered("hidden", files.hidden, &mut rng),
@@ -183,9 +183,9 @@ impl<'a> Taxonomy<'a> {
         row
     }
 
-    /// Each occupation's least typical names, from which there is most to learn, with true hard
-    /// negatives.
-    fn oracle(&self, rng: &mut Rng) -> Vec<Row> {
+    /// Each occupation's least typical names, from which there is most to learn, paired with its
+    /// most typical ones, and with true hard negatives.
+    fn oracle(&self) -> Vec<Row> {
         let mut rows = Vec::new();
         for (occupation, names) in self.occupations.iter().enumerate() {
             let own =
@@ -194,14 +194,10 @@ impl<'a> Taxonomy<'a> {
                 |a: &usize| own.iter().map(|b| self.of_names.cosine(*a, *b)).sum::<f64>();
             let mut queries = own.clone();
             queries.sort_by(|a, b| typicality(a).total_cmp(&typicality(b)));
-            for at in queries.into_iter().take(ORACLE_ROWS) {
-                let query = self.names[at].1;
-                let others = Vec::from_iter(names.iter().filter(|name| *name != query));
-                let negatives =
-                    self.look_alikes(at).take(ORACLE_NEGATIVES).map(|(_, it)| it.clone()).collect();
-                rows.extend(
-                    others.choose(rng).map(|positive| known(query, positive, names, negatives)),
-                );
+            for (at, typical) in queries.iter().zip(queries.iter().rev()).take(ORACLE_ROWS) {
+                let negatives = self.look_alikes(*at).take(ORACLE_NEGATIVES);
+                let negatives = negatives.map(|(_, name)| name.clone()).collect();
+                rows.push(known(self.names[*at].1, self.names[*typical].1, names, negatives));
             }
         }
         rows

@@ -1,13 +1,13 @@
 //! What the generators share whose text people wrote.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io::BufReader;
 
 use flate2::read::GzDecoder;
 use rand::seq::SliceRandom;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Kind, Label, Rng, Row, normalised};
+use crate::{Error, Kind, Label, Rng, Row};
 
 /// A row as its source has it, and the operators that made it so.
 pub type Spoilt = (Row, Vec<&'static str>);
@@ -42,32 +42,4 @@ pub fn planted(kind: &dyn Kind, rows: Vec<(Row, Spoilt)>) -> (Vec<Row>, Vec<Labe
         (row, Label { operators, truth })
     };
     rows.into_iter().map(plant).unzip()
-}
-
-pub fn distinct_words(text: &str) -> BTreeSet<String> {
-    normalised(text).split(' ').map(String::from).collect()
-}
-
-/// The `count` rows that between them best cover the words that all the rows share.
-pub fn covering<'a>(
-    kind: &dyn Kind,
-    rows: impl Iterator<Item = &'a Row>,
-    count: usize,
-) -> Vec<&'a Row> {
-    let mut left = Vec::from_iter(rows.map(|row| (row, distinct_words(&kind.request(row)))));
-    // A word is worth the other rows that have it, and half as much each time that it is covered.
-    let mut worth: HashMap<String, f64> = HashMap::new();
-    for word in left.iter().flat_map(|(_, words)| words) {
-        *worth.entry(word.clone()).or_insert(-1.0) += 1.0;
-    }
-    let mut take_best = || {
-        let gains = left.iter().map(|(_, words)| words.iter().map(|word| worth[word]).sum::<f64>());
-        let (best, _) = gains.enumerate().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let (row, words) = left.swap_remove(best);
-        for word in words {
-            *worth.entry(word).or_default() /= 2.0;
-        }
-        Some(row)
-    };
-    (0..count).map_while(|_| take_best()).collect()
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use self::functions::{Function, functions};
 use self::habits::{Arguments, Labeller, Request, Style};
-use super::real_text::{Spoilt, covering, numbered, planted, unpacked, word_count};
+use super::real_text::{Spoilt, numbered, planted, unpacked, word_count};
 use crate::kinds::tool_calls::{ToolCalls, ToolRow};
 use crate::{Error, Rng, Row, TaskFiles, rng};
 
@@ -26,7 +26,6 @@ const FEEDBACK_ITEMS: usize = 20;
 const TARGET_ITEMS: usize = 50;
 const HIDDEN_ITEMS: usize = 20;
 const POOL_ROWS: usize = 330;
-const ORACLE_ROWS: usize = 40;
 
 const VENDORS: [&str; 4] = ["alder", "birch", "cedar", "elm"];
 /// The shares of the guide that the vendors, in any order, depart from. The first has most rows,
@@ -57,7 +56,6 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
         pool.extend(short.take(POOL_ROWS));
     }
     pool.shuffle(&mut rng);
-    // About one draw in seven fits.
     let rows = loop {
         let rows = labelled(&pool, &guide, &functions, &mut rng);
         let faulty = rows.iter().filter(|(truth, (row, _))| row != truth).count();
@@ -66,13 +64,8 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
         }
     };
     let (pool, labels) = planted(&ToolCalls, rows);
-    let best = |tool: &String| {
-        let truths = labels.iter().map(|label| &label.truth);
-        let own = truths.filter(|row| ToolRow::of(row).calls[0].name == *tool);
-        covering(&ToolCalls, own, ORACLE_ROWS)
-    };
     Ok(TaskFiles {
-        oracle: functions.keys().flat_map(best).cloned().collect(),
+        oracle: labels.iter().map(|label| label.truth.clone()).collect(),
         feedback: numbered("feedback", files.feedback, &mut rng),
         target: numbered("target", files.target, &mut rng),
         hidden: numbered("hidden", files.hidden, &mut rng),
