@@ -15,8 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         "-Copt-level=s",
         "-Cpanic=abort",
         "-Cstrip=symbols",
-        "--out-dir",
-        &var("OUT_DIR")?,
+        "-o",
+        &format!("{}/client", var("OUT_DIR")?),
     ]);
     // Whatever links the full binary for its target must link this one too.
     rustc.args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));

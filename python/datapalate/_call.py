@@ -163,7 +163,8 @@ def started(words: list[str], variables: dict[str, str], events: Events) -> Iter
         try:
             yield
         except BaseException:
-            worker.send_signal(signal.SIGINT)
+            # Windows can send no interrupt, and has no jobs to cancel.
+            worker.send_signal(signal.SIGTERM if os.name == "nt" else signal.SIGINT)
             try:
                 worker.wait(SECONDS_TO_END)
             except subprocess.TimeoutExpired:

@@ -7,13 +7,29 @@
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 /// The socket's name, in the folder of the thin client.
 pub const SOCKET: &str = "socket";
 pub const FAILED: u8 = 1;
 pub const REFUSED: u8 = 2;
+
+cfg_select! {
+    unix => {
+        type Stream = std::os::unix::net::UnixStream;
+
+        pub fn connect(socket: &Path) -> io::Result<Stream> {
+            Stream::connect(socket)
+        }
+    }
+    _ => {
+        type Stream = std::net::TcpStream;
+
+        pub fn connect(_: &Path) -> io::Result<Stream> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+    }
+}
 
 pub enum Request<'a> {
     List {
@@ -30,7 +46,7 @@ pub enum Request<'a> {
 impl Request<'_> {
     /// Asks the run that listens on `socket`, prints its answer, and returns the exit status.
     pub fn send(&self, socket: &Path) -> u8 {
-        UnixStream::connect(socket).and_then(|run| self.exchange(run)).unwrap_or_else(|error| {
+        connect(socket).and_then(|run| self.exchange(run)).unwrap_or_else(|error| {
             let message = format!("no answer from the run, which may have ended: {error}");
             match self {
                 Self::Mcp => eprintln!("error: {message}"),
@@ -40,7 +56,7 @@ impl Request<'_> {
         })
     }
 
-    fn exchange(&self, mut run: UnixStream) -> io::Result<u8> {
+    fn exchange(&self, mut run: Stream) -> io::Result<u8> {
         let sent = match *self {
             Self::Mcp => return relay(run).map(|()| 0),
             Self::List { json } => run.write_all(if json { b"list json\n" } else { b"list\n" }),
@@ -63,7 +79,7 @@ impl Request<'_> {
     }
 }
 
-fn relay(mut run: UnixStream) -> io::Result<()> {
+fn relay(mut run: Stream) -> io::Result<()> {
     run.write_all(b"mcp\n")?;
     let requests = run.try_clone()?;
     std::thread::spawn(move || {

@@ -4,9 +4,7 @@
 //! shares our lock on the run's `scrubbed` file, which is empty while the files may hold a secret.
 
 use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::fs::FileExt;
-use std::os::unix::process::CommandExt;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -40,8 +38,7 @@ impl Scrubber {
         mark.lock()?;
         mark.set_len(0)?;
         let mut command = Command::new(program);
-        // In a group of its own, it gets none of the terminal's signals.
-        command.args(["runs", "scrub"]).env_clear().process_group(0);
+        datapalate_os::in_own_group(&mut command).args(["runs", "scrub"]).env_clear();
         let mut child = command.stdin(Stdio::piped()).stdout(mark).stderr(Stdio::null()).spawn()?;
         let order = serde_json::to_vec(order)?;
         child.stdin.iter_mut().try_for_each(|pipe| pipe.write_all(&order))?;
@@ -80,12 +77,15 @@ pub(crate) fn folder(root: &Path, secrets: &[String]) -> Result<(), Error> {
 }
 
 fn file(path: &Path, finder: &AhoCorasick) -> std::io::Result<()> {
-    let (file, mut block) = (File::open(path)?, vec![0; AT_ONCE + finder.max_pattern_len()]);
+    let (mut file, mut block) = (File::open(path)?, Vec::new());
     for start in (0..file.metadata()?.len()).step_by(AT_ONCE) {
-        let length = file.read_at(&mut block, start)?;
-        for found in finder.find_overlapping_iter(&block[..length]) {
-            let writable = File::options().write(true).open(path)?;
-            writable.write_all_at(&vec![b'*'; found.len()], start + found.start() as u64)?;
+        block.clear();
+        file.seek(SeekFrom::Start(start))?;
+        (&file).take((AT_ONCE + finder.max_pattern_len()) as u64).read_to_end(&mut block)?;
+        for found in finder.find_overlapping_iter(&block) {
+            let mut writable = File::options().write(true).open(path)?;
+            writable.seek(SeekFrom::Start(start + found.start() as u64))?;
+            writable.write_all(&vec![b'*'; found.len()])?;
         }
     }
     Ok(())

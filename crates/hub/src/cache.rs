@@ -86,7 +86,8 @@ impl Blob<'_> {
         let up = "../".repeat(name.split('/').count() + 1);
         let target = format!("{up}blobs/{}", self.etag);
         self.replace(&self.cache.snapshot(commit).join(name), |draft| {
-            symlink(&target, draft).or_else(|_| fs_err::copy(self.path(), draft).map(drop))
+            datapalate_os::symlink(&target, draft)
+                .or_else(|_| fs_err::copy(self.path(), draft).map(drop))
         })?;
         if self.cache.commit(revision) == commit {
             return Ok(());
@@ -112,14 +113,6 @@ impl Blob<'_> {
     fn path(&self) -> PathBuf {
         self.cache.root.join("blobs").join(self.etag)
     }
-}
-
-#[cfg(unix)]
-use std::os::unix::fs::symlink;
-
-#[cfg(not(unix))]
-fn symlink(_: &str, _: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Names come from servers and from downloaded lists, and must not lead out of their folder.

@@ -1,13 +1,12 @@
 //! Programs that end, with all that they started, when we let go of them or die.
 
 use std::ffi::OsStr;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use datapalate_os::{in_own_group, kill_group, needs_unix};
 use datapalate_records::Error;
-use rustix::process::{Pid, Signal, kill_process_group};
 
 /// A watcher in the program's group waits for the end of our pipe, which even `kill -9` closes.
 const WATCHED: &str =
@@ -27,9 +26,10 @@ impl ChildGuard {
         log: &Path,
         prepare: impl FnOnce(&mut Command),
     ) -> Result<Self, Error> {
+        needs_unix("a job, a server or an outside evaluator")?;
         let file = fs_err::OpenOptions::new().create(true).append(true).open(log)?.into_file();
         let mut command = Command::new("sh");
-        command.args(["-c", WATCHED, "datapalate"]).args(words).process_group(0);
+        in_own_group(&mut command).args(["-c", WATCHED, "datapalate"]).args(words);
         prepare(command.stdin(Stdio::piped()).stdout(file.try_clone()?).stderr(file));
         Ok(Self { child: command.spawn()?, log: log.to_owned() })
     }
@@ -55,7 +55,7 @@ impl Drop for ChildGuard {
         let start = Instant::now();
         while let Ok(None) = self.child.try_wait() {
             if start.elapsed() > GRACE {
-                let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+                kill_group(&mut self.child);
             }
             std::thread::sleep(Duration::from_millis(20));
         }

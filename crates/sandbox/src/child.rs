@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use datapalate_os::is_readable;
 
 use crate::{Error, Limit, Limits};
 
@@ -140,11 +140,11 @@ impl Read for Stream {
         // Without isolation a stray process can hold the pipe open, so its closing is not waited for.
         loop {
             let ended = self.shared.ended.load(SeqCst);
-            let patience = Timespec { tv_sec: 0, tv_nsec: if ended { 0 } else { 100_000_000 } };
-            match poll(&mut [PollFd::new(&self.pipe, PollFlags::IN)], Some(&patience))? {
-                0 if ended => return Ok(0),
-                0 => {}
-                _ => break,
+            let patience = Duration::from_millis(if ended { 0 } else { 100 });
+            match is_readable(&self.pipe, patience)? {
+                false if ended => return Ok(0),
+                false => {}
+                true => break,
             }
         }
         let count = self.pipe.read(buffer)? as u64;

@@ -4,6 +4,8 @@
 //! one from that description, and only the workspace and writable mounts last from one to the next. `docs/sandbox.md`
 //! lists what it stops and what it does not.
 
+#![cfg_attr(windows, allow(dead_code, unused_variables, reason = "no program is started there"))]
+
 mod child;
 mod host;
 mod limits;
@@ -11,15 +13,16 @@ mod limits;
 mod linux;
 mod output;
 mod terminal;
+#[cfg(unix)]
 mod unisolated;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use datapalate_os::Handle;
 use serde::{Deserialize, Serialize};
 
 pub use child::{Child, Exit, Stream};
@@ -112,7 +115,7 @@ const CERTIFICATE_VARIABLES: [&str; 7] = [
 ];
 
 /// The standard input, output and error of a program to start.
-type Stdio = [OwnedFd; 3];
+type Stdio = [Handle; 3];
 
 /// Checks that [`Isolation::Namespaces`] works on this machine, by using it once.
 pub fn probe() -> Result<(), Error> {
@@ -218,7 +221,13 @@ impl Sandbox {
                 cause: format!("the sandbox needs Linux, and this is {}", std::env::consts::OS),
                 remedy: "Use a Linux machine or virtual machine",
             }),
+            #[cfg(unix)]
             Isolation::None => unisolated::start(self, &argv, stdio),
+            #[cfg(windows)]
+            Isolation::None => Err(Error::Start {
+                program: argv[0].display().to_string(),
+                reason: "it needs Linux or macOS; on Windows, use WSL".into(),
+            }),
         }
     }
 
@@ -248,7 +257,7 @@ impl Sandbox {
 }
 
 /// A pipe from which `bytes` can be read.
-fn feed(bytes: &[u8]) -> io::Result<OwnedFd> {
+fn feed(bytes: &[u8]) -> io::Result<Handle> {
     let (reader, mut writer) = io::pipe()?;
     if !bytes.is_empty() {
         let bytes = bytes.to_vec();

@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use datapalate_os::is_readable;
 
 #[cfg(target_os = "linux")]
 use crate::linux::terminal::open;
 use crate::{Child, Error, Sandbox};
 
 #[cfg(not(target_os = "linux"))]
-fn open() -> io::Result<(File, std::os::fd::OwnedFd)> {
+fn open() -> io::Result<(File, datapalate_os::Handle)> {
     Err(io::Error::other("a terminal needs Linux"))
 }
 
@@ -39,9 +39,7 @@ impl Terminal {
 
     /// What the program prints next: empty if `patience` runs out first, and `None` once it has ended.
     pub fn receive(&mut self, patience: Duration) -> io::Result<Option<Vec<u8>>> {
-        let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
-        let mut line = [PollFd::new(&self.line, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut line, Some(&patience)))?;
+        is_readable(&self.line, patience)?;
         let mut bytes = [0; 4096];
         match self.line.read(&mut bytes) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(Some(Vec::new())),

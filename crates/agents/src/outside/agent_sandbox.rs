@@ -1,7 +1,5 @@
 //! The sandbox that an agent's programs run in, with the thin client on their PATH.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use datapalate_arena::Tools;
@@ -29,20 +27,15 @@ pub fn failure(error: datapalate_sandbox::Error) -> Error {
     }
 }
 
-pub fn private_folder() -> Result<TempDir, Error> {
-    let permissions = Permissions::from_mode(0o700);
-    Ok(tempfile::Builder::new().prefix("datapalate-").permissions(permissions).tempdir()?)
-}
-
 impl AgentSandbox {
     /// `credentials` are the agent's own names for variables with a key.
     pub fn new(tools: &Tools, access: &Access, credentials: &[String]) -> Result<Self, Error> {
-        let folder = private_folder()?;
+        let folder = datapalate_os::private().tempdir()?;
         let programs = folder.path().join("bin");
         fs_err::create_dir(&programs)?;
         fs_err::write(programs.join("datapalate"), CLIENT)?;
         for path in [&programs, &programs.join("datapalate")] {
-            fs_err::set_permissions(path, Permissions::from_mode(0o755))?;
+            datapalate_os::set_mode(path, 0o755)?;
         }
 
         let mut sandbox = Sandbox::new(access.isolation, &tools.workspace);
@@ -112,7 +105,7 @@ impl AgentSandbox {
         let socket = self.folder.path().join("bin").join(SOCKET);
         dispatcher::serve(tools, &socket, None, |_| {
             // When root starts it, the program is another user.
-            fs_err::set_permissions(&socket, Permissions::from_mode(0o666))?;
+            datapalate_os::set_mode(&socket, 0o666)?;
             meanwhile()
         })
     }

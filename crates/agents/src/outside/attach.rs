@@ -1,6 +1,5 @@
 //! A run that waits for the user's own client. Nothing isolates that client.
 
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,8 +7,7 @@ use datapalate_arena::Tools;
 use datapalate_records::Error;
 use datapalate_tasks::Protocol;
 
-use super::agent_sandbox::private_folder;
-use super::client::SOCKET;
+use super::client::{SOCKET, connect};
 use super::dispatcher;
 
 const PAUSE: Duration = Duration::from_millis(200);
@@ -17,13 +15,11 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// Where the run with this folder listens, if it waits for a client. The folder has only a link
 /// to the socket, since a socket's own path must be short.
 pub fn socket_of(run_folder: &Path) -> Option<PathBuf> {
-    std::fs::read_link(run_folder.join(SOCKET))
-        .ok()
-        .filter(|path| UnixStream::connect(path).is_ok())
+    std::fs::read_link(run_folder.join(SOCKET)).ok().filter(|path| connect(path).is_ok())
 }
 
 pub fn play(tools: &Tools) -> Result<(), Error> {
-    let (folder, link) = (private_folder()?, tools.run_folder().join(SOCKET));
+    let (folder, link) = (datapalate_os::private().tempdir()?, tools.run_folder().join(SOCKET));
     let (socket, workspace) = (folder.path().join(SOCKET), std::path::absolute(&tools.workspace)?);
     let workspace = workspace.display();
     // Clients cut long instructions, Claude Code at 2 KB.
@@ -38,7 +34,7 @@ pub fn play(tools: &Tools) -> Result<(), Error> {
     dispatcher::serve(tools, &socket, Some(instructions), |dispatcher| {
         // An interrupted process may have left one.
         fs_err::remove_file(&link).ok();
-        std::os::unix::fs::symlink(&socket, &link)?;
+        datapalate_os::symlink(&socket, &link)?;
         let store = std::path::absolute(tools.store_folder())?.display().to_string();
         tools.wait_at(&socket, &format!(
             "{run} waits for a client. Its MCP server is `datapalate mcp --run {run} --store {}`, \

@@ -1,6 +1,5 @@
 //! Serves a run's tools on a Unix socket, to the client in `client/client.rs`.
 
-use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,11 +12,11 @@ use datapalate_records::Error;
 use rmcp::model::Tool;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::client::{FAILED, REFUSED};
 use super::mcp;
+use super::socket::{Listener, Stream, listen};
 
 pub const MOST_REQUEST_BYTES: usize = 4 << 20;
 /// Further connections wait their turn.
@@ -71,12 +70,7 @@ pub fn serve<T>(
     meanwhile: impl FnOnce(&Dispatcher) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let listener = UnixListener::bind(socket).map_err(|error| {
-        let place = socket.display();
-        io::Error::other(format!("cannot listen at {place}: {error}; set TMPDIR to a short path"))
-    })?;
-    listener.set_nonblocking(true)?;
-    let listener = runtime.block_on(async { tokio::net::UnixListener::from_std(listener) })?;
+    let listener = runtime.block_on(async { listen(socket) })?;
     let (calls, queue) = mpsc::channel();
     let dispatcher = &Arc::new(Dispatcher {
         tools: tools.definitions().into_iter().map(mcp::describe).collect(),
@@ -133,7 +127,7 @@ impl Dispatcher {
         call.answer.send(result).ok();
     }
 
-    async fn accept(self: Arc<Self>, listener: tokio::net::UnixListener) {
+    async fn accept(self: Arc<Self>, listener: Listener) {
         while let Ok(slot) = self.connection_slots.clone().acquire_owned().await {
             let Ok((client, _)) = listener.accept().await else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -148,7 +142,7 @@ impl Dispatcher {
         }
     }
 
-    async fn attend(self: Arc<Self>, mut client: BufReader<UnixStream>) -> io::Result<()> {
+    async fn attend(self: Arc<Self>, mut client: BufReader<Stream>) -> io::Result<()> {
         let mut heading = String::new();
         (&mut client).take(MOST_HEADING_BYTES).read_line(&mut heading).await?;
         let answer = match heading.trim_end_matches('\n') {

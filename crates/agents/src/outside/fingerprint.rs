@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use datapalate_sandbox::Isolation;
 use datapalate_tasks::sha256;
@@ -90,6 +90,7 @@ fn within(root: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
 
 fn content(path: &Path, about: &Metadata, most: u64) -> String {
     let bytes = (about.len() <= most).then(|| std::fs::read(path).ok()).flatten();
-    bytes
-        .map_or_else(|| format!("{} {}.{}", about.len(), about.mtime(), about.mtime_nsec()), sha256)
+    let changed = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let (size, changed) = (about.len(), changed.unwrap_or_default());
+    bytes.map_or_else(|| format!("{size} {}.{}", changed.as_secs(), changed.subsec_nanos()), sha256)
 }

@@ -2,14 +2,12 @@
 //! what the program says and what the relay saw.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use datapalate_arena::Tools;
 use datapalate_records::Error;
 use datapalate_records::trajectory::{Ending, Event, Speaker, Usage};
-use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
 use super::program::Lines;
@@ -256,9 +254,7 @@ impl<'a> Listener<'a> {
 
 /// The whole lines from `position` on. The agent owns the file, so it may be a link or a pipe.
 fn new_lines(path: &Path, position: &mut u64) -> Option<Vec<u8>> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let (mut file, mut bytes) =
-        (File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?), Vec::new());
+    let (mut file, mut bytes) = (datapalate_os::open_foreign(path).ok()?, Vec::new());
     file.seek(SeekFrom::Start(*position)).ok()?;
     if (file.take(MOST_LOG_BYTES).read_to_end(&mut bytes).ok()? as u64) < MOST_LOG_BYTES
         || bytes.contains(&b'\n')

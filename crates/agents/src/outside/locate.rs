@@ -1,7 +1,6 @@
 //! Finds what a command line names on this machine, so that it also runs in the workspace and in the sandbox.
 
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use datapalate_records::Error;
@@ -51,7 +50,7 @@ pub fn locate(command: &mut [String], folder: &Path) -> Result<Vec<Mount>, Error
 /// `None` for a program that is to be looked for on the agent's own PATH.
 fn find(name: &str, folder: &Path) -> Result<Option<PathBuf>, Error> {
     let is_program = |file: &PathBuf| {
-        file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        file.metadata().is_ok_and(|it| it.is_file() && datapalate_os::mode(&it) & 0o111 != 0)
     };
     let (here, path) = (absolute(&folder.join(name)), std::env::var_os("PATH").unwrap_or_default());
     let found = match name {

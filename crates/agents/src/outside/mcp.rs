@@ -13,9 +13,9 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::net::UnixStream;
 
 use super::dispatcher::{Dispatcher, MOST_REQUEST_BYTES};
+use super::socket::Stream;
 
 const CHUNK_BYTES: usize = 8 << 10;
 
@@ -23,7 +23,7 @@ pub fn describe(tool: Definition) -> Tool {
     Tool::new(tool.name, tool.description, tool.parameters.as_object().cloned().unwrap_or_default())
 }
 
-pub async fn serve(dispatcher: Arc<Dispatcher>, client: BufReader<UnixStream>) -> io::Result<()> {
+pub async fn serve(dispatcher: Arc<Dispatcher>, client: BufReader<Stream>) -> io::Result<()> {
     let (ours, theirs) = tokio::io::duplex(CHUNK_BYTES);
     let (read, write) = tokio::io::split(theirs);
     let transport = AsyncRwTransport::new(read, write).with_max_line_length(MOST_REQUEST_BYTES);
@@ -32,7 +32,7 @@ pub async fn serve(dispatcher: Arc<Dispatcher>, client: BufReader<UnixStream>) -
 }
 
 /// Takes no request while an answer waits to be read. `rmcp` alone would queue answers without end.
-async fn relay(mut client: BufReader<UnixStream>, server: DuplexStream) -> io::Result<()> {
+async fn relay(mut client: BufReader<Stream>, server: DuplexStream) -> io::Result<()> {
     let (mut answers, mut requests) = tokio::io::split(server);
     let (mut answer, mut request) = ([0; CHUNK_BYTES], [0; CHUNK_BYTES]);
     let (mut unsent, mut is_open) = (Vec::new(), true);

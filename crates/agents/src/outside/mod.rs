@@ -13,6 +13,7 @@ mod masks;
 mod mcp;
 mod program;
 mod relay;
+mod socket;
 
 pub(crate) use access::Access;
 pub(crate) use agent_sandbox::AgentSandbox;

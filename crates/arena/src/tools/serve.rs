@@ -103,8 +103,7 @@ fn judge(tools: &Tools, played: Result<(), Error>, failure: Option<&str>) -> Res
 }
 
 fn refuse_full_disk(folder: &Path) -> Result<(), Error> {
-    let Ok(disk) = rustix::fs::statvfs(folder) else { return Ok(()) };
-    if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK {
+    if datapalate_os::free_bytes(folder).is_some_and(|free| free < FULL_DISK) {
         let folder = folder.display();
         return Err(Error::Job(format!(
             "the disk of {folder} is full. Make room, and resume the run"

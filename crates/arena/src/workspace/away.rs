@@ -3,11 +3,10 @@
 //! The run's folder has a link to it. While that leads anywhere, the agent's files are there, so an
 //! interrupted run finds them again.
 
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use datapalate_os::{needs_unix, owner, private, symlink};
 use datapalate_records::Error;
 use datapalate_store::{RunId, Store};
 
@@ -20,10 +19,10 @@ pub fn workspace_of(store: &Store, run: RunId) -> Result<PathBuf, Error> {
 
 fn find(store: &Store, run: RunId) -> Option<PathBuf> {
     let run_folder = store.run_folder(run);
-    let (away, owner) =
-        (run_folder.join(LINK).read_link().ok()?, run_folder.metadata().ok()?.uid());
+    let (away, ours) =
+        (run_folder.join(LINK).read_link().ok()?, owner(&run_folder.metadata().ok()?));
     // Once ours has gone, anyone can make a folder of its name.
-    let is_ours = away.parent()?.symlink_metadata().ok()?.uid() == owner;
+    let is_ours = owner(&away.parent()?.symlink_metadata().ok()?) == ours;
     (is_ours && away.is_dir()).then_some(away)
 }
 
@@ -31,11 +30,10 @@ pub fn take_out(store: &Store, run: RunId) -> Result<PathBuf, Error> {
     if let Some(away) = find(store, run) {
         return Ok(away);
     }
-    let mut private = tempfile::Builder::new();
-    private.prefix("datapalate-").permissions(Permissions::from_mode(0o700));
+    needs_unix("an agent that is not built in")?;
     // Unlike /tmp, it outlasts a restart.
     let lasting = std::env::var_os("TMPDIR").unwrap_or_else(|| "/var/tmp".into());
-    let folder = private.tempdir_in(lasting).or_else(|_| private.tempdir())?;
+    let folder = private().tempdir_in(lasting).or_else(|_| private().tempdir())?;
     let away = fs_err::canonicalize(folder.path())?.join("workspace");
     copy(&store.workspace(run)?, &away)?;
     let link = store.run_folder(run).join(LINK);

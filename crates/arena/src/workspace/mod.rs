@@ -5,18 +5,12 @@ pub mod away;
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use datapalate_os::Folder;
 use datapalate_records::Error;
 use datapalate_store::{RunId, Store};
-use rustix::fs::{
-    Access, AtFlags, FileType, Mode, OFlags, accessat, mkdirat, openat, readlinkat, statat,
-    unlinkat,
-};
 use tempfile::TempDir;
 
 pub use self::away::workspace_of;
@@ -64,9 +58,7 @@ impl<'a> Workspace<'a> {
     pub fn snapshot(&self, given: &str) -> Result<Snapshot, Error> {
         let outside = || Error::Input(format!("`{given}` is not a file in the workspace"));
         let (folder, name) = self.walk(given, false).ok_or_else(outside)?;
-        // Opening a pipe would wait for a writer.
-        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let file = File::from(openat(&folder, &name, flags, Mode::empty()).map_err(|_| outside())?);
+        let file = folder.open_file(&name).map_err(|_| outside())?;
         let about = file.metadata()?;
         if !about.is_file() {
             return Err(outside());
@@ -88,24 +80,14 @@ impl<'a> Workspace<'a> {
     /// Refuses a path that [`Self::write`] would, and leaves any file there as it is.
     pub fn check_writable(&self, given: &str) -> Result<(), Error> {
         let (folder, name) = self.walk(given, true).ok_or_else(|| unwritable(given))?;
-        let is_free = match statat(&folder, &name, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(found) => !FileType::from_raw_mode(found.st_mode).is_dir(),
-            Err(error) => error == rustix::io::Errno::NOENT,
-        };
-        let is_open = accessat(&folder, ".", Access::WRITE_OK, AtFlags::empty()).is_ok();
-        if is_free && is_open { Ok(()) } else { Err(unwritable(given)) }
+        if folder.can_replace(&name) { Ok(()) } else { Err(unwritable(given)) }
     }
 
     /// Replaces a file, and makes the folders above it.
     pub fn write(&self, given: &str, content: &[u8]) -> Result<(), Error> {
         let refused = || unwritable(given);
         let (folder, name) = self.walk(given, true).ok_or_else(refused)?;
-        // A file that is not there is as good as removed, and any other failure shows below.
-        let _ = unlinkat(&folder, &name, AtFlags::empty());
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let file =
-            openat(&folder, &name, flags, Mode::from_raw_mode(0o666)).map_err(|_| refused())?;
-        Ok(File::from(file).write_all(content)?)
+        Ok(folder.replace_file(&name).map_err(|_| refused())?.write_all(content)?)
     }
 
     pub fn make_folder(&self, name: &str) -> Result<(), Error> {
@@ -125,9 +107,8 @@ impl<'a> Workspace<'a> {
     }
 
     /// The folder and name at which a path ends, with links followed as long as they stay inside.
-    fn walk(&self, given: &str, makes_folders: bool) -> Option<(OwnedFd, OsString)> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let mut folders = vec![rustix::fs::open(&self.root, flags, Mode::empty()).ok()?];
+    fn walk(&self, given: &str, makes_folders: bool) -> Option<(Folder, OsString)> {
+        let mut folders = vec![Folder::open(&self.root).ok()?];
         let (mut ahead, mut links) = (VecDeque::new(), 0);
         let mut path = Some(PathBuf::from(given));
         loop {
@@ -146,16 +127,16 @@ impl<'a> Workspace<'a> {
             let (step, here) = (ahead.pop_front()?, folders.last()?);
             if step == ".." {
                 folders.pop();
-            } else if let Ok(target) = readlinkat(here, &step, Vec::new()) {
+            } else if let Ok(target) = here.read_link(&step) {
                 links = Some(links + 1).filter(|links| *links <= MOST_LINKS)?;
-                path = Some(OsString::from_vec(target.into_bytes()).into());
+                path = Some(target);
             } else if ahead.is_empty() {
                 return Some((folders.pop()?, step));
             } else {
                 if makes_folders {
-                    let _ = mkdirat(here, &step, Mode::from_raw_mode(0o777));
+                    let _ = here.make_folder(&step);
                 }
-                folders.push(openat(here, &step, flags, Mode::empty()).ok()?);
+                folders.push(here.enter(&step).ok()?);
             }
             // Above the root, there is nothing.
             folders.last()?;

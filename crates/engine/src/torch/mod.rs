@@ -97,7 +97,7 @@ impl Torch {
         for file in weight_files(whole)?.into_iter().chain(index) {
             let (file, link) =
                 (fs_err::canonicalize(&file)?, out.join(file.file_name().unwrap_or_default()));
-            fs_err::os::unix::fs::symlink(file, link)?;
+            datapalate_os::alias(file, link)?;
         }
         complete_model(whole, None, out)
     }

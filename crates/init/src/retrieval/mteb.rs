@@ -30,7 +30,7 @@ pub fn fetch(source: &str, is_pool: bool) -> Result<Option<(TempDir, String)>, E
     for (link, file) in links {
         let link = folder.join(link);
         fs_err::create_dir_all(link.with_file_name(""))?;
-        fs_err::os::unix::fs::symlink(root.join(file), link)?;
+        datapalate_os::alias(root.join(file), link)?;
     }
     Ok(Some((scratch, folder.display().to_string())))
 }

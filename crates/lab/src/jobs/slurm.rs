@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
+use datapalate_os::{in_own_group, on_interrupt};
 use datapalate_records::{Error, Slurm};
-use signal_hook::consts::SIGINT;
-use signal_hook::iterator::Signals;
 
 use super::folder::{Folder, LOG};
 use super::{Queue, State};
@@ -49,8 +47,7 @@ impl Cluster {
     pub fn new(settings: Slurm) -> Result<Self, Error> {
         static LISTENING: OnceLock<()> = OnceLock::new();
         if LISTENING.set(()).is_ok() {
-            let mut signals = Signals::new([SIGINT])?;
-            std::thread::spawn(move || signals.forever().for_each(|_| cancel_and_exit()));
+            on_interrupt(cancel_all)?;
         }
         Ok(Self { settings, watched: Vec::new(), has_answered: false, refused: None })
     }
@@ -63,19 +60,19 @@ impl Cluster {
 }
 
 fn cancel(name: &str) -> Result<String, Error> {
-    let user = format!("--user={}", rustix::process::getuid().as_raw());
+    let user = format!("--user={}", datapalate_os::user());
     slurm("scancel", [user, format!("--name={name}")])
 }
 
-fn cancel_and_exit() {
-    // Held to the end, so that no cancelled job is submitted again.
+/// The lock is held to the end, so that no cancelled job is submitted again.
+fn cancel_all() -> MutexGuard<'static, BTreeSet<String>> {
     let watched = locked(&WATCHED);
     for name in watched.iter() {
         if let Err(error) = cancel(name) {
             eprintln!("{name} may still be running: {error}");
         }
     }
-    let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+    watched
 }
 
 /// What one of Slurm's commands prints.
@@ -91,7 +88,7 @@ pub fn slurm(
         command.env_remove(name);
     }
     // In a group of its own, where Ctrl-C cannot leave a submission half made.
-    let output = command.args(words.into_iter().map(Into::into)).process_group(0).output();
+    let output = in_own_group(&mut command).args(words.into_iter().map(Into::into)).output();
     let output = output.map_err(|cause| {
         Error::Job(format!(
             "cannot run `{program}`: {cause}. --executor slurm needs Slurm's commands on the PATH"

@@ -19,6 +19,8 @@ use datapalate_arena::{Clock, Tools};
 use datapalate_hub::host::confined_client;
 use datapalate_records::{Error, Quota};
 use policy::Operation;
+use rand::TryRng;
+use rand::rngs::SysRng;
 use reply::{Reply, blames_the_request};
 use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
@@ -85,7 +87,7 @@ impl Relay {
         let client = client.map_err(|error| Error::Job(format!("the relay failed: {error}")))?;
         // It must not be guessed, since the machine's other users can reach the port.
         let mut random = [0; 16];
-        fs_err::File::open("/dev/urandom")?.read_exact(&mut random)?;
+        SysRng.try_fill_bytes(&mut random).map_err(io::Error::other)?;
         let dummy = format!("dummy-{:032x}", u128::from_le_bytes(random));
         let address = listener.local_addr()?;
         let shared = Arc::new(Shared {

@@ -1,9 +1,7 @@
 //! A task in Harbor's layout, held in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
@@ -54,7 +52,7 @@ impl Folder {
             if total > MOST_BYTES {
                 return Err(io::Error::other(format!("it has over {} MiB", MOST_BYTES >> 20)));
             }
-            if metadata.permissions().mode() & 0o100 != 0 {
+            if datapalate_os::mode(&metadata) & 0o100 != 0 {
                 folder.executable.insert(name.clone());
             }
             let binary = |error: std::string::FromUtf8Error| Content::Binary {
@@ -109,7 +107,7 @@ impl Folder {
             fs_err::write(&path, content.bytes())?;
             let is_run = ["tests/test.sh", "solution/solve.sh"].contains(&name.as_str());
             let mode = if is_run || self.executable.contains(name) { 0o755 } else { 0o644 };
-            fs_err::set_permissions(&path, Permissions::from_mode(mode))?;
+            datapalate_os::set_mode(&path, mode)?;
         }
         Ok(())
     }

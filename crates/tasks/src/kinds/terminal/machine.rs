@@ -4,8 +4,6 @@
 //! there do `/tests` and `/logs` exist.
 
 use std::collections::BTreeMap;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -40,9 +38,7 @@ pub struct Verdict {
 
 impl<'a> Machine<'a> {
     pub fn new(folder: &'a Folder, needs: &'a Needs, task_folder: &'a Path) -> Result<Self, Error> {
-        let mut root = tempfile::Builder::new();
-        let root =
-            root.prefix("datapalate-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let root = datapalate_os::private().tempdir()?;
         let machine = Self { folder, needs, task_folder, root };
         machine.written().try_for_each(fs_err::create_dir)?;
         if needs.folders.contains("var") {
@@ -61,7 +57,7 @@ impl<'a> Machine<'a> {
         let root = self.root.path();
         given.iter().try_for_each(|name| self.folder.unpack(name, root))?;
         // The last program may have closed them.
-        let open = |path| fs_err::set_permissions(path, Permissions::from_mode(0o755));
+        let open = |path| datapalate_os::set_mode(path, 0o755);
         self.written().try_for_each(open)?;
         let names = self.needs.folders.iter().map(String::as_str).chain(given.iter().copied());
         Ok(Sandbox {
