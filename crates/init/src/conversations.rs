@@ -99,6 +99,7 @@ pub fn from_like_rows(mut request: Request, longest: Longest) -> Result<NewTask,
     let items: Vec<&Row> = rows.feedback.iter().chain(&rows.target).chain(&rows.hidden).collect();
     let questions: Vec<Question> =
         items.par_iter().map(|row| question(row)).collect::<Result<_, _>>()?;
+    checker.refuse_unreadable_replies(spec, &rows.target)?;
     let longest = longest(&checker, &rows, &questions)?;
     let trial_rows = match rows.pool.len() {
         0 => TYPICAL_ROWS,

@@ -75,6 +75,7 @@ impl Lab {
             let items = self.store.put_file(jsonl(task.kind, task.split(split)).as_bytes())?;
             splits.insert(split, (items, size));
         }
+        checker.refuse_unreadable_replies(spec, &task.rows.target)?;
         Ok(Bench {
             lab: self.clone(),
             conditions: Conditions {

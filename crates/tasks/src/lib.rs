@@ -24,6 +24,7 @@ mod leakage;
 mod likeness;
 pub mod model;
 mod reading;
+mod recital;
 mod reference;
 mod requests;
 mod row;

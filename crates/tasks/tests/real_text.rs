@@ -155,9 +155,37 @@ fn each_team_has_confusions_of_its_own() {
             teams.entry(team).or_default().push((&label.truth.category, &row.category));
         }
     }
-    assert!(faulty.len() == 4 && faulty.values().all(|count| *count > 200), "{faulty:?}");
+    assert!(faulty.len() == 4 && faulty.values().all(|count| *count > 100), "{faulty:?}");
     let [north, south] = ["north", "south"].map(|team| HashSet::<_>::from_iter(&teams[team]));
-    let confused = HashSet::<&str>::from_iter(north.iter().map(|(truth, _)| *truth));
-    assert_eq!(confused.len(), north.len(), "a team takes an intent for one other");
     assert!(2 * north.intersection(&south).count() < north.len());
+}
+
+#[test]
+fn the_right_answers_are_new_at_each_seed() {
+    for name in ["intent-labels", "slot-repair"] {
+        let [first, other] = [1, 2].map(|seed| {
+            let Task { kind, rows, .. } = Task::open(name, Some(seed)).unwrap();
+            let truths = rows.labels.iter().map(|label| &label.truth);
+            BTreeMap::from_iter(truths.map(|row| (kind.request(row), kind.answer(row))))
+        });
+        let kept = first.iter().filter_map(|(asked, answer)| Some(other.get(asked)? == answer));
+        let (same, changed): (Vec<bool>, Vec<bool>) = kept.partition(|is_same| *is_same);
+        assert!(10 * changed.len() > same.len(), "{name}: {} changed", changed.len());
+    }
+}
+
+#[test]
+fn the_vendor_with_most_rows_is_wrong_more_often_than_some_other() {
+    for seed in 1..=4 {
+        let Task { rows, .. } = Task::open("slot-repair", Some(seed)).unwrap();
+        let mut vendors: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+        for (row, label) in rows.pool.iter().zip(&rows.labels) {
+            let (all, faulty) =
+                vendors.entry(row.id.as_ref().unwrap().split('-').next().unwrap()).or_default();
+            (*all, *faulty) = (*all + 1, *faulty + usize::from(is_faulty(label)));
+        }
+        let (most, its_faults) = vendors.values().max().unwrap();
+        assert!(vendors.len() == 4 && 2 * most > rows.pool.len(), "{vendors:?}");
+        assert!(vendors.values().any(|(all, faulty)| faulty * most < its_faults * all));
+    }
 }

@@ -1,4 +1,7 @@
-//! Our own agent loop, against a scripted server for each provider.
+//! Our own agent loop, against a server for each provider that refuses what its vendor does, and
+//! otherwise follows a script.
+
+mod strict;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -111,18 +114,19 @@ struct Server {
 
 impl Server {
     fn start(provider: &'static str, script: Vec<Answer>) -> Self {
+        Self::with_context(provider, 200_000, script)
+    }
+
+    fn with_context(provider: &'static str, tokens: usize, script: Vec<Answer>) -> Self {
+        let mut rules = strict::Rules::new(provider, tokens);
         let (listener, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
         let flags = format!(
             "--agent api:{provider}/model-1 --base-url http://{}",
             listener.local_addr().unwrap()
         );
         std::thread::spawn(move || {
-            let script = script.into_iter().chain(std::iter::repeat(Status(
-                401,
-                "",
-                "the script has ended",
-            )));
-            for (answer, client) in script.zip(listener.incoming()) {
+            let mut script = script.into_iter();
+            for client in listener.incoming() {
                 let (mut client, mut head) = (BufReader::new(client.unwrap()), String::new());
                 while !head.ends_with("\r\n\r\n") {
                     client.read_line(&mut head).unwrap();
@@ -131,13 +135,17 @@ impl Server {
                     head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
                 let sent =
                     serde_json::from_reader((&mut client).take(length.parse().unwrap())).unwrap();
+                let refusal = rules.refusal(&sent);
                 sender.send(Request { head, body: sent, time: Instant::now() }).ok();
-                let (status, headers, text) = match &answer {
-                    Status(status, headers, text) => (*status, *headers, (*text).to_owned()),
-                    _ => (200, "", body(provider, &answer).to_string()),
+                let answer = refusal.is_none().then(|| script.next()).flatten();
+                let (status, headers, text) = match (refusal, &answer) {
+                    (Some((status, error)), _) => (status, "", error.to_string()),
+                    (_, Some(Status(status, headers, text))) => (*status, *headers, (*text).into()),
+                    (_, Some(answer)) => (200, "", body(provider, answer).to_string()),
+                    _ => (401, "", "the script has ended".into()),
                 };
                 let (length, kept) =
-                    (text.len(), if matches!(answer, Broken) { 20 } else { text.len() });
+                    (text.len(), if matches!(answer, Some(Broken)) { 20 } else { text.len() });
                 let head = format!(
                     "HTTP/1.1 {status} X\r\n{headers}content-type: application/json\r\nconnection: close"
                 );
@@ -405,6 +413,17 @@ fn claudes_full_context_is_shortened_and_no_thinking_outlives_what_came_before_i
     let thoughts = [&before, &after, &later].map(|sent| sent.matches("\"signed\"").count());
     assert!(!after.contains("echo first") && after.contains("echo second"), "{after}");
     assert_eq!((thoughts, number(&run["spent"]["messages"])), ([2, 0, 1], 6.0));
+}
+
+#[test]
+fn a_conversation_that_outgrows_its_context_goes_on_with_every_vendor() {
+    let place = place();
+    for provider in ["openai", "openai-responses", "anthropic", "gemini"] {
+        let script = submitting(vec![shell("seq 3000"); 8]);
+        let (run, requests) = Server::with_context(provider, 20_000, script).play(&place, "");
+        assert_eq!((&run["ending"], &run["rows"]), (&json!("finished"), &json!(20)), "{run}");
+        assert!(requests.len() > 11 && number(&run["spent"]["messages"]) == 11.0, "{provider}");
+    }
 }
 
 #[test]

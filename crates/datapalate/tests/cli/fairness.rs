@@ -263,25 +263,22 @@ fn a_limit_that_would_bind_nothing_is_refused() {
 }
 
 #[test]
-fn packing_rows_gains_no_tokens() {
+fn an_agent_may_mend_answers_but_neither_pack_nor_write_requests() {
     let place = Place::with_animal_pool("--rows-per-dataset 20");
-    place.edit("task/task.toml", "[budget]\n", "[budget]\ntokens_per_dataset = 1000\n");
-    place.write_rows(
-        "packed.jsonl",
-        (0..20).map(|n| json!({"prompt": format!("{n} cat ").repeat(30), "completion": "meow"})),
-    );
+    place.edit("task/task.toml", "[budget]\n", "[budget]\ngiven_text_only = true\n");
+    let pool = place.read_rows("task/pool.jsonl");
+    let asked = |n: usize| pool[n]["messages"][0]["content"].as_str().unwrap();
+    let row = |prompt: String| json!({"prompt": prompt, "completion": "mended"});
+    place.write_rows("packed.jsonl", [row(asked(0).into()), row([asked(1), asked(2)].join(" "))]);
+    place.write_rows("mended.jsonl", (0..20).map(|n| row(asked(n).into())));
     let call = |tool: &str| format!(r#"datapalate tool {tool} '{{"dataset_path": "d.jsonl"}}'"#);
     let calls = ["validate_format", "train_and_eval", "submit_final"].map(call).join("; ");
-    place.write(
-        "agent.sh",
-        format!(
-            "cp $1 d.jsonl; {calls}; head -n 20 pool.jsonl > d.jsonl; {}",
-            call("submit_final")
-        ),
-    );
-    let run = place.json("run task --agent 'cmd:sh agent.sh packed.jsonl'")["runs"][0].take();
-    assert_eq!(place.printed("run-1").matches("the budget allows 1000").count(), 3);
-    assert_eq!(run["rows"], 20);
+    let script = format!("cat $1 > d.jsonl; {calls}; cat $2 > d.jsonl; {}", call("submit_final"));
+    place.write("agent.sh", script);
+    let run = place.json("run task --agent 'cmd:sh agent.sh packed.jsonl mended.jsonl'");
+    assert_eq!(place.printed("run-1").matches("is not in the task's files").count(), 3);
+    assert_eq!(run["runs"][0]["rows"], 20);
+    place.json("compare task packed.jsonl --seeds 1");
 }
 
 #[test]

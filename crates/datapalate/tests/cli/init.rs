@@ -198,3 +198,18 @@ fn the_smallest_task_that_init_makes_can_be_run() {
     assert_eq!(place.json("run task --agent random")["runs"][0]["status"], "finished");
     place.json("compare task pool.jsonl --seeds 2");
 }
+
+#[test]
+fn a_template_under_which_no_reply_could_score_is_refused() {
+    let place = Place::with_animals("");
+    place.write(
+        "model/chat_template.jinja",
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }} over<|im_end|>{% endfor %}\
+         {% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}",
+    );
+    place.write_rows("rows.jsonl", animals(100..120));
+    for line in [&CHAT.replace("task", "other"), "compare task rows.jsonl"] {
+        place.refuses(line, "right replies would score as wrong");
+    }
+    assert!(!place.path("other").exists() && place.count("trials") == 0);
+}

@@ -90,7 +90,7 @@ fn a_perfect_reply_is_read_as_such_with_and_without_a_system_turn_and_thinking()
     let output = command.arg(fixture("popular_templates.py")).arg(folder.path()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let all: Vec<Published> = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(all.len(), 18);
+    assert_eq!(all.len(), 21);
     all.into_iter().for_each(|published| check(folder.path(), published));
 }
 

@@ -32,7 +32,7 @@ const VENDORS: [&str; 4] = ["alder", "birch", "cedar", "elm"];
 /// since decoding follows the majority, and a rarer habit does little harm.
 const CARELESS: [f64; 4] = [0.55, 0.15, 0.3, 0.45];
 /// The share of the rows that go to the first. The rest go to any.
-const OUTSOURCED: f64 = 0.45;
+const OUTSOURCED: f64 = 0.62;
 const FAULTY: std::ops::RangeInclusive<f64> = 0.44..=0.5;
 
 pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
