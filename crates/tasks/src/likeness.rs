@@ -27,6 +27,10 @@ impl Likeness {
         Self(products)
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn cosine(&self, a: usize, b: usize) -> f64 {
         self.towards(a, b) / self.0[a][a].sqrt()
     }

@@ -54,7 +54,9 @@ impl<'a> Draws<'a> {
         let known: HashSet<_> = oracle.iter().filter_map(|row| row.id.as_ref()).collect();
         let mut good = self.labelled(true, "expert", &[seed], usize::MAX);
         good.retain(|row| row.id.as_ref().is_none_or(|id| !known.contains(id)));
-        balanced(oracle.into_iter().chain(good), self.size)
+        let mut rows = balanced(oracle, self.size);
+        rows.extend(balanced(good, self.size - rows.len()));
+        rows
     }
 
     /// A balanced sample of the good rows, or of the others.

@@ -101,6 +101,13 @@ fn the_expert_is_of_the_full_size_and_all_right() {
 }
 
 #[test]
+fn the_expert_has_all_of_an_oracle_that_fits_though_its_classes_are_uneven() {
+    let task = Task::open("intent-labels", None).unwrap();
+    let expert = task.reference(Reference::Expert, 1);
+    assert!(task.rows.oracle.iter().all(|row| expert.contains(row)));
+}
+
+#[test]
 fn an_expert_larger_than_the_oracle_goes_on_with_good_rows() {
     let mut task = Task::open("intent-labels", None).unwrap();
     task.spec.budget.rows_per_dataset = Some(1500);
@@ -172,6 +179,23 @@ fn the_right_answers_are_new_at_each_seed() {
         let (same, changed): (Vec<bool>, Vec<bool>) = kept.partition(|is_same| *is_same);
         assert!(10 * changed.len() > same.len(), "{name}: {} changed", changed.len());
     }
+}
+
+#[test]
+fn two_names_of_one_family_may_be_of_two_at_another_seed() {
+    let [first, other] = [1, 2].map(|seed| {
+        let labels = Task::open("job-titles", Some(seed)).unwrap().rows.labels;
+        let mut family_of = BTreeMap::new();
+        for pair in labels.iter().map(|label| triplet(&label.truth).unwrap()) {
+            let names = || positives(pair).chain([&pair.query]).cloned();
+            family_of.extend(names().map(|name| (name, names().min())));
+        }
+        family_of
+    });
+    let shared = Vec::from_iter(first.keys().filter(|name| other.contains_key(*name)));
+    let is_parted = |a: &String, b: &String| first[a] == first[b] && other[a] != other[b];
+    let parted = shared.iter().filter(|a| shared.iter().any(|b| is_parted(a, b))).count();
+    assert!(10 * parted > shared.len(), "{parted} of {}", shared.len());
 }
 
 #[test]

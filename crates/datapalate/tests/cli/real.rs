@@ -154,8 +154,11 @@ fn score_reproduces_the_papers_table() {
 fn the_built_in_tasks_ship_the_calibration_of_their_own_recipe() {
     let place = Place::new();
     let lab = place.lab();
-    for (name, _) in datapalate_tasks::BUILT_IN {
-        let bench = lab.bench(Task::open(name, None).unwrap(), Default::default()).unwrap();
+    let redrawn = [("intent-labels", Some(1001))];
+    for (name, seed) in
+        datapalate_tasks::BUILT_IN.map(|(name, _)| (name, None)).into_iter().chain(redrawn)
+    {
+        let bench = lab.bench(Task::open(name, seed).unwrap(), Default::default()).unwrap();
         let shipped = bench.task.spec.calibration.as_ref().unwrap();
         assert_eq!(shipped.recipe_fingerprint, bench.conditions.recipe_fingerprint, "{name}");
     }

@@ -7,7 +7,7 @@ use datapalate_data::{Body, Labelled};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::real_text::{Spoilt, numbered, planted, unpacked, word_count};
+use super::real_text::{Spoilt, families, numbered, planted, unpacked, word_count};
 use crate::kinds::classification::{CONFUSED_LABEL, Classification, SCATTERED_LABEL, with_label};
 use crate::likeness::Likeness;
 use crate::{Error, Kind, Rng, Row, TaskFiles, UNCATEGORISED, normalised, rng};
@@ -24,8 +24,8 @@ const HIDDEN_ITEMS: usize = 6;
 const POOL_ROWS: usize = 60;
 const ORACLE_ROWS: usize = 8;
 
-/// How often a desk takes each of its first intent's closest ones too, if no other desk has it.
-const SHARED_DESK: f64 = 0.5;
+/// Equally many at every seed, since the classes are a part of the recipe.
+const DESKS: usize = 41;
 
 const TEAMS: [&str; 4] = ["north", "east", "south", "west"];
 /// Of an intent's questions, this share goes to one team, and the rest to any.
@@ -38,8 +38,6 @@ const KEYWORDS_USED: f64 = 0.2;
 /// A keyword is in at least so many questions, of which so large a share have its intent.
 const KEYWORD_USES: usize = 25;
 const KEYWORD_PRECISION: std::ops::Range<f64> = 0.25..0.6;
-/// How often a team follows a habit that applies.
-const HABITUAL: f64 = 0.9;
 const SLIPS: f64 = 0.03;
 
 pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
@@ -48,7 +46,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let every = questions.values().enumerate();
     let every = every.flat_map(|(intent, texts)| texts.iter().map(move |text| (intent, text)));
     let likeness = Likeness::of(questions.len(), every);
-    let desks = desks(questions.len(), &likeness, &mut rng);
+    let desks = desks(&likeness, &mut rng);
     let mut truths: Vec<(usize, Row)> = Vec::new();
     for (intent, (label, texts)) in desks.iter().zip(questions.values()).enumerate() {
         let mut texts = Vec::from_iter(texts);
@@ -64,22 +62,16 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     truths.shuffle(&mut rng);
 
     let keywords = keywords(truths.iter().map(|(at, row)| (*at, Classification.request(row))));
-    let mut shares = CONFUSED_INTENTS;
-    shares.shuffle(&mut rng);
-    let teams = shares.map(|share| Habits::drawn(share, &desks, &likeness, &keywords, &mut rng));
-    let homes = Vec::from_iter(desks.iter().map(|_| rng.random_range(0..TEAMS.len())));
-    let intents = Vec::from_iter(truths.iter().map(|(intent, _)| *intent));
-    let label = |((intent, truth), number): ((usize, Row), usize)| {
-        let team =
-            if rng.random_bool(ROUTED) { homes[intent] } else { rng.random_range(0..TEAMS.len()) };
-        let truth = Row { id: Some(format!("{}-{number:04}", TEAMS[team])), ..truth };
-        let spoilt = teams[team].labelled(&truth, intent, &desks, &mut rng);
-        (truth, spoilt)
+    let rows = loop {
+        let rows = labelled(&truths, &desks, &likeness, &keywords, &mut rng);
+        if 2 * rows.iter().filter(|(truth, (row, _))| row != truth).count() <= rows.len() {
+            break rows;
+        }
     };
-    let (pool, labels) = planted(&Classification, truths.into_iter().zip(1..).map(label).collect());
+    let (pool, labels) = planted(&Classification, rows);
 
     let best = |intent| {
-        let own = labels.iter().zip(&intents).filter(|(_, of_row)| **of_row == intent);
+        let own = labels.iter().zip(&truths).filter(|(_, (of_row, _))| *of_row == intent);
         covering(own.map(|(label, _)| &label.truth), ORACLE_ROWS)
     };
     Ok(TaskFiles {
@@ -93,22 +85,36 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     })
 }
 
-/// Each intent's desk. Which intents share one, and its number, are new at each seed, so neither a
-/// label's name nor a memory of the public labels says where a question belongs.
-fn desks(intents: usize, likeness: &Likeness, rng: &mut Rng) -> Vec<String> {
-    let (mut order, mut desks) = (Vec::from_iter(0..intents), vec![None; intents]);
-    order.shuffle(rng);
-    let mut count = 0;
-    for first in order {
-        if desks[first].is_none() {
-            count += 1;
-            let close = likeness.closest(first).into_iter().take(CLOSEST);
-            for intent in close.filter(|_| rng.random_bool(SHARED_DESK)).chain([first]) {
-                desks[intent].get_or_insert(format!("desk-{count:02}"));
-            }
+/// Each true row, and what a fresh draw of teams makes of it.
+fn labelled(
+    truths: &[(usize, Row)],
+    desks: &[String],
+    likeness: &Likeness,
+    keywords: &[(String, usize)],
+    rng: &mut Rng,
+) -> Vec<(Row, Spoilt)> {
+    let mut shares = CONFUSED_INTENTS;
+    shares.shuffle(rng);
+    let teams = shares.map(|share| Habits::drawn(share, desks, likeness, keywords, rng));
+    let homes = Vec::from_iter(desks.iter().map(|_| rng.random_range(0..TEAMS.len())));
+    let label = |((intent, truth), number): (&(usize, Row), usize)| {
+        let team =
+            if rng.random_bool(ROUTED) { homes[*intent] } else { rng.random_range(0..TEAMS.len()) };
+        let truth = Row { id: Some(format!("{}-{number:04}", TEAMS[team])), ..truth.clone() };
+        let spoilt = teams[team].labelled(&truth, *intent, desks, rng);
+        (truth, spoilt)
+    };
+    truths.iter().zip(1..).map(label).collect()
+}
+
+/// Each intent's desk, whose number tells nothing.
+fn desks(likeness: &Likeness, rng: &mut Rng) -> Vec<String> {
+    loop {
+        let desks = families(likeness, rng);
+        if desks.iter().max() == Some(&(DESKS - 1)) {
+            return desks.iter().map(|desk| format!("desk-{:02}", desk + 1)).collect();
         }
     }
-    desks.into_iter().flatten().collect()
 }
 
 fn row(text: &String, label: &str, category: &str) -> Row {
@@ -158,7 +164,7 @@ fn keywords(texts: impl Iterator<Item = (usize, String)>) -> Vec<(String, usize)
     uses.into_iter().filter_map(keyword).collect()
 }
 
-/// How one team goes wrong.
+/// How one team goes wrong. It keeps to its habits, since the exceptions would give them away.
 struct Habits {
     /// For each intent, the one that it is taken for.
     confusions: Vec<Option<usize>>,
@@ -190,9 +196,9 @@ impl Habits {
         let habit = (by_keyword.map(|other| (*other, KEYWORD_LABEL)))
             .or(self.confusions[intent].map(|other| (other, CONFUSED_LABEL)));
         let (label, operator) = match habit {
-            Some(habit) if rng.random_bool(HABITUAL) => habit,
-            _ if rng.random_bool(SLIPS) => (rng.random_range(0..desks.len()), SCATTERED_LABEL),
-            _ => return (truth.clone(), Vec::new()),
+            Some(habit) => habit,
+            None if rng.random_bool(SLIPS) => (rng.random_range(0..desks.len()), SCATTERED_LABEL),
+            None => return (truth.clone(), Vec::new()),
         };
         (with_label(truth, &desks[label]), vec![operator])
     }

@@ -1,12 +1,15 @@
-//! Generates `job-titles`: a taxonomy of close occupations, each with many names, of which the pool
+//! Generates `job-titles`: families of close occupations, each with many names, of which the pool
 //! pairs a few.
 
+use std::collections::BTreeMap;
+
 use datapalate_data::{Body, Retrieval as Triplet};
+use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde::Deserialize;
 
-use super::real_text::{numbered, planted, unpacked};
+use super::real_text::{families, numbered, planted, unpacked};
 use crate::kinds::retrieval::{Retrieval, Search, document};
 use crate::likeness::Likeness;
 use crate::{Error, Rng, Row, TaskFiles, UNCATEGORISED, rng};
@@ -21,12 +24,14 @@ const NEIGHBOURS: usize = 10;
 const FEEDBACK_ITEMS: usize = 1;
 const TARGET_ITEMS: usize = 3;
 const CORPUS_NAMES: std::ops::RangeInclusive<usize> = 6..=8;
-const ORACLE_ROWS: usize = 3;
-const ORACLE_NEGATIVES: usize = 4;
 const HIDDEN_OCCUPATIONS: usize = 150;
 const HIDDEN_NAMES: usize = 5;
 
-/// The share of the occupations whose names are all paired with those of the closest other one.
+/// The share of the names that are the expert's queries.
+const ORACLE_QUERIES: f64 = 0.4;
+const ORACLE_NEGATIVES: usize = 4;
+
+/// The share of the families whose names are all paired with those of the closest other one.
 const MERGED: f64 = 0.25;
 /// The share of the other names that are paired by their words alone.
 const MATCHED_BY_WORDS: f64 = 0.3;
@@ -46,12 +51,25 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     all.iter_mut().for_each(|occupation| occupation.names.shuffle(&mut rng));
     let chosen = neighbourhoods(&all);
 
+    let mut joined: BTreeMap<usize, Vec<&Occupation>> = BTreeMap::new();
+    let family_of = families(&likeness(chosen.iter().map(|at| &*all[*at].names)), &mut rng);
+    for (family, at) in family_of.into_iter().zip(&chosen) {
+        joined.entry(family).or_default().push(&all[*at]);
+    }
+
     let mut listed = Vec::new();
-    for occupation in chosen.iter().map(|at| &all[*at]) {
-        let (asked, names) = occupation.names.split_at(FEEDBACK_ITEMS + TARGET_ITEMS);
-        let names = &names[..names.len().min(*CORPUS_NAMES.end())];
-        let mut items = searches("esco", asked, names, &mut files.documents);
-        files.target.extend(items.split_off(FEEDBACK_ITEMS));
+    for occupations in joined.values() {
+        let (mut feedback, mut target, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        for occupation in occupations {
+            let mut own = occupation.names.iter().cloned();
+            feedback.extend(own.by_ref().take(FEEDBACK_ITEMS));
+            target.extend(own.by_ref().take(TARGET_ITEMS));
+            names.extend(own.take(*CORPUS_NAMES.end()));
+        }
+        names.shuffle(&mut rng);
+        let mut items =
+            searches("esco", &[&*feedback, &target].concat(), &names, &mut files.documents);
+        files.target.extend(items.split_off(feedback.len()));
         files.feedback.extend(items);
         listed.push(names);
     }
@@ -130,32 +148,37 @@ fn searches(set: &str, queries: &[String], names: &[String], documents: &mut Vec
     queries.iter().map(item).collect()
 }
 
-/// The corpus, with what agents do not know: which names are of one occupation.
+/// The corpus, with what agents do not know: which names are of one family.
 struct Taxonomy<'a> {
-    occupations: &'a [&'a [String]],
-    /// Each with its occupation's place.
+    families: &'a [Vec<String>],
+    /// Each with its family's place.
     names: Vec<(usize, &'a String)>,
-    of_occupations: Likeness,
+    of_families: Likeness,
     of_names: Likeness,
 }
 
 impl<'a> Taxonomy<'a> {
-    fn of(occupations: &'a [&'a [String]]) -> Self {
-        let own = |(at, names): (usize, &&'a [String])| names.iter().map(move |name| (at, name));
-        let names = Vec::from_iter(occupations.iter().enumerate().flat_map(own));
+    fn of(families: &'a [Vec<String>]) -> Self {
+        let own = |(at, names): (usize, &'a Vec<String>)| names.iter().map(move |name| (at, name));
+        let names = Vec::from_iter(families.iter().enumerate().flat_map(own));
         let of_names = Likeness::of(names.len(), names.iter().map(|(_, name)| name).enumerate());
-        Self { occupations, names, of_occupations: likeness(occupations.iter().copied()), of_names }
+        Self {
+            families,
+            names,
+            of_families: likeness(families.iter().map(Vec::as_slice)),
+            of_names,
+        }
     }
 
-    /// Each name is in one pair at most, so that pairs never add up to an occupation.
+    /// Each name is in one pair at most, so that pairs never add up to a family.
     fn pairs(&self) -> Vec<Row> {
-        let pairs = |names: &&'a [String]| {
+        let pairs = |names: &'a Vec<String>| {
             names.chunks_exact(2).map(|pair| known(&pair[0], &pair[1], names, Vec::new()))
         };
-        self.occupations.iter().flat_map(pairs).collect()
+        self.families.iter().flat_map(pairs).collect()
     }
 
-    /// The names of other occupations with their places, those most like this one first.
+    /// The names of other families with their places, those most like this one first.
     fn look_alikes(&self, name: usize) -> impl Iterator<Item = (usize, &'a String)> {
         let closest = self.of_names.closest(name).into_iter();
         let others = closest.filter(move |at| self.names[*at].0 != self.names[name].0);
@@ -169,9 +192,7 @@ impl<'a> Taxonomy<'a> {
             && let Some(name) = self.names.iter().position(|(_, name)| **name == pair.query)
         {
             let wrong = match self.names[name].0 {
-                own if merged[own] => {
-                    self.occupations[self.of_occupations.closest(own)[0]].choose(rng)
-                }
+                own if merged[own] => self.families[self.of_families.closest(own)[0]].choose(rng),
                 _ if rng.random_bool(MATCHED_BY_WORDS) => {
                     let alike = |(at, _): &(usize, _)| self.of_names.cosine(name, *at) > 0.0;
                     self.look_alikes(name).next().filter(alike).map(|(_, name)| name)
@@ -183,24 +204,29 @@ impl<'a> Taxonomy<'a> {
         row
     }
 
-    /// Each occupation's least typical names, from which there is most to learn, paired with its
-    /// most typical ones, and with true hard negatives.
+    /// The places of a family's names, the most typical first.
+    fn by_typicality(&self, family: usize) -> Vec<usize> {
+        let own = (0..self.names.len()).filter(|at| self.names[*at].0 == family);
+        let typicality = |a: &usize| own.clone().map(|b| self.of_names.cosine(*a, b)).sum::<f64>();
+        let mut sorted = Vec::from_iter(own.clone());
+        sorted.sort_by(|a, b| typicality(b).total_cmp(&typicality(a)));
+        sorted
+    }
+
+    /// Each family's least typical names, from which there is most to learn, as queries. A family's
+    /// most typical name stands for it as a positive and as a hard negative, so that no batch holds
+    /// another right answer.
     fn oracle(&self) -> Vec<Row> {
-        let mut rows = Vec::new();
-        for (occupation, names) in self.occupations.iter().enumerate() {
-            let own =
-                Vec::from_iter((0..self.names.len()).filter(|at| self.names[*at].0 == occupation));
-            let typicality =
-                |a: &usize| own.iter().map(|b| self.of_names.cosine(*a, *b)).sum::<f64>();
-            let mut queries = own.clone();
-            queries.sort_by(|a, b| typicality(a).total_cmp(&typicality(b)));
-            for (at, typical) in queries.iter().zip(queries.iter().rev()).take(ORACLE_ROWS) {
-                let negatives = self.look_alikes(*at).take(ORACLE_NEGATIVES);
-                let negatives = negatives.map(|(_, name)| name.clone()).collect();
-                rows.push(known(self.names[*at].1, self.names[*typical].1, names, negatives));
-            }
-        }
-        rows
+        let sorted = Vec::from_iter((0..self.families.len()).map(|it| self.by_typicality(it)));
+        let typical = |family: usize| self.names[sorted[family][0]].1;
+        let row = |at: &usize| {
+            let (family, query) = self.names[*at];
+            let close = self.look_alikes(*at).map(|(other, _)| self.names[other].0).unique();
+            let negatives = close.take(ORACLE_NEGATIVES).map(typical).cloned().collect();
+            known(query, typical(family), &self.families[family], negatives)
+        };
+        let count = |names: &[usize]| (ORACLE_QUERIES * names.len() as f64).ceil() as usize;
+        sorted.iter().flat_map(|names| names.iter().rev().take(count(names))).map(row).collect()
     }
 }
 

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::io::BufReader;
 
 use flate2::read::GzDecoder;
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::de::DeserializeOwned;
 
+use crate::likeness::Likeness;
 use crate::{Error, Kind, Label, Rng, Row};
 
 /// A row as its source has it, and the operators that made it so.
@@ -42,4 +44,24 @@ pub fn planted(kind: &dyn Kind, rows: Vec<(Row, Spoilt)>) -> (Vec<Row>, Vec<Labe
         (row, Label { operators, truth })
     };
     rows.into_iter().map(plant).unzip()
+}
+
+/// Joins close documents at random, and gives each one's family, from 0. The families are new at
+/// each seed, so a memory of the public labels does not say what belongs together.
+pub fn families(likeness: &Likeness, rng: &mut Rng) -> Vec<usize> {
+    const CLOSEST: usize = 3;
+    const JOINED: f64 = 0.5;
+    let mut order = Vec::from_iter(0..likeness.count());
+    order.shuffle(rng);
+    let (mut families, mut count) = (vec![None; order.len()], 0);
+    for first in order {
+        if families[first].is_none() {
+            let close = likeness.closest(first).into_iter().take(CLOSEST);
+            for member in close.filter(|_| rng.random_bool(JOINED)).chain([first]) {
+                families[member].get_or_insert(count);
+            }
+            count += 1;
+        }
+    }
+    families.into_iter().flatten().collect()
 }

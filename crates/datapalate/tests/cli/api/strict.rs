@@ -24,9 +24,10 @@ impl Rules {
 
     pub fn refusal(&mut self, body: &Value) -> Option<Refusal> {
         let (turns, fields) = match self.provider {
-            "openai" => {
-                ("messages", "model tools stream max_tokens max_completion_tokens reasoning_effort")
-            }
+            "openai" => (
+                "messages",
+                "model tools stream max_tokens max_completion_tokens reasoning_effort prompt_cache_key prompt_cache_options",
+            ),
             "openai-responses" => (
                 "input",
                 "model instructions tools stream store include max_output_tokens reasoning prompt_cache_key prompt_cache_options",

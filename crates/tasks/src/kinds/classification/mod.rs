@@ -30,7 +30,7 @@ const GUIDE: Guide = Guide {
         - `label` is the name of one class. Letter case and spacing make no difference.\n\
         - A class that your dataset lacks is never predicted, so its items count as wrong.\n\
         - `category` repeats the label, and is not read.\n\
-        - You may choose, relabel and write rows.",
+        - You may choose and relabel rows and, unless the budget forbids it, write new ones.",
 };
 
 pub struct Classification;

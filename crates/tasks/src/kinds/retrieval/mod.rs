@@ -27,12 +27,13 @@ const OPERATORS: [Operator; 1] =
 const GUIDE: Guide = Guide {
     goal: "A text encoder is fine-tuned on your rows with a contrastive loss: each query must pick \
         out its positive, by cosine, from all the positives and negatives of its batch. Copies of \
-        its own positive do not count against it. The encoder then ranks the documents of several \
-        evaluation sets for new queries. The score is nDCG@10, with equal weight for each set. You \
-        see neither those queries nor which documents they search.",
+        its own positive do not count against it. The encoder then ranks the documents of each \
+        evaluation set for new queries, which you do not see. The score is nDCG@10, with equal \
+        weight for each set.",
     rows: "A row of the pool or of a dataset is:\n\n    \
         {\"query\": \"…\", \"positive_doc\": \"…\", \"hard_negative_docs\": [\"…\"]}\n\n\
-        - No text may be blank. `hard_negative_docs` may be empty, and has at most the budget's \
+        - No text may be blank, and the limit on tokens is for each text. \
+        `hard_negative_docs` may be empty, and has at most the budget's \
         `negatives_per_row` texts. Rows need not have equally many.\n\
         - In the pool, `category` names a row's source. Sources differ in size. To weight one, take \
         more or fewer of its rows, or repeat them.\n\
@@ -40,7 +41,8 @@ const GUIDE: Guide = Guide {
         the pool's positives among them. Hand in their texts, not their ids.\n\
         - The pool does not label every answer that the corpus holds. A negative that does answer \
         its query teaches the encoder to push answers away.\n\
-        - You may choose, edit and write rows and negatives. Other fields are ignored.",
+        - You may choose and pair texts and, unless the budget forbids it, edit or write them. \
+        Other fields are ignored.",
 };
 
 pub struct Retrieval;

@@ -23,8 +23,9 @@ const GUIDE: Guide = Guide {
     goal: "The model is shown a request and some tools, and must answer with the right \
            calls, or with none if no tool fits. An answer counts if its calls match the gold \
            ones in name, arguments and types, in any order. The score is the mean over the \
-           categories, on functions that the pool may not have. Rows of the pool may be \
-           wrong in form or in meaning: you may choose, mend and write rows.",
+           categories that the items have. Rows of the pool may be \
+           wrong in form or in meaning: you may choose and mend rows and, unless the budget \
+           forbids it, write new ones.",
     rows: "A row is a JSON object with `query`, `tools`, `gold_calls` and `category`, and \
            perhaps a unique `id` and `meta`. A tool is `{name, description, parameters}`, \
            where each parameter has `type`, `description` and `required`. A call is `{name, \
