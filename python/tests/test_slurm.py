@@ -12,6 +12,6 @@ def test_jobs_on_slurm_give_the_scores_of_this_process(task, train, capsys):
     spec = Path("task/task.toml")
     spec.write_text(spec.read_text().replace("[recipe]\n", '[recipe]\nprecision = "f32"\n'))
     there = dp.compare(task, [train], seeds=1, executor="slurm", store="there")
-    assert "started" in capsys.readouterr().err
+    assert "Slurm job" in capsys.readouterr().err
     here = dp.compare(task, [train], seeds=1)
     assert there.datasets[0].scores == here.datasets[0].scores
