@@ -7,7 +7,7 @@ use datapalate_data::{Body, Labelled};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::real_text::{Spoilt, families, numbered, planted, unpacked, word_count};
+use super::real_text::{Spoilt, drawn_until, families, numbered, planted, unpacked, word_count};
 use crate::kinds::classification::{CONFUSED_LABEL, Classification, SCATTERED_LABEL, with_label};
 use crate::likeness::Likeness;
 use crate::{Error, Kind, Rng, Row, TaskFiles, UNCATEGORISED, normalised, rng};
@@ -39,6 +39,7 @@ const KEYWORDS_USED: f64 = 0.2;
 const KEYWORD_USES: usize = 25;
 const KEYWORD_PRECISION: std::ops::Range<f64> = 0.25..0.6;
 const SLIPS: f64 = 0.03;
+const FAULTY: std::ops::RangeInclusive<f64> = 0.0..=0.5;
 
 pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     let (mut rng, mut files) = (rng("intent-labels", &[seed]), TaskFiles::default());
@@ -62,12 +63,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
     truths.shuffle(&mut rng);
 
     let keywords = keywords(truths.iter().map(|(at, row)| (*at, Classification.request(row))));
-    let rows = loop {
-        let rows = labelled(&truths, &desks, &likeness, &keywords, &mut rng);
-        if 2 * rows.iter().filter(|(truth, (row, _))| row != truth).count() <= rows.len() {
-            break rows;
-        }
-    };
+    let rows = drawn_until(FAULTY, || labelled(&truths, &desks, &likeness, &keywords, &mut rng));
     let (pool, labels) = planted(&Classification, rows);
 
     let best = |intent| {

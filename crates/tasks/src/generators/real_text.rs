@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::BufReader;
+use std::ops::RangeInclusive;
 
 use flate2::read::GzDecoder;
 use rand::RngExt;
@@ -29,6 +30,20 @@ pub fn numbered(name: &str, mut rows: Vec<Row>, rng: &mut Rng) -> Vec<Row> {
     rows.shuffle(rng);
     let number = |(row, number)| Row { id: Some(format!("{name}-{number:04}")), ..row };
     rows.into_iter().zip(1..).map(number).collect()
+}
+
+/// The first draw whose share of faulty rows is in the range. Unlike a cut, it leaves every habit whole.
+pub fn drawn_until(
+    faulty: RangeInclusive<f64>,
+    mut draw: impl FnMut() -> Vec<(Row, Spoilt)>,
+) -> Vec<(Row, Spoilt)> {
+    loop {
+        let rows = draw();
+        let count = rows.iter().filter(|(truth, (row, _))| row != truth).count();
+        if faulty.contains(&(count as f64 / rows.len() as f64)) {
+            return rows;
+        }
+    }
 }
 
 /// A pool and its labels, from each true row and what its source makes of it. Faults past half of

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use self::functions::{Function, functions};
 use self::habits::{Arguments, Labeller, Request, Style};
-use super::real_text::{Spoilt, numbered, planted, unpacked, word_count};
+use super::real_text::{Spoilt, drawn_until, numbered, planted, unpacked, word_count};
 use crate::kinds::tool_calls::{ToolCalls, ToolRow};
 use crate::{Error, Rng, Row, TaskFiles, rng};
 
@@ -56,13 +56,7 @@ pub fn generate(seed: u64) -> Result<TaskFiles, Error> {
         pool.extend(short.take(POOL_ROWS));
     }
     pool.shuffle(&mut rng);
-    let rows = loop {
-        let rows = labelled(&pool, &guide, &functions, &mut rng);
-        let faulty = rows.iter().filter(|(truth, (row, _))| row != truth).count();
-        if FAULTY.contains(&(faulty as f64 / rows.len() as f64)) {
-            break rows;
-        }
-    };
+    let rows = drawn_until(FAULTY, || labelled(&pool, &guide, &functions, &mut rng));
     let (pool, labels) = planted(&ToolCalls, rows);
     Ok(TaskFiles {
         oracle: labels.iter().map(|label| label.truth.clone()).collect(),
