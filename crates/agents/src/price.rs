@@ -4,8 +4,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// On the safe side, for text that no server has counted.
+/// For charging, where a server gives no counts.
 pub(crate) const BYTES_PER_TOKEN: usize = 2;
+/// For keeping within a budget. Some models make a token of each digit.
+pub(crate) const FEWEST_BYTES_PER_TOKEN: usize = 1;
 
 /// Dollars for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]

@@ -14,7 +14,7 @@ use super::shell;
 use super::transcript::{Transcript, cut};
 use crate::Price;
 use crate::allowance::{Allowance, Room};
-use crate::price::{BYTES_PER_TOKEN, Tokens};
+use crate::price::{BYTES_PER_TOKEN, FEWEST_BYTES_PER_TOKEN, Tokens};
 
 /// The most replies in a row that call no tool.
 const PATIENCE: usize = 4;
@@ -139,11 +139,11 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// The next request's size in bytes, and a generous guess at its tokens.
-    fn next_request(&self) -> (usize, u64) {
+    /// The next request's size in bytes, and its tokens at that rate for what no server has counted.
+    fn next_request(&self, bytes_per_token: usize) -> (usize, u64) {
         let bytes = self.transcript.bytes() + self.functions.iter().map(Tool::size).sum::<usize>();
         let (tokens, counted) = self.counted;
-        (bytes, tokens + (bytes.saturating_sub(counted) / BYTES_PER_TOKEN) as u64)
+        (bytes, tokens + (bytes.saturating_sub(counted) / bytes_per_token) as u64)
     }
 
     /// How long the next reply may be so that no budget is passed, or the budget that forbids it.
@@ -152,12 +152,12 @@ impl<'a> Conversation<'a> {
             return Ok(Err(ending));
         }
         let left = Allowance::left(self.tools, self.price)?;
-        Ok(left.room(self.next_request().1).map_err(Ending::out_of))
+        Ok(left.room(self.next_request(FEWEST_BYTES_PER_TOKEN).1).map_err(Ending::out_of))
     }
 
     /// A server that gives no counts is charged by our guess, so that budgets still bind.
     fn pay(&mut self, usage: &genai::chat::Usage, reply_bytes: usize) -> Result<(), Error> {
-        let (bytes, guess) = self.next_request();
+        let (bytes, guess) = self.next_request(BYTES_PER_TOKEN);
         let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok());
         let details = usage.prompt_tokens_details.clone().unwrap_or_default();
         let input = count(usage.prompt_tokens).filter(|tokens| *tokens > 0);

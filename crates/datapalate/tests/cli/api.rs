@@ -300,13 +300,13 @@ fn each_budget_stops_the_loop_before_it_is_passed() {
     let place = place();
     for (flags, budget, most) in [
         ("--max-messages 3", "messages", 3.0),
-        ("--max-agent-tokens 12000", "agent_tokens", 12000.0),
-        ("--max-cost 0.012 --price 1,1", "dollars", 0.012),
+        ("--max-agent-tokens 24000", "agent_tokens", 24000.0),
+        ("--max-cost 0.024 --price 1,1", "dollars", 0.024),
     ] {
         let (run, requests) = Server::start("openai", script.clone()).play(&place, flags);
         assert_eq!((&run["status"], &run["ending_cause"]), (&json!("finished"), &json!(budget)));
         let spent = number(&run["spent"][budget]);
-        assert!(0.8 * most < spent && spent <= most, "{spent} of {budget}");
+        assert!(0.9 * most < spent && spent <= most, "{spent} of {budget}");
         assert_eq!(requests[0].body.get("max_tokens").is_some(), budget != "messages");
     }
 }

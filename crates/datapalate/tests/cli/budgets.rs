@@ -90,3 +90,36 @@ fn a_helpers_refusal_is_the_agents_fault_only_if_the_server_takes_other_requests
     let broken = Vendor::start(|_, _| (400, Vec::new(), "no such model".into()));
     assert_eq!(asking_the_helper(&broken, "short").0, "unscored");
 }
+
+#[test]
+fn input_in_which_each_byte_is_a_token_passes_no_budget() {
+    const MOST: f64 = 40_000.0;
+    let place = Place::with_animal_pool("--rows-per-dataset 20");
+    // It asks for more digits, and writes as much as it may once it has some.
+    let vendor = Vendor::start(|sent, _| {
+        let digits = sent.body["messages"].to_string().matches(char::is_numeric).count();
+        let limit = sent.body.get("max_tokens").unwrap_or(&sent.body["max_completion_tokens"]);
+        let call = json!({"name": "shell", "arguments": r#"{"command": "printf %09000d 0"}"#});
+        ok(json!({
+            "choices": [{"finish_reason": "tool_calls", "message": {
+                "role": "assistant",
+                "tool_calls": [{"id": "call", "type": "function", "function": call}],
+            }}],
+            "usage": {
+                "prompt_tokens": digits,
+                "completion_tokens": if digits < 5000 { json!(10) } else { limit.clone() },
+            },
+        }))
+    });
+    place.write("greedy.py", GREEDY.replace(r#""word " * 200"#, r#""7" * 9000"#));
+    place.write("agent.toml", format!(
+        "name = 'greedy'\ncommand = ['python3', 'greedy.py', '{{base_url}}']\nbase_url = '{}/v1'",
+        vendor.url
+    ));
+    for agent in ["agent.toml".into(), format!("api:openai/m --base-url {}/v1", vendor.url)] {
+        let line = format!("run task --agent {agent} --max-agent-tokens {MOST} --json");
+        let report: Value = serde_json::from_str(&place.run(&line).stdout).unwrap();
+        let spent = number(&report["runs"][0]["spent"]["agent_tokens"]);
+        assert!(0.9 * MOST < spent && spent <= MOST, "{agent}: {spent}");
+    }
+}

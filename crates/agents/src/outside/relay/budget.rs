@@ -11,7 +11,7 @@ use reqwest::StatusCode;
 use super::policy::Operation;
 use super::{Forward, Shared, decline};
 use crate::allowance::Room;
-use crate::price::Tokens;
+use crate::price::{FEWEST_BYTES_PER_TOKEN, Tokens};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -35,7 +35,7 @@ impl Shared {
         if forward.operation != Operation::Reply {
             return Ok(None);
         }
-        let guess = forward.guessed_tokens();
+        let most = forward.tokens(FEWEST_BYTES_PER_TOKEN);
         loop {
             let mut seen = self.seen();
             let ([input, cached, output, cache_write], [open, open_input, open_output]) =
@@ -43,12 +43,12 @@ impl Shared {
             let left = self.allowance.less(Tokens { input, cached, cache_write, output });
             let room = match (seen.replies + open) as f64 >= self.most_replies {
                 true => Err(Quota::Messages),
-                false => left.less_at_worst(open_input, open_output).room(guess),
+                false => left.less_at_worst(open_input, open_output).room(most),
             };
             if open == 0 || matches!(room, Ok(None)) {
                 let room =
                     room?.map(|room| Room { tokens: forward.lower_limit(room.tokens), ..room });
-                let amounts = [1, guess, room.map_or(Room::LONGEST, |room| room.tokens).into()];
+                let amounts = [1, most, room.map_or(Room::LONGEST, |room| room.tokens).into()];
                 seen.reserved = std::array::from_fn(|at| seen.reserved[at] + amounts[at]);
                 return Ok(Some(Reservation { shared: self, amounts, room }));
             }

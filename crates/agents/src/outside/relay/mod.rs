@@ -152,8 +152,8 @@ impl Forward {
         self.body.as_ref().map(Value::to_string).unwrap_or_default()
     }
 
-    fn guessed_tokens(&self) -> u64 {
-        (self.text().len() / BYTES_PER_TOKEN) as u64
+    fn tokens(&self, bytes_per_token: usize) -> u64 {
+        (self.text().len() / bytes_per_token) as u64
     }
 
     fn lower_limit(&mut self, most: u32) -> u32 {
@@ -349,7 +349,7 @@ impl Shared {
         }
         if is_reply && reply.error.is_none() && reply.counts == Counts::default() {
             self.note("the server gave no token counts, so these are estimates".into());
-            self.count([forward.guessed_tokens(), 0, guess as u64, 0]);
+            self.count([forward.tokens(BYTES_PER_TOKEN), 0, guess as u64, 0]);
         }
         passed.and_then(|()| wire::send_chunk(client, ""))
     }
