@@ -72,6 +72,7 @@ impl Senses for Trainer<'_> {
     fn losses(&self, folds: &[Fold]) -> Result<Vec<Vec<f32>>, Error> {
         let arm = |(fold, number): (&Fold, usize)| {
             self.arm(&format!("fold {number}"), fold.learnt.clone(), self.seed)
+                .map(Arm::needing_weights)
         };
         let arms = folds.iter().zip(1..).map(arm).collect::<Result<_, _>>()?;
         let (checker, mut losses) = (&self.bench.checker, Vec::new());

@@ -16,6 +16,8 @@ pub struct Arm {
     pub splits: Vec<Split>,
     /// Evaluations of each training, each sampled afresh. An item's score is their mean.
     pub repeats: usize,
+    /// Whether lost weights are trained again even if the store has all their scores.
+    pub needs_weights: bool,
 }
 
 /// An arm with its trials, one for each seed.
@@ -60,7 +62,14 @@ impl Arm {
     }
 
     fn new(name: &str, draws: Vec<(u64, Option<Arc<Dataset>>)>) -> Self {
-        Self { name: name.into(), draws, keep_order: false, splits: Split::ALL.into(), repeats: 1 }
+        Self {
+            name: name.into(),
+            draws,
+            keep_order: false,
+            splits: Split::ALL.into(),
+            repeats: 1,
+            needs_weights: false,
+        }
     }
 
     pub fn on(self, splits: &[Split]) -> Self {
@@ -73,6 +82,10 @@ impl Arm {
 
     pub fn keeping_order(self, keep_order: bool) -> Self {
         Self { keep_order, ..self }
+    }
+
+    pub fn needing_weights(self) -> Self {
+        Self { needs_weights: true, ..self }
     }
 
     /// One for each seed.

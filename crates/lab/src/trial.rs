@@ -80,7 +80,7 @@ impl Bench {
     pub(crate) fn trial(&self, draw: Draw) -> Result<Trial, Error> {
         let mut stored = self.stored_training(draw)?.map_or_else(|| self.new_training(draw), Ok)?;
         // Before any score is read, since weights that are trained again may be another trial's.
-        let is_complete = self.missing(draw)?.is_empty();
+        let is_complete = !draw.arm.needs_weights && self.missing(draw)?.is_empty();
         let checkpoint = if is_complete { None } else { self.checkpoint(draw, &mut stored)? };
         refuse_diverged(&stored.log, draw)?;
         let (store, mut scorer, mut splits) = (&self.lab.store, None, Vec::new());

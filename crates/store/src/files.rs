@@ -53,6 +53,9 @@ impl Store {
     /// The path of a stored checkpoint, once its content is seen to be whole.
     pub fn checkpoint(&self, hash: &str) -> Result<PathBuf, Error> {
         let path = self.folder.join("checkpoints").join(hash);
+        if !path.exists() {
+            return Err(Error::Deleted(path));
+        }
         if folder_hash(&path)? == hash { Ok(path) } else { Err(Error::Damaged(path)) }
     }
 }

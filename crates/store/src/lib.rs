@@ -40,6 +40,8 @@ pub enum Error {
     Busy(RunId),
     #[error("the store's file {} does not match its hash. Restore it, or use a new store", .0.display())]
     Damaged(PathBuf),
+    #[error("the trained weights in {} have been deleted. Restore them, or repeat the work with another --store", .0.display())]
+    Deleted(PathBuf),
     #[error(
         "the store's database failed: {0}. Check the disk, or choose another store with --store"
     )]

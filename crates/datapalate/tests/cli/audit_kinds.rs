@@ -30,6 +30,11 @@ fn a_wrong_reply_is_mended_in_its_message() {
     let (trainings, passes) = (place.trainings(), place.count("trials"));
     assert_eq!(place.json(FIND)["rows"], audit["rows"]);
     assert_eq!((place.trainings(), place.count("trials")), (trainings, passes));
+
+    // As if it was interrupted before its forward passes, and space was then freed.
+    place.database().execute_batch("DELETE FROM passes").unwrap();
+    std::fs::remove_dir_all(place.path("store/checkpoints")).unwrap();
+    assert_eq!(place.json(FIND)["rows"], audit["rows"]);
 }
 
 #[test]

@@ -88,6 +88,19 @@ fn damaged_or_deleted_weights_are_trained_again() {
 }
 
 #[test]
+fn a_store_without_its_weights_keeps_every_score() {
+    let place = Place::with_animal_pool("--lr 0.02 --rows-per-dataset 40");
+    let line = "compare task pool.jsonl --seeds 2";
+    let (before, trainings) = (place.json(line), place.trainings());
+    std::fs::remove_dir_all(place.path("store/checkpoints")).unwrap();
+    let after = place.json(line);
+    assert_eq!((&after["datasets"], place.trainings()), (&before["datasets"], trainings));
+    place.json("report comparison-1 --out page.html");
+    let refusal = place.run("runs get comparison-1 --adapter --out taken").ending_with(1).stderr;
+    assert!(refusal.contains("have been deleted"), "{refusal}");
+}
+
+#[test]
 fn weights_that_come_out_differently_the_second_time_share_no_score_with_the_first() {
     for jobs in [1, 2] {
         let place = Place::with_animal_pool("--lr 0.02 --rows-per-dataset 40");
