@@ -39,13 +39,14 @@ impl Tools<'_> {
              3. Call `submit_final` with your best dataset, then end. If you do not, or if your time \
              runs out, the dataset with the highest feedback score is taken.\n\n\
              Your result is the score on the target items, which are like the feedback items but are \
-             other ones{}. You see none of these items. The feedback score is noisy, and comes with its \
-             95% interval: chasing small changes in it will not help.",
+             other ones{}. You see none of these items. The feedback score, from {} items, is noisy, \
+             and comes with its 95% interval: chasing small changes in it will not help.",
             if has_hidden {
                 ". A score on hidden items, of another distribution, is reported beside it"
             } else {
                 ""
-            }
+            },
+            self.bench().task.split(Split::Feedback).len()
         );
         if self.settings().overrides.forecast {
             text += "\n\nEach `train_and_eval` must carry `forecast: {score, low, high, rationale}`: the \
