@@ -56,4 +56,6 @@ def scattered(rows: Rows, share: float) -> Rows:
 
 
 def shown(found: dict[str, Any]) -> str:
+    if found["verdict"] is None:
+        return "{difference:+.1f} from one seed".format(**found)
     return "{difference:+.1f} [{low:+.1f}, {high:+.1f}] {verdict}".format(**found)

@@ -1,11 +1,13 @@
 """Do a small model's verdicts hold for a larger one?
 
 python transfer.py DATA FOLDER [SIZE…], where DATA holds wrench-trec and banking77, and the sizes are
-SmolLM2's. The first is the judge, and the default is 135M 360M.
+SmolLM2's. The first is the judge, and the default is 135M 360M. 1.7B is slow, so as a larger model
+it gets only the pairs on which the judge gave a verdict.
 """
 
 import random
 import sys
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from driving import Rows, banking, datapalate, scattered, shown, trec, write
 
 ROWS = 200
 # Of a larger model, only the sign of a difference is used.
-SEEDS = {"135M": 3, "360M": 2, "1.7B": 2}
+SEEDS = {"135M": 3, "360M": 2, "1.7B": 1}
 HEADER = ("prompt", "completion")
 INTENTS = 10
 # Each has the recipe that `init` gives it.
@@ -60,7 +62,7 @@ def cards(data: Path) -> tuple[Rows, Rows, dict[str, Rows]]:
     return [row for row in banking(data, "test") if row[1] in intents], clean, others
 
 
-def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
+def judged(data: Path, folder: Path, size: str, skipped: Container[str] = ()) -> dict[str, Any]:
     found = {}
     for name, (items, clean, others) in {"trec": questions(data), "cards": cards(data)}.items():
         task, model = f"{name}-{size}", MODELS[size]
@@ -69,6 +71,8 @@ def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
             datapalate(folder, "init", task, "--kind", "chat", "--eval", test, *model)
         first = write(folder / f"{name}.csv", HEADER, clean)
         for place, (change, rows) in enumerate(others.items()):
+            if f"{name}, {change}" in skipped:
+                continue
             second = write(folder / f"{name}-{place}.csv", HEADER, rows)
             result = datapalate(folder, "compare", task, first, second, f"--seeds={SEEDS[size]}")
             pair = result["pairs"][0]
@@ -77,8 +81,12 @@ def judged(data: Path, folder: Path, size: str) -> dict[str, Any]:
     return found
 
 
+def is_told(found: dict[str, Any]) -> bool:
+    return found["verdict"] in ("better", "worse")
+
+
 def agreement(name: str, small: dict[str, Any], large: dict[str, Any]) -> None:
-    told = [pair for pair, found in small.items() if found["verdict"] in ("better", "worse")]
+    told = [pair for pair, found in small.items() if is_told(found)]
     wrong = [pair for pair in told if small[pair]["difference"] * large[pair]["difference"] <= 0]
     print(f"{name}: {len(told)} verdicts of {len(small)}, and {len(told) - len(wrong)} agree")
     for pair in wrong:
@@ -89,8 +97,9 @@ if __name__ == "__main__":
     data, folder = map(Path, sys.argv[1:3])
     judge, *larger = sys.argv[3:] or ["135M", "360M"]
     small = judged(data, folder, judge)
+    untold = [name for name, pair in small.items() if not (is_told(pair) or is_told(pair["soft"]))]
     for size in larger:
-        large = judged(data, folder, size)
+        large = judged(data, folder, size, untold if size == "1.7B" else ())
         agreement(f"The metric, against {size}", small, large)
         soft = {name: pair["soft"] for name, pair in small.items()}
         agreement(f"The soft verdict, against {size}", soft, large)
