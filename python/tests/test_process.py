@@ -23,6 +23,8 @@ def trainings():
 
 
 def test_other_threads_run_and_an_interrupt_keeps_what_is_trained(task, train):
+    # A shell starts its background jobs with interrupts ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     dp.compare(task, [train], seeds=1)
 
     def interrupt():
