@@ -14,7 +14,7 @@ use datapalate_hub::{Error, Hub};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::mock::{Answer, Mock, hash};
+use crate::mock::{Answer, Mock, State, hash};
 
 const MODEL: [(&str, &str); 5] = [
     ("config.json", "config"),
@@ -39,14 +39,19 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, is_input: bool, wo
     assert_eq!(error.is_input(), is_input, "{error}");
 }
 
-#[test]
-fn a_cut_download_is_never_used_and_the_next_try_completes_it() {
+/// `fault` is the switch that spoils the weights' first download.
+fn assert_recovers(fault: fn(&mut State) -> &mut Option<&'static str>, words: &str) {
     let mock = Mock::new(&MODEL);
-    mock.state.lock().unwrap().cut = Some("model.safetensors");
-    assert_fails(mock.model("us/it"), false, "us/it");
-    mock.state.lock().unwrap().cut = None;
+    *fault(&mut mock.state.lock().unwrap()) = Some("model.safetensors");
+    assert_fails(mock.model("us/it"), false, words);
+    *fault(&mut mock.state.lock().unwrap()) = None;
     let weights = mock.model("us/it").unwrap().join("model.safetensors");
     assert_eq!(fs_err::read_to_string(weights).unwrap(), "weights");
+}
+
+#[test]
+fn a_cut_download_is_never_used_and_the_next_try_completes_it() {
+    assert_recovers(|state| &mut state.cut, "us/it");
 }
 
 #[test]
@@ -113,14 +118,7 @@ fn offline_uses_a_cache_that_does_not_record_absent_files() {
 
 #[test]
 fn an_error_page_is_not_kept_as_the_file() {
-    let mock = Mock::new(&MODEL);
-    mock.state.lock().unwrap().failing = Some("model.safetensors");
-    assert_fails(mock.model("us/it"), false, "cannot download");
-    mock.state.lock().unwrap().failing = None;
-    assert_eq!(
-        fs_err::read_to_string(mock.model("us/it").unwrap().join("model.safetensors")).unwrap(),
-        "weights"
-    );
+    assert_recovers(|state| &mut state.failing, "cannot download");
 }
 
 #[test]
